@@ -5,9 +5,26 @@ import contextlib
 import pytest
 
 from tests.support.cli import Cli
+from tests.support.doors import DOORS, Daemon
 from tests.support.home import Home
 from tests.support.host import Host
 from tests.support.model import MockModel
+
+
+def pytest_addoption(parser):
+    parser.addoption("--door", choices=DOORS, help="put every host through this door, not only those of `every_door`")
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    if "door" in metafunc.fixturenames and marked("every_door") and not marked("stdio_only"):
+        chosen = metafunc.config.getoption("door")
+        metafunc.parametrize("door", [chosen] if chosen else DOORS)
+
+
+@pytest.fixture
+def door(request):
+    return "stdio" if request.node.get_closest_marker("stdio_only") else request.config.getoption("door") or "stdio"
 
 
 @pytest.fixture
@@ -31,12 +48,20 @@ def home(tmp_path, model):
 
 
 @pytest.fixture
-def spawn_host(home, workspace, model):
+def daemon(home):
+    """It is not started, but it is stopped."""
+    daemon = Daemon(home)
+    yield daemon
+    daemon.stop()
+
+
+@pytest.fixture
+def spawn_host(home, workspace, model, door, daemon):
     """Makes further hosts on the same home: `spawn_host(env={...}, args=[...])`."""
     with contextlib.ExitStack() as cleanup:
 
         def spawn(**options):
-            host = Host(home, workspace, model, **options)
+            host = Host(home, workspace, model, **{"door": door, **options})
             cleanup.callback(host.stop)
             return host
 

@@ -38,6 +38,10 @@ class SessionJobs:
         self._keep = keep
         self._jobs: dict[int, _Running] = {}
 
+    @property
+    def count(self) -> int:
+        return sum(not job.ended.is_set() for job in self._jobs.values())
+
     def start(self, command: str, work: JobWork) -> int:
         running = [number for number, job in self._jobs.items() if not job.ended.is_set()]
         if len(running) >= MAX_RUNNING:

@@ -19,6 +19,7 @@ from yuuki_runtime.protocol.commands import SessionBudget
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Attached, Failure, Message, Run, RunKind, RunReason, RunStatus
+from yuuki_runtime.system import environ
 
 TITLE_CHARACTERS = 80
 
@@ -33,6 +34,9 @@ class Task(NamedTuple):
     work: Callable[[RunContext], Awaitable[RunReason | None]] = converse
     attached: Sequence[Attached] = ()
     budget: SessionBudget = SessionBudget()
+    # False if its host wants approvals denied, whoever else might answer.
+    attended: bool = True
+    variables: environ.Variables | None = None
 
 
 class Runner:
@@ -43,7 +47,8 @@ class Runner:
         attended: Callable[[], bool],
         jobs: SessionJobs,
     ) -> None:
-        self.approvals = Approvals(journal, attended)
+        self._attended = True
+        self.approvals = Approvals(journal, lambda: self._attended and attended())
         self.jobs = jobs
         self.active: Run | None = None
         # The active run's, which its sub-agents share.
@@ -64,7 +69,7 @@ class Runner:
             run = self._journal.put(Run(status="running", text=task.text, kind=task.kind))
             self._begin(run, task)
         self._tasks = {run_id: kept for run_id, kept in self._tasks.items() if run_id in self._journal.open}
-        self._tasks[run.id] = task
+        self._tasks[run.id] = task._replace(variables=environ.HOSTS.get())
         return run
 
     def cancel(self, run_id: str | None = None) -> None:
@@ -108,7 +113,7 @@ class Runner:
 
     def _begin(self, run: Run, task: Task) -> None:
         self.active, self._scope, self.stopped_as = run, anyio.CancelScope(), None
-        self.budget = task.budget
+        self.budget, self._attended = task.budget, task.attended
         message = add_prompt(self._journal, run, task.text, task.turn, task.attached) if task.turn else None
         self._prompt = (message, task) if message else None
         title = self._journal.session.title or task.text.strip()[:TITLE_CHARACTERS].partition("\n")[0].strip()
@@ -126,6 +131,7 @@ class Runner:
         try:
             with self._scope:
                 task = self._tasks.pop(run.id)
+                environ.HOSTS.set(task.variables)
                 ctx = RunContext(run, self._journal, self.approvals, await self._equip(), tally)
                 # Only now, so that the run is equipped while its prompt is being committed.
                 await self._journal.stored()

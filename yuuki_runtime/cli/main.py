@@ -4,14 +4,15 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
-from typing import NoReturn
 
 from yuuki_runtime import __version__
 
 SUBCOMMANDS = {
     "run": "do one task and print the answer",
     "serve": "speak the protocol on stdin and stdout",
+    "connect": "the same with the daemon, so that runs outlive the host",
+    "daemon": "start, stop and install the daemon, and pair devices",
+    "acp": "serve an editor that speaks the Agent Client Protocol",
     "replay": "check recordings against the engine, offline",
     "sessions": "list, search, fork, export and delete sessions",
     "key": "store, list and delete providers' keys",
@@ -34,7 +35,8 @@ USAGE = "\n".join(
 )
 
 
-def main() -> NoReturn:
+def main() -> None:
+    """It never returns. `typing` and `importlib` would add a third to the start of `yuuki connect`."""
     if sys.getfilesystemencoding() == "ascii":
         # Arguments and file names would not be the text that rules and models spell them as.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
@@ -72,7 +74,7 @@ def _dispatch(name: str = "", *arguments: str) -> int:
     if name in SUBCOMMANDS:
         if name != "serve" and isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        status: int = import_module(f"yuuki_runtime.cli.{name}").main(list(arguments))
+        status: int = __import__(f"yuuki_runtime.cli.{name}", fromlist=["main"]).main(list(arguments))
         return status
     if name in ("-h", "--help", "help", "-V", "--version"):
         print(f"yuuki {__version__}" if name in ("-V", "--version") else USAGE)

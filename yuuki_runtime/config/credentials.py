@@ -138,6 +138,12 @@ class Credentials:
         finally:
             self._deleting[provider] -= 1
 
+    def forget_failures(self) -> None:
+        """The next run tries those reads again."""
+        for provider, (_, read) in list(self._reads.items()):
+            if read.done() and not isinstance(read.result(), str):
+                del self._reads[provider]
+
     def expect_stored(self) -> None:
         """Have every stored key redacted, whether or not it is ever read. This never touches the keyring."""
         with suppress(CredentialError):

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from yuuki_runtime.config.folders import find_folders
+
 
 class Home(NamedTuple):
     config: Path
@@ -31,9 +33,4 @@ class Home(NamedTuple):
 
 
 def find_home() -> Home:
-    if chosen := os.environ.get("YUUKI_HOME"):
-        folder = Path(os.path.realpath(os.path.expanduser(chosen)))
-        return Home(folder, folder)
-    import platformdirs
-
-    return Home(platformdirs.user_config_path("yuuki").resolve(), platformdirs.user_data_path("yuuki").resolve())
+    return Home(*map(Path, find_folders()))

@@ -96,6 +96,13 @@ class McpSettings(Table, frozen=True, kw_only=True):
     max_tools: Positive = 64
 
 
+class HttpSettings(Table, frozen=True, kw_only=True):
+    address: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    names: list[str] = []
+
+
 class Settings(Table, frozen=True, kw_only=True):
     model: ModelName | None = None
     mode: Mode = "ask"
@@ -112,6 +119,7 @@ class Settings(Table, frozen=True, kw_only=True):
     # Each is checked as it is used, so that a broken one stops nothing else.
     mcp_servers: dict[str, Any] = {}
     mcp: McpSettings = McpSettings()
+    http: HttpSettings = HttpSettings()
 
 
 class Effective(Struct, frozen=True):

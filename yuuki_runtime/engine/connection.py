@@ -17,6 +17,7 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import Error, Reply
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES
 from yuuki_runtime.protocol.records import locate
+from yuuki_runtime.system import environ
 
 if TYPE_CHECKING:
     from yuuki_runtime.engine.live import LiveSession
@@ -40,6 +41,9 @@ class Connection:
         self.cwd = cwd
         self.outbox = Outbox(write)
         self.attended = True
+        self.admin = True
+        # The environment of a host of the daemon, if it passed one on.
+        self.variables: environ.Variables | None = None
         # False once no further command can come.
         self.listening = True
         self.last_session: str | None = None
@@ -50,6 +54,12 @@ class Connection:
         self._arrived = asyncio.Event()
         self._detached: set[asyncio.Task[None]] = set()
         self._ended = False
+        # The last run that it started in each session, for as long as it follows that session.
+        self.started: dict[str, str] = {}
+        # From then on its commands are refused.
+        self.leaving = False
+        self._unheard = False
+        self._stirred = asyncio.Event()
         engine.connections.add(self)
 
     def receive(self, command: Command | Error, size: int = 0) -> None:
@@ -71,6 +81,27 @@ class Connection:
         self._ended = True
         self._arrived.set()
 
+    def stop_telling(self) -> None:
+        """Nothing reaches the host any more, so nothing waits for it. What it has sent is still done."""
+        self._unheard = True
+        self.outbox.set_full(False)
+        self._stirred.set()
+
+    async def settled(self) -> None:
+        """Returns when the runs that it started have ended, or their sessions wait for a person."""
+        for subscription in self.subscriptions.values():
+            subscription.on_change = self._stirred.set
+        while not (self.leaving or self._unheard) and any(
+            self.subscriptions[session_id].live.view.is_under_way(run_id) for session_id, run_id in self.started.items()
+        ):
+            self._stirred.clear()
+            await self._stirred.wait()
+
+    def leave(self) -> None:
+        for session_id in list(self.subscriptions):
+            self.unsubscribe(session_id)
+        self.engine.remove(self)
+
     async def serve(self) -> None:
         """Returns when the input has ended and every command is answered."""
         while self._inbox or not self._ended:
@@ -88,7 +119,10 @@ class Connection:
                 await self._send(await self._answer(command))
             self._inbox.popleft()
             self._inbox_bytes -= size
-            if self.last_session and not self._inbox and self.outbox.flowing:
+            if self._inbox and self.engine.daemon:
+                # A flood of commands that never wait would keep every other host out.
+                await asyncio.sleep(0)
+            elif self.last_session and not self._inbox and self.outbox.flowing:
                 self.engine.warm()
         self.attended = self.listening = False
         self.engine.abandon_calls(self)
@@ -101,7 +135,8 @@ class Connection:
 
         subscription = Subscription(live, self.outbox, cursor)
         live.subscriptions.add(subscription)
-        self.unsubscribe(live.id)
+        if earlier := self.subscriptions.get(live.id):
+            earlier.close()
         self.subscriptions[live.id] = subscription
         self.outbox.forget_newest(live.id)
         self.last_session = live.id
@@ -110,6 +145,7 @@ class Connection:
     def unsubscribe(self, session_id: str) -> None:
         if subscription := self.subscriptions.pop(session_id, None):
             subscription.close()
+        self.started.pop(session_id, None)
         if self.last_session == session_id:
             self.last_session = None
 
@@ -172,7 +208,10 @@ class Connection:
         return without_keys(self.engine.home, command)
 
     async def _answer(self, command: Command) -> Reply | Error:
+        environ.HOSTS.set(self.variables)
         try:
+            if self.leaving:
+                raise YuukiError("shutting_down", "This connection is closing.")
             return Reply(command.id, await self.engine.handle(self, self._without_keys(command)))
         except YuukiError as error:
             return Error(command.id, error.code, codec.well_formed(error.message))

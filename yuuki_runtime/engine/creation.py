@@ -57,6 +57,9 @@ async def _create(connection: Connection, command: SessionNew, claim: keys.Claim
     mode = effective.mode(command.mode)
     if mode != (command.mode or effective.settings.mode):
         notices.append(Notice(kind="settings", text=f"{PROJECT_FILE} limits this workspace to {mode} mode."))
+    if mode == "full" and not connection.admin:
+        mode = "ask"
+        notices.append(Notice(kind="settings", text="Only an admin may use full mode, so this session asks."))
     if effective.ignored:
         text = f"Ignored in {PROJECT_FILE}, which can only tighten: {', '.join(effective.ignored)}."
         notices.append(Notice(kind="settings", text=text))
@@ -86,6 +89,7 @@ async def _save(
 ) -> str:
     sessions = await connection.engine.sessions()
     async with sessions.create() as (live, journal):
+        sessions.share_environment(live.id)
         journal.put(session)
         claim.save(journal, live.id)
         if fixed != SessionOptions():

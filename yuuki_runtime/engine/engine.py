@@ -15,6 +15,7 @@ from yuuki_runtime.protocol.results import Result
 if TYPE_CHECKING:
     from yuuki_runtime.agent.runner import Runner
     from yuuki_runtime.engine.connection import Connection
+    from yuuki_runtime.engine.hosting import Daemon
     from yuuki_runtime.engine.outfitter import Outfitter
     from yuuki_runtime.engine.sessions import Sessions
 
@@ -29,6 +30,7 @@ class Engine:
         self.home = home
         self._outfit = outfit
         self.connections: set[Connection] = set()
+        self.daemon: Daemon | None = None
         self.stopping = False
         self._tasks: set[asyncio.Task[None]] = set()
         # Jobs are not waited for: they are stopped when the runs are done.
@@ -41,6 +43,10 @@ class Engine:
     async def handle(self, connection: "Connection", command: Command) -> Result:
         """Every command of every host passes here, where a recording or a replay can step in."""
         self.refuse_if_stopping()
+        if not connection.admin:
+            from yuuki_runtime.engine import rights
+
+            await rights.check(connection, command)
         return await handler_for(command)(connection, command)
 
     async def sessions(self) -> "Sessions":
@@ -92,7 +98,13 @@ class Engine:
         return [live.runner for live in (self._sessions.live.values() if self._sessions else ()) if live.runner]
 
     def attended(self) -> bool:
-        return any(connection.attended for connection in self.connections)
+        """Under the daemon, somebody may always come."""
+        return self.daemon is not None or any(connection.attended for connection in self.connections)
+
+    def remove(self, connection: "Connection") -> None:
+        self.connections.discard(connection)
+        if self._sessions:
+            self._sessions.watchers.discard(connection)
 
     def deny_if_unattended(self) -> None:
         if not (self.attended() or self.stopping):

@@ -38,7 +38,7 @@ class LiveSession:
         self.children: set[LiveSession] = set()
         self.owned = False
         self.checked_in = 0
-        self.holds = 0
+        self.holds = self.editors = 0
         self.taking = asyncio.Lock()
 
     @property

@@ -16,6 +16,7 @@ from yuuki_runtime.protocol.records import Session, decode_record, locate
 from yuuki_runtime.store import queries
 from yuuki_runtime.store.errors import unreadable
 from yuuki_runtime.store.store import Store, new_session_id, no_such_session
+from yuuki_runtime.system import environ
 
 if TYPE_CHECKING:
     from yuuki_runtime.engine.connection import Connection
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 # Another process holds a session briefly to rename or recover it, and for an instant after its run has ended.
 OWNERSHIP_ATTEMPTS = 20
 OWNERSHIP_PAUSE_SECONDS = 0.01
+REMEMBERED_ENVIRONMENTS = 200
 
 
 class Sessions:
@@ -35,6 +37,7 @@ class Sessions:
         self.environments: dict[str, dict[str, str]] = {}
         self.mcp_servers: dict[str, dict[str, dict[str, Any]]] = {}
         self.desks: dict[str, Desk] = {}
+        self._last_variables: dict[str, environ.Variables] = {}
         self._spawn = spawn
         # Rises whenever another process may have written. A journal that was checked in this era is current.
         self._era = 1
@@ -74,10 +77,16 @@ class Sessions:
                     raise journal.failure
                 if alone:
                     live.refuse_if_working(jobs=not beside_jobs)
+                    if live.editors:
+                        raise YuukiError("busy", "Another host is changing the session. Try again.")
                     await journal.stored()
                     yield live, journal
             if not alone:
-                yield live, journal
+                live.editors += 1
+                try:
+                    yield live, journal
+                finally:
+                    live.editors -= 1
             await journal.stored()
         finally:
             self._release(live)
@@ -129,6 +138,15 @@ class Sessions:
                 pass
             except Exception:
                 logging.exception("The session %s could not be recovered", session_id)
+
+    def share_environment(self, session_id: str) -> None:
+        """A host that brought no environment, such as a phone, goes on in the one that the session last ran in."""
+        last = self._last_variables.pop(session_id, None)
+        if variables := environ.HOSTS.get() or last:
+            environ.HOSTS.set(variables)
+            self._last_variables[session_id] = variables
+            if len(self._last_variables) > REMEMBERED_ENVIRONMENTS:
+                del self._last_variables[next(iter(self._last_variables))]
 
     def tell_watchers(self, session_id: str, line: bytes) -> None:
         for watcher in self.watchers:

@@ -36,9 +36,11 @@ async def start_run(
         if session_id not in (None, used_in):
             raise YuukiError("conflict", f"The key {key!r} was used in another session.")
         await connection.rejoin(used_in, pos)
+    if (used_in := locate(run_id)[0]) in connection.subscriptions:
+        connection.started[used_in] = run_id
     # The run is committed, so its request can go out while the disk is flushed for the reply.
     await sessions.store.database.sync()
-    return RunRef(locate(run_id)[0], run_id)
+    return RunRef(used_in, run_id)
 
 
 async def _submit(connection: Connection, task: "Task", session_id: str, claim: keys.Claim) -> str:
@@ -46,6 +48,9 @@ async def _submit(connection: Connection, task: "Task", session_id: str, claim: 
     sessions, outfitter = await engine.sessions(), await engine.outfitter()
     async with sessions.edit(session_id) as (live, journal):
         live.refuse_if_subagent()
+        if engine.daemon:
+            sessions.share_environment(session_id)
+            task = task._replace(attended=connection.attended)
         settings = settings_in(engine.home, journal.session.workspace, journal.session.project).settings
         model, notices = choose_model(engine.home, settings, journal.session.model)
         engine.refuse_if_stopping()

@@ -5,6 +5,7 @@ recovering from a host that stopped reading are all the same catch-up.
 """
 
 import asyncio
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.agent.journal import Told
@@ -23,10 +24,13 @@ class Subscription:
         self.live = live
         self.cursor = cursor
         self.lagging: asyncio.Task[None] | None = None
+        self.on_change: Callable[[], None] | None = None
         self._outbox = outbox
         self._following = True
 
     def tell(self, events: list[Told]) -> None:
+        if self.on_change:
+            self.on_change()
         if self._following and self._outbox.overflowing:
             self.fall_behind()
         if not self._following:

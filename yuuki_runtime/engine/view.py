@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from yuuki_runtime.agent.journal import Told
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.events import Delta
-from yuuki_runtime.protocol.records import Record
+from yuuki_runtime.protocol.records import Record, Run
 from yuuki_runtime.protocol.status import is_open
 from yuuki_runtime.store.queries import Row
 
@@ -18,6 +18,11 @@ class OpenView:
     @property
     def has_open(self) -> bool:
         return bool(self._records)
+
+    def is_under_way(self, run_id: str) -> bool:
+        """Whether it is open, and can go on without a person."""
+        runs = {record.id: record.status for record in self._records.values() if isinstance(record, Run)}
+        return run_id in runs and "waiting" not in runs.values()
 
     def apply(self, event: Told) -> None:
         if isinstance(event, Delta):

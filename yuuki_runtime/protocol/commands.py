@@ -93,7 +93,7 @@ class Bootstrap(Command, frozen=True, kw_only=True, tag="bootstrap"):
 
 
 class Shutdown(Command, frozen=True, kw_only=True, tag="shutdown"):
-    """Cancel every run, save and exit."""
+    """Cancel every run, save and exit. Under the daemon, only close this connection."""
 
 
 class SessionNew(Command, frozen=True, kw_only=True, tag="session.new"):
@@ -406,6 +406,36 @@ class SettingsSave(Command, frozen=True, kw_only=True, tag="settings.save"):
     """Change `config.toml`. `settings` is a merge patch in the file's own names: null removes a key."""
 
     settings: dict[str, Any]
+
+
+class DaemonStatus(Command, frozen=True, kw_only=True, tag="daemon.status"):
+    """Which daemon this is, and how busy."""
+
+
+class DaemonListen(Command, frozen=True, kw_only=True, tag="daemon.listen"):
+    """Serve paired devices over HTTP, until the daemon stops."""
+
+    address: Name | None = None
+    cert_file: Label | None = None
+    key_file: Label | None = None
+    names: Annotated[list[Name], Meta(max_length=64)] = []
+
+
+class DevicePair(Command, frozen=True, kw_only=True, tag="device.pair"):
+    """Make a code that one device can soon exchange for a token."""
+
+    admin: bool = False
+    name: Name | None = None
+
+
+class DeviceList(Command, frozen=True, kw_only=True, tag="device.list"):
+    """The paired devices."""
+
+
+class DeviceRevoke(Command, frozen=True, kw_only=True, tag="device.revoke"):
+    """Forget a device's token, and end its streams."""
+
+    device_id: Name
 
 
 COMMANDS: dict[str, type[Command]] = {str(kind.__struct_config__.tag): kind for kind in Command.__subclasses__()}

@@ -266,3 +266,37 @@ class SettingsView(Result, frozen=True):
     settings: dict[str, Any]
     effective: dict[str, Any] | None
     error: str | None
+
+
+class DaemonState(Result, frozen=True):
+    """`hosts` counts the one that asks. `url` is null while HTTP is off."""
+
+    pid: int
+    version: str
+    started: int
+    socket: str
+    url: str | None
+    hosts: int
+    runs: int
+    jobs: int
+
+
+class Listening(Result, frozen=True):
+    url: str
+
+
+class Pairing(Result, frozen=True):
+    code: str
+    url: str
+    expires: int
+
+
+class Device(Result, frozen=True):
+    id: str
+    name: str
+    admin: bool
+    created: int
+
+
+class Devices(Result, frozen=True):
+    devices: list[Device]

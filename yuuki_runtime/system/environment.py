@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import anyio
 
+from yuuki_runtime.system import environ
 from yuuki_runtime.system.places import within
 from yuuki_runtime.system.processes import KeeperLostError, Launcher
 
@@ -18,6 +19,7 @@ UNATTENDED = {
     "TERM": "dumb",
 }
 PROBE_SECONDS = 5
+REMEMBERED = 32
 MAX_PROBE_BYTES = 1024 * 1024
 # A shorter value could be a placeholder that other variables have by chance.
 SHORTEST_KEY = 16
@@ -54,11 +56,13 @@ class Environments:
     ) -> dict[str, str]:
         # If Yuuki is installed in the project's own environment, that is the one that the user means.
         shares_python = workspace is not None and os.path.dirname(_PREFIX) == workspace
-        key = shares_python, "PATH" in from_host, frozenset(secret_names)
+        key = shares_python, "PATH" in from_host, frozenset(secret_names), environ.cache_key()
         if key not in self._known:
             env = _without_keys(_inherited(shares_python), secret_names)
             if "PATH" not in from_host and {entry.rstrip("/") for entry in os.get_exec_path(env)} <= SYSTEM_FOLDERS:
                 env = _without_keys(await self._logged_in(env), secret_names)
+            if len(self._known) >= REMEMBERED:
+                self._known.clear()
             self._known[key] = env | UNATTENDED
         return self._screened(self._known[key] | {x: value for x, value in from_host.items() if x not in secret_names})
 

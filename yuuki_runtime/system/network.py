@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import anyio
 import httpx
 
+from yuuki_runtime.system import environ
 from yuuki_runtime.system.connection import Connection, Stale
 from yuuki_runtime.system.direct import DirectConnection
 from yuuki_runtime.system.routes import CaFile, Route, route_to
@@ -26,10 +27,14 @@ def _connect(route: Route) -> Connection:
     return ProxiedConnection(route)
 
 
+def _chooses_route(variable: str) -> bool:
+    return variable.lower().endswith("_proxy") or variable == "SSL_CERT_FILE"
+
+
 class Network:
     def __init__(self, ca_file: CaFile = lambda: None) -> None:
         self._ca_file = ca_file
-        self._idle: defaultdict[tuple[bytes, bytes], list[Connection]] = defaultdict(list)
+        self._idle: defaultdict[object, list[Connection]] = defaultdict(list)
         self._unfinished: set[asyncio.Task[Any]] = set()
 
     async def route(self, url: httpx.URL) -> Route:
@@ -40,7 +45,7 @@ class Network:
         self, method: str, url: httpx.URL, headers: dict[str, str], body: bytes
     ) -> AsyncIterator[httpx.Response]:
         """If a kept connection turns out to be dead, the request is sent again on a new one."""
-        idle = self._idle[url.raw_scheme, url.netloc]
+        idle = self._idle[url.raw_scheme, url.netloc, environ.cache_key(_chooses_route)]
         request = httpx.Request(method, url, headers=headers, content=body)
         connection = response = None
         try:

@@ -13,15 +13,26 @@ async def bootstrap(connection: Connection, command: Bootstrap) -> Handshake:
         raise YuukiError("unsupported_protocol", f"That protocol is not supported. Supported versions: {PROTOCOL}.")
     connection.attended = command.attended
     connection.engine.deny_if_unattended()
-    return Handshake(PROTOCOL, __version__, list(COMMANDS), limits.ANNOUNCED)
+    return Handshake(PROTOCOL, __version__, _capabilities(connection), limits.ANNOUNCED)
+
+
+def _capabilities(connection: Connection) -> list[str]:
+    if not connection.admin:
+        from yuuki_runtime.engine.rights import OPEN_TO_ALL
+
+        return [op for op in COMMANDS if op in OPEN_TO_ALL]
+    return [op for op in COMMANDS if connection.engine.daemon or not op.startswith(("daemon.", "device."))]
 
 
 @handles(Shutdown)
 async def shutdown(connection: Connection, command: Shutdown) -> Accepted:
     engine = connection.engine
-    engine.stopping = True
-    for runner in engine.runners():
-        runner.cancel()
-    await engine.idle()
+    if engine.daemon:
+        connection.leaving = True
+    else:
+        engine.stopping = True
+        for runner in engine.runners():
+            runner.cancel()
+        await engine.idle()
     connection.end_input()
     return Accepted()

@@ -22,7 +22,12 @@ from yuuki_runtime.providers.catalogue import find_provider, resolve
 @handles(SettingsGet)
 async def get(connection: Connection, command: SettingsGet) -> SettingsView:
     learn_environment(home := connection.engine.home)
-    return _view(home, command.workspace and resolve_workspace(connection.cwd, command.workspace))
+    view = _view(home, command.workspace and resolve_workspace(connection.cwd, command.workspace))
+    if connection.admin:
+        return view
+    # An MCP server's definition or a provider's address may hold a secret.
+    effective = view.effective and {name: view.effective[name] for name in ("model", "mode")}
+    return SettingsView(view.path, {}, effective, view.error and "The settings have a mistake.")
 
 
 @handles(SettingsSave)

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -14,6 +14,7 @@ from yuuki_runtime.providers.auth.base import Auth
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.wires.base import Wire
+from yuuki_runtime.system import environ
 from yuuki_runtime.system.network import Network
 
 # Also for the host that is named bedrock-runtime.
@@ -56,8 +57,8 @@ class Aws:
             return False
 
 
-@cache
-def _session() -> Any:
+@lru_cache(maxsize=8)
+def _session(variables: object) -> Any:
     """Kept, since finding credentials can mean running a program or asking a server. They refresh themselves."""
     from botocore.session import Session
 
@@ -67,7 +68,7 @@ def _session() -> Any:
 def _keys(no_key: str) -> Any:
     with _LOCK:
         try:
-            found = _session().get_credentials()
+            found = _session(environ.cache_key(lambda name: name.startswith("AWS_"))).get_credentials()
             if found:
                 return found.get_frozen_credentials()
             error = ModelError("missing_key", f"{no_key}\nOr give it AWS credentials, as with `aws configure`.")

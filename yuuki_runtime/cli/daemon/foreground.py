@@ -1,0 +1,81 @@
+"""`yuuki daemon run`: becomes the home's daemon, unless there is one."""
+
+import asyncio
+import os
+import resource
+import socket
+import time
+from argparse import SUPPRESS, ArgumentParser
+from contextlib import suppress
+from functools import partial
+
+from yuuki_runtime.cli.process import complain, run_async
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system import environ
+from yuuki_runtime.system.daemon import lock
+from yuuki_runtime.system.daemon.address import DialError, socket_path
+from yuuki_runtime.system.daemon.launch import READY
+from yuuki_runtime.transports.daemon import LISTEN_AGAIN, DaemonServer
+
+# Longer than a daemon takes to stop.
+TAKEOVER_SECONDS = 12
+# macOS allows 256 unless asked.
+DESCRIPTORS = 4096
+
+
+def main(name: str, arguments: list[str]) -> int:
+    parser = ArgumentParser("yuuki daemon run", description="Be the daemon until a signal, as a service manager wants.")
+    parser.add_argument("--detach", action="store_true", help=SUPPRESS)
+    detach = parser.parse_args(arguments).detach
+    # Whoever started it has no child to wait for, and ending their process tree spares it.
+    if detach and os.fork():
+        return 0
+    return run_async(partial(_serve, detach))
+
+
+async def _serve(detached: bool, home: Home, cwd: str) -> int:
+    try:
+        if not await _take_over(home):
+            _announce(detached, f"The daemon is already running, as process {lock.holder(home.data)}.")
+            return 0
+        server = DaemonServer(home)
+    except DialError as error:
+        raise YuukiError("no_daemon", str(error)) from None
+    # It must not keep a folder in use.
+    os.chdir("/")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < DESCRIPTORS:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
+    environ.follow_hosts()
+    await server.serve(partial(_announce, detached, f"Listening on {server.state().socket}."))
+    return 0
+
+
+async def _take_over(home: Home) -> bool:
+    """False if another daemon serves. One that holds the lock and does not listen is starting or stopping."""
+    deadline = time.monotonic() + TAKEOVER_SECONDS
+    while not lock.take(home.data):
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(socket_path(str(home.data))) == 0:
+                return False
+        if holder := lock.holder(home.data):
+            with suppress(OSError):
+                os.kill(holder, LISTEN_AGAIN)
+        if time.monotonic() > deadline:
+            raise DialError(f"Process {holder} is the daemon, but does not answer. Try `yuuki daemon stop`.")
+        await asyncio.sleep(0.02)
+    return True
+
+
+def _announce(detached: bool, news: str) -> None:
+    if not detached:
+        complain(news)
+        return
+    with suppress(OSError):
+        os.write(1, READY)
+    # The starter reads until these close.
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, 1)
+    os.dup2(null, 2)
+    os.close(null)

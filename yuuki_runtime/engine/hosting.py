@@ -1,0 +1,29 @@
+"""What the engine needs of the daemon that it runs in."""
+
+from typing import Protocol
+
+from yuuki_runtime.protocol.commands import DaemonListen, DevicePair
+from yuuki_runtime.protocol.results import DaemonState, Device, Listening, Pairing
+
+
+class Gateway(Protocol):
+    """The HTTP door, and the devices that may use it."""
+
+    @property
+    def url(self) -> str | None: ...
+
+    async def listen(self, command: DaemonListen) -> Listening: ...
+
+    async def pair(self, command: DevicePair) -> Pairing: ...
+
+    async def devices(self) -> list[Device]: ...
+
+    async def revoke(self, device_id: str) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+class Daemon(Protocol):
+    def state(self) -> DaemonState: ...
+
+    def gateway(self) -> Gateway: ...

@@ -1,0 +1,30 @@
+"""Starts the daemon, in a session of its own."""
+
+import os
+import subprocess
+import sys
+
+from yuuki_runtime.system.daemon.address import DialError
+
+# Without -P, a folder named like the package in the current directory would be run in its place.
+COMMAND = (sys.executable, "-P", "-m", "yuuki_runtime", "daemon", "run")
+START_SECONDS = 30
+READY = b"\0"
+
+
+def launch(env: dict[str, str]) -> None:
+    """Returns once some daemon listens. Until then, the new one's output is its excuse."""
+    try:
+        said = subprocess.run(
+            [*COMMAND, "--detach"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=env,
+            start_new_session=True,
+            timeout=START_SECONDS,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        raise DialError(f"The daemon did not start within {START_SECONDS} s. Try `yuuki daemon run`.") from None
+    if not said.endswith(READY):
+        raise DialError(f"The daemon did not start. {os.fsdecode(said).strip().removeprefix('yuuki: ')}")

@@ -1,0 +1,114 @@
+"""The process that outlives its hosts: one engine, behind a socket and perhaps HTTP."""
+
+import asyncio
+import logging
+import os
+import re
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from yuuki_runtime import __version__
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.hosting import Gateway
+from yuuki_runtime.engine.secrets import learn_environment
+from yuuki_runtime.engine.settings import settings_of_user
+from yuuki_runtime.protocol.commands import DaemonListen
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.results import DaemonState
+from yuuki_runtime.system.daemon import greeting
+from yuuki_runtime.system.daemon.address import socket_path
+from yuuki_runtime.transports.guests import Guests
+from yuuki_runtime.transports.stdio import LAST_WORDS_SECONDS, STOP_SECONDS
+from yuuki_runtime.transports.unix import UnixDoor
+
+# Asks the daemon to listen again, after its socket was deleted. Any other process ignores it.
+LISTEN_AGAIN = signal.SIGURG
+
+
+class DaemonServer:
+    """The caller holds the daemon's lock."""
+
+    def __init__(self, home: Home) -> None:
+        self._engine = Engine(home)
+        self._engine.daemon = self
+        self._guests = Guests(self._engine)
+        self._door = UnixDoor(socket_path(str(home.data)), self._guests, self._welcome)
+        self._gateway: Gateway | None = None
+        self._started = int(time.time() * 1000)
+        self._stopped = asyncio.Event()
+
+    async def serve(self, on_listening: Callable[[], None]) -> None:
+        loop, engine = asyncio.get_running_loop(), self._engine
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, self._stop)
+        await self._door.open()
+        loop.add_signal_handler(LISTEN_AGAIN, lambda: engine.spawn(self._listen_again()))
+        on_listening()
+        engine.spawn(self._prepare())
+        await self._stopped.wait()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(engine.idle(), STOP_SECONDS)
+        await self._guests.dismiss(LAST_WORDS_SECONDS)
+        for close in [self._gateway.aclose, engine.aclose] if self._gateway else [engine.aclose]:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(close(), LAST_WORDS_SECONDS)
+
+    def state(self) -> DaemonState:
+        runners = self._engine.runners()
+        return DaemonState(
+            pid=os.getpid(),
+            version=__version__,
+            started=self._started,
+            socket=self._door.path,
+            url=self._gateway.url if self._gateway else None,
+            hosts=len(self._guests.present),
+            runs=sum(runner.active is not None for runner in runners),
+            jobs=sum(runner.jobs.count for runner in runners),
+        )
+
+    def gateway(self) -> Gateway:
+        if self._gateway is None:
+            from yuuki_runtime.transports.http.gateway import Gateway as HttpGateway
+
+            self._gateway = HttpGateway(self._engine, self._guests)
+        return self._gateway
+
+    async def _prepare(self) -> None:
+        """What the first host would otherwise wait for. If any of it fails, that host's command says why."""
+        engine = self._engine
+        learn_environment(engine.home)
+        with suppress(YuukiError):
+            await engine.sessions()
+        await engine.warm()
+        try:
+            if settings_of_user(engine.home).settings.http.address:
+                await self.gateway().listen(DaemonListen())
+        except YuukiError as error:
+            logging.error("HTTP is off: %s", error.message)
+
+    async def _listen_again(self) -> None:
+        if not (self._engine.stopping or os.path.exists(self._door.path)):
+            await self._door.open()
+
+    def _welcome(self, version: str) -> bytes:
+        if _numbers(version) <= _numbers(__version__) and not self._engine.stopping:
+            return greeting.WELCOME + b"\n"
+        state = self.state()
+        if self._engine.stopping or not (state.hosts or state.runs or state.jobs or state.url):
+            self._stop()
+            return greeting.RETIRING + b"\n"
+        note = f"The daemon is still {__version__}, and in use. After `yuuki daemon stop`, {version} takes over."
+        return greeting.WELCOME + note.encode(errors="replace") + b"\n"
+
+    def _stop(self) -> None:
+        if not self._stopped.is_set():
+            self._stopped.set()
+            self._door.close()
+            self._engine.interrupt()
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]{1,9}", version)[:3]]
