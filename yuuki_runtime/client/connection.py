@@ -1,0 +1,225 @@
+"""A connection to a runtime that outlasts any one link."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Literal, Self
+
+from yuuki_runtime.client.decoding import typed
+from yuuki_runtime.client.events import Lost, Restored, Trouble
+from yuuki_runtime.client.links import Link, OpenLink
+from yuuki_runtime.client.mirror import STARTS_A_RUN, Mirror
+from yuuki_runtime.client.requests import DisconnectedError, Event, Request, Requester, result_of
+from yuuki_runtime.client.resuming import resume
+from yuuki_runtime.protocol.commands import PROTOCOL
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.results import Handshake
+
+RETRY_DELAYS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 8, 8)
+# A link that lasted this long earns the next loss all the retries again.
+STEADY_SECONDS = 5
+# Enough to type a password for ssh.
+GREETING_SECONDS = 60
+SHUTDOWN_SECONDS = 10
+# A command that kills the runtime must not do so for ever.
+MAX_SENDS = 3
+
+_KEYED = {"session.new", *STARTS_A_RUN}
+_DEFAULTS_TO_LAST_SESSION = {"run.start", "tool.call", "run.cancel"}
+
+State = Literal["connecting", "connected", "reconnecting", "disconnected", "closed"]
+
+
+class Connection(Requester):
+    """`cause` says why the last link ended. `runtime` and `warning` are from the newest link's greeting."""
+
+    runtime: Handshake
+
+    def __init__(self, open_link: OpenLink, attended: bool, retry_delays: Sequence[float]) -> None:
+        super().__init__()
+        self.state: State = "connecting"
+        self.cause = self.warning = ""
+        self._open_link = open_link
+        self._attended = attended
+        self._retry_delays = retry_delays
+        self._mirror = Mirror()
+        self._link: Link | None = None
+        self._held: list[Request] = []
+        self._leaving = False
+        self._connected_at: float | None = None
+        self._settled = asyncio.Event()
+        self._keeper: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.reconnect()
+        except BaseException:
+            await self.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def reconnect(self) -> None:
+        """Returns once connected. If the client has given up, it makes one more attempt."""
+        if self.state != "closed" and (self._keeper is None or self._keeper.done()):
+            self._enter("reconnecting" if self._keeper else "connecting")
+            self._keeper = asyncio.create_task(self._keep_connected())
+        await self._settled.wait()
+        if self.state in ("disconnected", "closed"):
+            raise self._disconnected()
+
+    async def aclose(self) -> None:
+        """A spawned runtime cancels its runs and exits. On the daemon nothing ends."""
+        keeper = self._keeper
+        try:
+            if keeper and self._link and self.state == "connected":
+                self.send("shutdown")
+                await asyncio.wait([keeper], timeout=SHUTDOWN_SECONDS)
+        finally:
+            self._leaving = True
+            if keeper and keeper.cancel():
+                await asyncio.wait([keeper])
+            self._stop()
+
+    def _new_request(self, op: str, fields: Event) -> Request:
+        if op in _DEFAULTS_TO_LAST_SESSION and not (fields.get("sessionId") or fields.get("runId")):
+            raise YuukiError("invalid_command", f"Give {op} a `sessionId`: a new connection has no last session.")
+        if op in _KEYED and not fields.get("key"):
+            fields = fields | {"key": uuid.uuid4().hex}
+        return super()._new_request(op, fields)
+
+    def _submit(self, request: Request) -> None:
+        if self._leaving or self.state == "disconnected" or self._keeper is None:
+            request.fail("disconnected", self._disconnected().message)
+        elif self.state == "connected" and self._link and not self._link.ended.is_set():
+            self._transmit(request)
+        else:
+            self._held.append(request)
+
+    def _transmit(self, request: Request) -> None:
+        assert self._link
+        if update := self._mirror.sending(request.command):
+            self._transmit(giving := self._new_request("session.update", update))
+            giving.answer.add_done_callback(partial(self._report_refusal, update["sessionId"]))
+        self._leaving |= request.command["op"] == "shutdown"
+        request.times_sent += 1
+        self._unanswered[request.command["id"]] = request
+        self._link.write(request.line + b"\n")
+
+    def _report_refusal(self, session_id: str, answered: "asyncio.Future[Event]") -> None:
+        answer = answered.result()
+        if answer["type"] == "error" and answer["code"] not in ("answer_lost", "not_found", "shutting_down"):
+            message = f"The session's `env`, `mcpServers` and tools could not be given again. {answer['message']}"
+            self._mirror.tell(Trouble(session_id, YuukiError(answer["code"], message)))
+
+    def _receive(self, line: Event) -> None:
+        if request := self._answered_by(line):
+            request.settle(line)
+            self._mirror.answered(request.command, line)
+        else:
+            self._mirror.receive(line)
+
+    async def _ask_ahead(self, op: str, **fields: Any) -> Event:
+        """Ahead of the program's commands, which are held until the connection is whole again."""
+        self._transmit(request := self._new_request(op, fields))
+        return result_of(await request.answer)
+
+    async def _keep_connected(self) -> None:
+        # None until a link has worked: a wrong command should fail at once.
+        delays: Iterator[float] | None = None
+        try:
+            while True:
+                self._connected_at = None
+                self.cause = await self._use_one_link()
+                self._sort_out_unanswered()
+                if self._connected_at and (delays is None or time.monotonic() - self._connected_at >= STEADY_SECONDS):
+                    delays = iter(self._retry_delays)
+                if self._leaving or delays is None or (delay := next(delays, None)) is None:
+                    return
+                self._enter("reconnecting")
+                self._mirror.tell(Lost(self.cause, retrying=True))
+                await asyncio.sleep(delay)
+        finally:
+            self._stop()
+
+    async def _use_one_link(self) -> str:
+        """Returns why it ended."""
+        try:
+            link = self._link = await self._open_link(self._receive)
+        except DisconnectedError as error:
+            return error.message
+        preparing = asyncio.create_task(self._prepare(link))
+        try:
+            await link.ended.wait()
+        finally:
+            preparing.cancel()
+            self._link = None
+            cause = await link.close()
+        return cause
+
+    async def _prepare(self, link: Link) -> None:
+        try:
+            async with asyncio.timeout(GREETING_SECONDS):
+                greeting = await self._ask_ahead("bootstrap", protocol=PROTOCOL, attended=self._attended)
+            self.runtime, self.warning = typed(greeting, Handshake), link.warning
+            await resume(self._mirror, self._ask_ahead)
+        except TimeoutError:
+            return link.abandon(f"The runtime did not answer within {GREETING_SECONDS} s.")
+        except Exception as error:
+            return link.abandon(str(error))
+        if link.ended.is_set():
+            return None
+        self._connected_at = time.monotonic()
+        if self.state == "reconnecting":
+            self._mirror.tell(Restored())
+        self._enter("connected")
+        held, self._held = self._held, []
+        for request in held:
+            if not request.answer.cancelled():
+                self._transmit(request)
+        return None
+
+    def _sort_out_unanswered(self) -> None:
+        unanswered, self._unanswered = self._unanswered.values(), {}
+        resent = []
+        for request in unanswered:
+            if request.command["op"] in _KEYED and request.times_sent < MAX_SENDS:
+                resent.append(request)
+            else:
+                self._fail(request)
+        self._held[:0] = resent
+        self._mirror.disconnected()
+
+    def _stop(self) -> None:
+        gave_up = not self._leaving
+        self._enter("disconnected" if gave_up else "closed")
+        self._sort_out_unanswered()
+        held, self._held = self._held, []
+        for request in held:
+            self._fail(request)
+        if gave_up:
+            self._mirror.tell(Lost(self.cause, retrying=False))
+        else:
+            self._mirror.end()
+
+    def _fail(self, request: Request) -> None:
+        reason = self._disconnected().message
+        if request.times_sent:
+            request.fail("answer_lost", f"{request.command['op']} may or may not have taken effect. {reason}")
+        else:
+            request.fail("disconnected", reason)
+
+    def _enter(self, state: State) -> None:
+        self.state = state
+        if state in ("connecting", "reconnecting"):
+            self._settled.clear()
+        else:
+            self._settled.set()
+
+    def _disconnected(self) -> DisconnectedError:
+        reason = "The client is closed." if self._leaving else self.cause or "Use the client in `async with`."
+        return DisconnectedError("disconnected", reason)
