@@ -1,0 +1,60 @@
+import asyncio
+from argparse import ArgumentParser
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from yuuki_runtime.cli.descriptors import claim_stdio
+from yuuki_runtime.cli.process import run_async
+from yuuki_runtime.cli.text import revealed
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.transports.acp.runtime import Client, Runtime
+
+if TYPE_CHECKING:
+    from yuuki_runtime.transports.acp.server import AcpServer
+
+
+def main(arguments: list[str]) -> int:
+    parser = ArgumentParser("yuuki acp", description="Speak the Agent Client Protocol on stdin and stdout.")
+    parser.add_argument("--daemon", action="store_true", help="work in the daemon, so that runs outlive the editor")
+    serve = _serve_from_daemon if parser.parse_args(arguments).daemon else _serve_alone
+    return run_async(partial(serve, claim_stdio()))
+
+
+async def _serve_alone(stdio: tuple[int, int], home: Home, cwd: str) -> int:
+    from yuuki_runtime.client.embedded import EmbeddedClient
+    from yuuki_runtime.engine.engine import Engine
+    from yuuki_runtime.transports.stdio import STOP_SECONDS
+
+    status = 1
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as closing, EmbeddedClient(Engine(home), cwd) as client:
+            status = await _server(client, stdio, shared=False).serve()
+            closing.reschedule(asyncio.get_running_loop().time() + STOP_SECONDS)
+    return status
+
+
+async def _serve_from_daemon(stdio: tuple[int, int], home: Home, cwd: str) -> int:
+    from yuuki_runtime.cli.acp_daemon import LOST, DaemonClient
+
+    client = await DaemonClient.connect(home, cwd)
+    server = _server(client, stdio, shared=True)
+    client.listening.add_done_callback(lambda _: server.stop(1, LOST))
+    status = await server.serve()
+    if client.listening.done():
+        client.listening.result()
+        raise LOST
+    return status
+
+
+def _server(client: Client, stdio: tuple[int, int], *, shared: bool) -> "AcpServer":
+    from pydantic import BaseModel
+
+    # The SDK has some 350 models and we use few, so each is left to build its validator when it is first used.
+    BaseModel.model_config["defer_build"] = True
+    import_module("acp")
+    del BaseModel.model_config["defer_build"]
+    from yuuki_runtime.transports.acp.server import AcpServer
+
+    return AcpServer(Runtime(client, shared, revealed), *stdio)

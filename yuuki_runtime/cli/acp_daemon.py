@@ -1,0 +1,59 @@
+"""The daemon as `yuuki acp` needs it: raw lines, read no faster than the editor reads, and no view of its own."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from yuuki_runtime.cli.process import complain
+from yuuki_runtime.client.requests import Event, Request, Requester
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.limits import OUTPUT_LINE_BYTES
+from yuuki_runtime.system.daemon.dial import DialError, dial
+
+LOST = YuukiError("disconnected", "The daemon has stopped. Start the agent again, and load the session.")
+
+
+class DaemonClient(Requester):
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        super().__init__()
+        self.on_event: Callable[[Event, bytes], None] = lambda event, line: None
+        self._reader, self._writer = reader, writer
+        self._flowing = asyncio.Event()
+        self._flowing.set()
+        self.listening = asyncio.create_task(self._listen())
+
+    @classmethod
+    async def connect(cls, home: Home, cwd: str) -> "DaemonClient":
+        try:
+            link, note = dial(str(home.data), cwd, dict(os.environ))
+        except DialError as error:
+            raise YuukiError("disconnected", str(error)) from None
+        if note:
+            complain(note)
+        connected = socket.socket(fileno=link.detach())
+        return cls(*await asyncio.open_unix_connection(sock=connected, limit=OUTPUT_LINE_BYTES))
+
+    def set_full(self, full: bool) -> None:
+        (self._flowing.clear if full else self._flowing.set)()
+
+    def _submit(self, request: Request) -> None:
+        if self.listening.done():
+            request.fail(LOST.code, LOST.message)
+        else:
+            self._unanswered[request.command["id"]] = request
+            self._writer.write(request.line + b"\n")
+
+    async def _listen(self) -> None:
+        with suppress(OSError):
+            while await self._flowing.wait() and (line := await self._reader.readline()).endswith(b"\n"):
+                event = msgspec.json.decode(line)
+                self.on_event(event, line)
+                if request := self._answered_by(event):
+                    request.settle(event)
+        for request in self._unanswered.values():
+            request.fail(LOST.code, LOST.message)

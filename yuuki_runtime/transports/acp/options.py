@@ -1,0 +1,60 @@
+"""What an editor may choose for a session: its mode, its model and its commands."""
+
+import asyncio
+from contextlib import suppress
+
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.transports.acp.runtime import Client, Json
+
+MODES = {
+    "plan": "Reads, and changes nothing.",
+    "ask": "Asks before edits, and before commands that may change something.",
+    "auto": "Edits the workspace and runs commands in the sandbox without asking.",
+    "full": "Asks nothing. Commands run with your rights.",
+}
+COMPACT = {"name": "compact", "description": "Summarise the session, to make room in the context."}
+
+
+def mode_state(session: Json) -> Json:
+    modes = [{"id": mode, "name": mode.title(), "description": text} for mode, text in MODES.items()]
+    return {"currentModeId": session["mode"], "availableModes": modes}
+
+
+def config_options(session: Json, models: list[str]) -> list[Json]:
+    modes = [{"value": mode, "name": mode.title(), "description": text} for mode, text in MODES.items()]
+    options = [_select("mode", session["mode"], modes)]
+    if model := session["model"]:
+        names = sorted({model, *models})
+        options.append(_select("model", model, [{"value": name, "name": name} for name in names]))
+    return options
+
+
+async def known_models(client: Client) -> list[str]:
+    """The settings' model, those of recent sessions, and the default of each provider with a key. No network."""
+    settings, recent, listing = await asyncio.gather(
+        client.request("settings.get"), client.request("session.list"), client.request("model.list")
+    )
+    models = [(settings.get("effective") or {}).get("model"), *(session["model"] for session in recent["sessions"])]
+    with suppress(YuukiError):
+        keyed = {key["provider"] for key in (await client.request("key.list"))["keys"] if key["source"]}
+        usable = (each for each in listing["providers"] if each["name"] in keyed and each.get("defaultModel"))
+        models += [f"{provider['name']}/{provider['defaultModel']}" for provider in usable]
+    return [model for model in models if model]
+
+
+async def own_commands(client: Client, session_id: str) -> list[Json]:
+    try:
+        listed = (await client.request("command.list", sessionId=session_id))["commands"]
+    except YuukiError:
+        # The first prompt will meet the same trouble, and report it.
+        return []
+    return [
+        {"name": each["name"], "description": each["description"]}
+        | ({"input": {"hint": each["argumentHint"]}} if each.get("argumentHint") else {})
+        for each in listed
+    ]
+
+
+def _select(name: str, current: str, choices: list[Json]) -> Json:
+    option = {"id": name, "name": name.title(), "category": name, "type": "select"}
+    return option | {"currentValue": current, "options": choices}

@@ -1,0 +1,144 @@
+"""A session that the editor has open."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.transports.acp import options, questions
+from yuuki_runtime.transports.acp.editor import Editor
+from yuuki_runtime.transports.acp.errors import invalid
+from yuuki_runtime.transports.acp.runtime import Json, Runtime
+from yuuki_runtime.transports.acp.snapshot import snapshot
+from yuuki_runtime.transports.acp.transcript import Transcript
+from yuuki_runtime.transports.acp.turns import Turns
+from yuuki_runtime.transports.acp.wire import ANSWERED
+
+_OPEN = ("streaming", "pending", "waiting", "running")
+_ELSEWHERE = "Another process is working in this session. Open it again later to see the rest."
+
+
+class Session:
+    """Events wait in a queue, since drawing one may take a command, such as reading a cut field."""
+
+    _transcript: Transcript
+
+    def __init__(self, runtime: Runtime, editor: Editor, session_id: str) -> None:
+        self.id = session_id
+        self.record: Json = {}
+        self._runtime, self._editor, self._request = runtime, editor, runtime.client.request
+        self._events: asyncio.Queue[Json] = asyncio.Queue()
+        self._turns = Turns()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._models: list[str] = []
+        self._command_names: set[str] = set()
+        self._cancel_sent = False
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._tasks)
+
+    def receive(self, event: Json) -> None:
+        if event["type"] == "session":
+            self.record.update(event)
+        elif event["type"] == "run":
+            self._cancel_sent &= event["status"] not in ("queued", "running")
+        self._events.put_nowait(event)
+
+    async def subscribe(self, *, whole: bool) -> bool:
+        """Whether its changes will reach us."""
+        self._stop_following()
+        self._turns.typed_here.clear()
+        self._events = asyncio.Queue()
+        opened = await self._request("session.open", sessionId=self.id, **({"after": 0} if whole else {"limit": 1}))
+        return bool(opened["live"])
+
+    async def present(self, *, history: bool, notices: bool, live: bool) -> Json:
+        """Draws what `subscribe` brought, and follows the session once the editor has this result."""
+        self._models = await options.known_models(self._runtime.client)
+        transcript = Transcript(self._runtime, self._editor, self.record, self._models, self._turns, self.receive)
+        self._transcript = transcript
+        result = {"modes": options.mode_state(self.record), "configOptions": self.config_options()}
+        records = snapshot(self._events.get_nowait() for _ in range(self._events.qsize()))
+        past = []
+        for record in records:
+            kind, is_open = record["type"], record.get("status") in _OPEN or self._turns.follows(record["id"])
+            if history and kind not in ("session", "notice", "approval", "question"):
+                past.append(record)
+            elif kind == "session" or (is_open and live) or (kind == "notice" and notices):
+                self._events.put_nowait(record)
+        for record in past:
+            await transcript.show(record)
+        if not live:
+            await transcript.messages.remark(f"{self.id}-elsewhere", _ELSEWHERE)
+        self._tasks = [asyncio.create_task(work(ANSWERED.get())) for work in (self._follow, self._offer_commands)]
+        return result
+
+    def config_options(self) -> list[Json]:
+        return options.config_options(self.record, self._models)
+
+    async def prompt(self, prompt: Json) -> str:
+        """Returns the stop reason."""
+        self._cancel_sent = False
+        # Shielded, or a withdrawn request would leave a run behind whose id nobody has.
+        starting = asyncio.ensure_future(self._start(prompt))
+        try:
+            return await self._turns.stop_reason(await asyncio.shield(starting))
+        except asyncio.CancelledError:
+            if self.is_ready:
+                with suppress(YuukiError):
+                    await self._request("run.cancel", runId=await starting)
+            raise
+
+    async def cancel(self) -> None:
+        if not self._cancel_sent:
+            self._cancel_sent = True
+            # The prompt that came just before this must reach the engine first.
+            await asyncio.sleep(0)
+            with suppress(YuukiError):
+                await self._request("run.cancel", sessionId=self.id)
+
+    async def wind_up(self) -> None:
+        await self.cancel()
+        await self._turns.all_ended()
+
+    def leave(self, why: YuukiError | None = None) -> None:
+        fate = "goes on in the daemon" if self._runtime.shared else "is interrupted"
+        self._turns.abandon(why or YuukiError("shutting_down", f"The editor has left the session. Its run {fate}."))
+        self._stop_following()
+
+    async def _start(self, prompt: Json) -> str:
+        if question := self._transcript.question:
+            if prompt["attachments"]:
+                raise invalid("The run is waiting for the answer to its question, which can only be text.")
+            self._transcript.question, answer = None, questions.meant(question, prompt["text"])
+            responding = self._request("question.respond", questionId=question["id"], answer=answer or None)
+            return await self._turns.start(responding, question["runId"])
+        if prompt["text"].strip() == "/compact" and "compact" not in self._command_names:
+            return await self._turns.start(self._request("session.compact", sessionId=self.id))
+        return await self._turns.start(self._request("run.start", sessionId=self.id, **prompt))
+
+    async def _follow(self, announced: asyncio.Event) -> None:
+        await announced.wait()
+        while True:
+            event = await self._events.get()
+            await self._turns.all_known()
+            try:
+                await self._transcript.show(event)
+            except Exception as error:
+                # Otherwise the editor would wait for ever on a turn that nothing ends.
+                logging.exception("A record could not be shown")
+                self._turns.fail_all(YuukiError("internal", f"Yuuki has a bug: {error!r}. See yuuki.log."))
+
+    async def _offer_commands(self, announced: asyncio.Event) -> None:
+        await announced.wait()
+        commands = await options.own_commands(self._runtime.client, self.id)
+        self._command_names = {command["name"] for command in commands}
+        built_in = [] if "compact" in self._command_names else [options.COMPACT]
+        await self._editor.update(self.id, "available_commands_update", availableCommands=[*built_in, *commands])
+
+    def _stop_following(self) -> None:
+        if self._tasks:
+            self._transcript.asking.withdraw_all()
+        while self._tasks:
+            self._tasks.pop().cancel()
