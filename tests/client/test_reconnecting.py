@@ -12,6 +12,11 @@ from yuuki_runtime.client import AnswerLostError, Cleared, Client, DisconnectedE
 from yuuki_runtime.protocol.records import Approval, Message, Run, ToolCall
 
 SERVE_IF_ALLOWED = 'test -e refuse && { echo Refused >&2; exit 9; }; exec "$0" -m yuuki_runtime serve'
+# The first $1 runtimes are cut off just before the reply to session.new.
+LOSE_REPLIES = """echo >> starts; test $(wc -l < starts) -gt $1 && exec "$0" -m yuuki_runtime serve
+    "$0" -m yuuki_runtime serve | while read -r line; do
+        case $line in *'"result":{"sessionId"'*) kill $$; exit;; esac; printf '%s\\n' "$line"
+    done"""
 
 
 async def test_a_killed_runtime_is_replaced_and_told_everything_again(client, model, workspace):
@@ -44,15 +49,17 @@ async def test_a_killed_runtime_is_replaced_and_told_everything_again(client, mo
 
 
 async def test_a_command_whose_reply_was_lost_takes_effect_once(place):
-    # The first runtime's output ends just before its second reply.
-    script = """serve() { "$0" -m yuuki_runtime serve; }
-        if mkdir first; then serve | { while read -r line; do
-            case $line in *'"result":{"sessionId"'*) kill $$; exit;; esac; printf '%s\\n' "$line"
-        done; }; else serve; fi"""
-    async with Client.spawn("sh", "-c", script, sys.executable, **place) as client:
+    async with Client.spawn("sh", "-c", LOSE_REPLIES, sys.executable, "1", **place) as client:
         events, session = client.events(), await client.new_session()
         await until(events, Restored)
         assert (await client.list_sessions()).sessions == [session]
+
+
+async def test_a_command_that_always_breaks_the_link_is_not_resent_for_ever(place):
+    async with Client.spawn("sh", "-c", LOSE_REPLIES, sys.executable, "99", **place, retry_delays=[0] * 9) as client:
+        with pytest.raises(AnswerLostError):
+            await client.new_session()
+        assert len((await client.list_sessions()).sessions) == 1
 
 
 async def test_it_gives_up_and_on_request_catches_up_with_what_others_did(place, workspace, host):

@@ -78,6 +78,7 @@ class Connection(Requester):
         try:
             if keeper and self._link and self.state == "connected":
                 self.send("shutdown")
+                self._leaving = True
                 await asyncio.wait([keeper], timeout=SHUTDOWN_SECONDS)
         finally:
             self._leaving = True
