@@ -1,0 +1,103 @@
+"""`yuuki daemon install` and `uninstall`."""
+
+import sys
+import time
+from argparse import ArgumentParser
+from contextlib import suppress
+
+from yuuki_runtime.cli.daemon import units
+from yuuki_runtime.cli.daemon.managers import Launchd, Manager, ManagerError, Systemd
+from yuuki_runtime.cli.process import complain, exit_status
+from yuuki_runtime.cli.text import inert
+from yuuki_runtime.config.files import locked, replace_file
+from yuuki_runtime.config.home import Home, find_home
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.daemon import lock
+
+MANAGER = Launchd if sys.platform == "darwin" else Systemd
+START_SECONDS = 20
+
+
+def main(name: str, arguments: list[str]) -> int:
+    parser = ArgumentParser(f"yuuki daemon {name}")
+    if name == "install":
+        parser.add_argument("--print", action="store_true", help="only show the service's file")
+    options, home = parser.parse_args(arguments), find_home()
+    manager: Manager = MANAGER(units.name_for(home))
+    try:
+        if name == "uninstall":
+            print(inert(_uninstall(manager, home)))
+        elif options.print:
+            sys.stdout.buffer.write(manager.render(units.unit_for(home)))
+        else:
+            print(inert(_install(manager, home)))
+    except YuukiError as error:
+        complain(error.message)
+        return exit_status(error.code)
+    return 0
+
+
+def _install(manager: Manager, home: Home) -> str:
+    text = manager.render(units.unit_for(home))
+    try:
+        manager.check()
+    except ManagerError as error:
+        raise ManagerError(f"{error} {manager.needs} `yuuki daemon start` works without a service.") from None
+    with locked(home.data / "service.lock"):
+        running = lock.holder(home.data)
+        earlier = manager.file.read_bytes() if manager.file.exists() else None
+        replace_file(manager.file, text, 0o644)
+        try:
+            manager.load(daemon_runs=running is not None)
+            pid = running or _started(manager, home)
+        except BaseException as error:
+            _put_back(manager, earlier)
+            if isinstance(error, ManagerError):
+                raise ManagerError(f"{error} Nothing was installed.") from None
+            raise
+    installed = f"Installed {manager.file}. The daemon will start at login, and again after a crash."
+    if not running:
+        return f"{installed}\nIt is running as process {pid}."
+    return (
+        f"{installed}\nThe one that was already running, process {pid}, goes on undisturbed, so this holds from your "
+        "next login.\nTo switch now, which interrupts its runs: yuuki daemon stop && yuuki daemon install"
+    )
+
+
+def _started(manager: Manager, home: Home) -> int:
+    deadline = time.monotonic() + START_SECONDS
+    while (pid := lock.holder(home.data)) is None:
+        if time.monotonic() > deadline:
+            raise ManagerError(f"The service did not start the daemon within {START_SECONDS} s. See {manager.logs}.")
+        time.sleep(0.02)
+    return pid
+
+
+def _put_back(manager: Manager, earlier: bytes | None) -> None:
+    if earlier is None:
+        with suppress(ManagerError):
+            manager.unload()
+        manager.file.unlink()
+    else:
+        replace_file(manager.file, earlier, 0o644)
+    with suppress(ManagerError):
+        manager.notice_change()
+
+
+def _uninstall(manager: Manager, home: Home) -> str:
+    if not manager.file.exists():
+        return "No service is installed for this home."
+    with locked(home.data / "service.lock"):
+        running = lock.holder(home.data)
+        try:
+            manager.check()
+            manager.unload()
+        except ManagerError as error:
+            raise ManagerError(f"{error} {manager.file} is still there.") from None
+        manager.file.unlink(missing_ok=True)
+        with suppress(ManagerError):
+            manager.notice_change()
+    removed = f"Removed {manager.file}."
+    if pid := lock.holder(home.data):
+        return f"{removed} A daemon is still running, as process {pid}. `yuuki daemon stop` ends it."
+    return f"{removed} The daemon has stopped." if running else removed
