@@ -44,3 +44,10 @@ def test_showing_an_unknown_session_is_bad_usage(cli):
     finished = cli("sessions", "show", "nothing")
     assert (finished.code, finished.stdout) == (2, "")
     assert "nothing" in finished.stderr
+
+
+def test_a_session_that_is_named_twice_is_deleted_once(cli, host):
+    twice, other, kept = (host.new_session() for _ in range(3))
+    finished = cli("sessions", "delete", twice[:12], twice, other[:12])
+    assert (finished.code, finished.stderr.count("Deleted")) == (0, 2)
+    assert [line["id"] for line in cli("sessions", "--json").lines] == [kept]

@@ -7,6 +7,7 @@ import pytest
 
 from tests.mcp.guarded_server import Guarded
 from tests.mcp.helpers import call, statuses
+from tests.support.home import CHECKOUT
 
 
 @pytest.fixture
@@ -48,3 +49,15 @@ def test_a_sign_in_is_picked_up_refreshed_and_never_shown(cli, home, host, guard
     assert guarded.grants == ["authorization_code", "refresh_token"]
     assert guarded.token not in call(host, "mcp__web__echo", word=guarded.token)["output"]
     assert not any(b"made-up-" in path.read_bytes() for path in home.path.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("desktop", [False, True])
+def test_a_browser_is_opened_only_on_a_desktop(cli, guarded, tmp_path, desktop):
+    # Python loads this in place of its own module.
+    (tmp_path / "webbrowser.py").write_text("import os\ndef open(url): os.write(2, b'browser')")
+    env = {"SSH_CONNECTION": "made up", "DISPLAY": ":99" if desktop else None, "PYTHONPATH": f"{CHECKOUT}:{tmp_path}"}
+    cli("mcp", "add", "web", guarded.url)
+    login = cli.start("mcp", "login", "web", env=env)
+    httpx.get(login.stdout.readline().split()[-1].decode(), follow_redirects=True, trust_env=False)
+    finished = cli.finish(login)
+    assert (finished.code, "browser" in finished.stderr) == (0, desktop)

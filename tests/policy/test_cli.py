@@ -34,3 +34,8 @@ def test_a_grant_is_listed_counts_in_a_check_and_can_be_revoked(cli, host, model
     assert line.endswith("project  command touch a")
     assert [cli("policy", "revoke", line.split()[0]).code for _ in range(2)] == [0, 2]
     assert host.request("grant.list")["grants"] == []
+
+
+def test_a_check_leaves_no_scratch_folder(cli, home):
+    assert cli("policy", "check", "ls").code == 0
+    assert not list(home.path.glob("sandbox/yuuki-scratch-*"))

@@ -1,7 +1,6 @@
 """`yuuki auth`: a ChatGPT subscription in place of an API key."""
 
 import asyncio
-import os
 import signal
 import sys
 import threading
@@ -13,6 +12,7 @@ from functools import partial
 
 import httpx
 
+from yuuki_runtime.cli.browser import open_browser
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.config.credentials import credentials_of
@@ -111,7 +111,7 @@ async def _login(options: Namespace, home: Home, network: Network) -> Tokens:
         sys.stdout.flush()
         threading.Thread(target=_read_pastes, args=(asyncio.get_running_loop(), offer), daemon=True).start()
         if not options.no_browser:
-            _open_browser(attempt.url)
+            open_browser(attempt.url)
         try:
             answer = await asyncio.wait_for(answers.get(), WAIT_MINUTES * 60)
         except TimeoutError:
@@ -137,12 +137,3 @@ def _read_pastes(loop: asyncio.AbstractEventLoop, offer: Callable[[str], bool]) 
     with suppress(OSError), open(0, errors="replace", closefd=False) as keyboard:
         while line := keyboard.readline(1 << 16):
             loop.call_soon_threadsafe(consider, line)
-
-
-def _open_browser(url: str) -> None:
-    """With no desktop, Python would start a text browser, which takes over the terminal."""
-    on_mac_desktop = sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ
-    if on_mac_desktop or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
-        import webbrowser
-
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -3,12 +3,12 @@
 import os
 import re
 import sys
-import threading
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from yuuki_runtime.cli.browser import open_browser
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.cli.text import inert
 from yuuki_runtime.client.embedded import EmbeddedClient
@@ -135,8 +135,6 @@ def _defined(name: str, home: Home, cwd: str) -> Server:
 
 async def _login(options: Namespace, home: Home, cwd: str) -> None:
     stated = _defined(options.name, home, cwd)
-    import webbrowser
-
     from yuuki_runtime.extensions.mcp.login import log_in
     from yuuki_runtime.extensions.mcp.server import Ground
 
@@ -147,7 +145,7 @@ async def _login(options: Namespace, home: Home, cwd: str) -> None:
         shown = True
         print(f"To sign in, open {url}", flush=True)
         if not options.no_browser:
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            open_browser(url)
 
     await log_in(stated, Ground(home, cwd, {}, Launcher(), settings_of_user(home).settings.mcp), show)
     print(inert(f"Signed in to {options.name}." if shown else f"{options.name} works without a new sign-in."))

@@ -1,5 +1,6 @@
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import aclosing, closing
 from functools import partial
 from typing import get_args
 
@@ -54,11 +55,9 @@ async def _grants(home: Home, cwd: str, workspace: str | None) -> list[Event]:
 
 
 async def _has_sandbox(home: Home) -> bool:
-    launcher = Launcher()
-    try:
-        return await Sandboxes(launcher, str(home.data)).available()
-    finally:
-        launcher.close()
+    with closing(Launcher()) as launcher:
+        async with aclosing(Sandboxes(launcher, str(home.data))) as sandboxes:
+            return await sandboxes.available()
 
 
 async def _check(options: Namespace, home: Home, cwd: str) -> int:

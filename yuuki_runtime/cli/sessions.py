@@ -2,7 +2,7 @@ import asyncio
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from datetime import datetime
 from functools import partial
@@ -83,7 +83,7 @@ def _print(text: str, end: str = "\n") -> None:
 async def _run(options: Namespace, home: Home, cwd: str) -> int:
     async with EmbeddedClient(Engine(home), cwd) as client:
         if hasattr(options, "id"):
-            options.id = await _whole_id(client, options.id)
+            (options.id,) = await _whole_ids(client, [options.id])
         await options.action(client, options)
     return 0
 
@@ -101,10 +101,15 @@ async def _all_sessions(client: EmbeddedClient) -> dict[str, Event]:
     return {session["id"]: session async for page in _pages(client) for session in page["sessions"]}
 
 
-async def _whole_id(client: EmbeddedClient, given: str) -> str:
-    if not SHORTEST_PREFIX <= len(given) < WHOLE_ID:
-        return given
-    found = [whole for whole in await _all_sessions(client) if whole.startswith(given)]
+async def _whole_ids(client: EmbeddedClient, given: list[str]) -> list[str]:
+    """Each session once."""
+    prefixes = {each for each in given if SHORTEST_PREFIX <= len(each) < WHOLE_ID}
+    known = await _all_sessions(client) if prefixes else {}
+    return list(dict.fromkeys(_completed(each, known) if each in prefixes else each for each in given))
+
+
+def _completed(given: str, known: Iterable[str]) -> str:
+    found = [whole for whole in known if whole.startswith(given)]
     if len(found) > 1:
         raise YuukiError("usage", f"{len(found)} sessions start with {given}. Give more of the id.")
     return found[0] if found else given
@@ -183,7 +188,7 @@ async def _import(client: EmbeddedClient, options: Namespace) -> None:
 
 
 async def _delete(client: EmbeddedClient, options: Namespace) -> None:
-    for session_id in [await _whole_id(client, given) for given in dict.fromkeys(options.ids)]:
+    for session_id in await _whole_ids(client, options.ids):
         deleted = await client.request("session.delete", sessionId=session_id)
         note(f"Deleted {session_id}.")
         _mention_kept(deleted)
