@@ -1,0 +1,82 @@
+"""`yuuki daemon pair`, `devices` and `revoke`."""
+
+import io
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+
+from yuuki_runtime.cli.daemon.control import ask
+from yuuki_runtime.cli.process import complain, exit_status
+from yuuki_runtime.cli.text import one_line
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.errors import YuukiError
+
+
+def main(name: str, arguments: list[str]) -> int:
+    parser = ArgumentParser(f"yuuki daemon {name}")
+    if name == "pair":
+        parser.add_argument("--admin", action="store_true", help="let it change settings, keys and trust, and use full")
+        parser.add_argument("--name", help="what to call the device")
+    if name == "revoke":
+        parser.add_argument("device", help="its id, or its name")
+    else:
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    options = parser.parse_args([codec.well_formed(argument) for argument in arguments])
+    try:
+        {"pair": _pair, "devices": _list, "revoke": _revoke}[name](options)
+    except YuukiError as error:
+        complain(error.message)
+        return exit_status(error.code)
+    return 0
+
+
+def _pair(options: Namespace) -> None:
+    pairing = ask("device.pair", admin=options.admin, name=options.name)
+    link = f"{pairing['url']}/#pair={pairing['code']}"
+    if options.json:
+        sys.stdout.buffer.write(codec.encode_line(pairing | {"link": link}))
+        return
+    _draw(link)
+    until = time.strftime("%H:%M:%S", time.localtime(pairing["expires"] / 1000))
+    print(f"URL:  {pairing['url']}\nCode: {pairing['code']}")
+    print(f"It pairs one device{' as an admin' if options.admin else ''}, until {until}.")
+
+
+def _draw(link: str) -> None:
+    try:
+        import segno
+    except ImportError:
+        complain("A QR code needs the `http` extra. In Yuuki's checkout, run: pip install '.[http]'")
+        return
+    code = segno.make_qr(link)
+    if not sys.stdout.isatty():
+        code.terminal(compact=True)
+        return
+    # The blocks are the light part, so they need their own colours to be read in any theme.
+    code.terminal(drawing := io.StringIO(), compact=True)
+    print(*(f"\x1b[97;40m{row}\x1b[0m" for row in drawing.getvalue().splitlines()), sep="\n")
+
+
+def _list(options: Namespace) -> None:
+    result = ask("device.list")
+    if options.json:
+        sys.stdout.buffer.write(codec.encode_line(result))
+        return
+    for device in result["devices"]:
+        paired = time.strftime("%Y-%m-%d %H:%M", time.localtime(device["created"] / 1000))
+        print(f"{device['id']}  {paired}  {'admin ' if device['admin'] else 'device'}  {one_line(device['name'])}")
+    if not result["devices"]:
+        print("No device is paired. `yuuki daemon pair` pairs one.")
+
+
+def _revoke(options: Namespace) -> None:
+    devices = ask("device.list")["devices"]
+    # Ids first: a device chooses its own name, and could take another's id for it.
+    ids = [x["id"] for x in devices if x["id"] == options.device] or [
+        x["id"] for x in devices if x["name"] == options.device
+    ]
+    if len(ids) > 1:
+        raise YuukiError("usage", f"Several devices have that name. Give one of their ids: {', '.join(ids)}.")
+    device_id = ids[0] if ids else options.device
+    ask("device.revoke", deviceId=device_id)
+    print(f"{device_id} is revoked.")

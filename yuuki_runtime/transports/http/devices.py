@@ -1,0 +1,74 @@
+"""The paired devices. A token is random enough that its plain digest is all that needs keeping."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from pathlib import Path
+
+import msgspec
+
+from yuuki_runtime.config.files import replace_file
+from yuuki_runtime.protocol.errors import YuukiError, os_error_text
+from yuuki_runtime.protocol.results import Device
+
+
+class Devices:
+    """Only the daemon writes the file, and a home has one daemon."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._by_digest = _read(path)
+        self._saving = asyncio.Lock()
+
+    def all(self) -> list[Device]:
+        return list(self._by_digest.values())
+
+    def holding(self, token: str) -> Device | None:
+        return self._by_digest.get(_digest(token))
+
+    async def add(self, name: str, admin: bool) -> tuple[Device, str]:
+        """The device and its token, which is never seen again."""
+        token = f"yuuki_{secrets.token_urlsafe(32)}"
+        device = self._by_digest[_digest(token)] = Device(f"d{secrets.token_hex(4)}", name, admin, _now())
+        try:
+            await self.save()
+        except YuukiError:
+            self._by_digest.pop(_digest(token), None)
+            raise
+        return device, token
+
+    def remove(self, device_id: str) -> Device:
+        """It holds at once, and after a restart too once it is saved."""
+        for digest, device in self._by_digest.items():
+            if device.id == device_id:
+                return self._by_digest.pop(digest)
+        raise YuukiError("not_found", f"There is no device {device_id!r}. `yuuki daemon devices` lists them.")
+
+    async def save(self) -> None:
+        async with self._saving:
+            data = msgspec.json.format(msgspec.json.encode(self._by_digest)) + b"\n"
+            try:
+                await asyncio.to_thread(replace_file, self._path, data)
+            except OSError as error:
+                message = f"The devices cannot be saved, so a restart would undo this: {os_error_text(error)}."
+                raise YuukiError("store_error", message) from None
+
+
+def _read(path: Path) -> dict[str, Device]:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Device])
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise YuukiError("store_error", f"The devices cannot be read: {os_error_text(error)}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise YuukiError("store_damaged", f"{path} is damaged. Delete it, and pair the devices again.") from None
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _now() -> int:
+    return int(time.time() * 1000)
