@@ -87,7 +87,7 @@ class EventStream(Channel):
         self.path = f"/v1/stream/{secrets.token_urlsafe(12)}"
         super().__init__(guests, device, link, {"content-type": "text/event-stream", "location": self.path})
         self._bookmark = Bookmark(self._guest.connection, start)
-        self._place = start
+        self._event_id = start.event_id().encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await super().__call__(scope, receive, send)
@@ -102,14 +102,14 @@ class EventStream(Channel):
 
     def _greet(self) -> None:
         greeting = codec.encode({"type": "stream", "path": self.path})
-        self._link.write_chunk(b"event: stream\ndata: %b\nid: %b\n\n" % (greeting, self._place.event_id().encode()))
+        self._link.write_chunk(b"event: stream\ndata: %b\nid: %b\n\n" % (greeting, self._event_id))
 
     def _write(self, lines: bytes) -> None:
         lines = self._bookmark.sift(lines)
         events = b"data: %b\n" % lines[:-1].replace(b"\n", b"\n\ndata: ") if lines else b""
-        if (place := self._bookmark.place()) != self._place:
-            self._place = place
-            events += b"id: %b\n" % place.event_id().encode()
+        if (event_id := self._bookmark.place().event_id().encode()) != self._event_id:
+            self._event_id = event_id
+            events += b"id: %b\n" % event_id
         if events:
             self._link.write_chunk(events + b"\n")
 

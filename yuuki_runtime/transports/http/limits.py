@@ -2,6 +2,7 @@
 
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, KIB
 
+HEADERS = 100
 HEAD_BYTES = 32 * KIB
 # From a connection's start until it has shown a token, and from a later request's first byte to its last header.
 HEAD_SECONDS = 10

@@ -2,6 +2,8 @@
 
 A connection is a stranger, with a deadline, until a request on it shows a token. After that it has no timer while it
 streams or waits for its next request, so an idle daemon never wakes.
+
+Raising is the only way for a callback to stop the parser. It ends in `send_400_response`.
 """
 
 import asyncio
@@ -16,11 +18,14 @@ from uvicorn.server import ServerState
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
-from yuuki_runtime.transports.http.limits import HEAD_BYTES, HEAD_SECONDS
+from yuuki_runtime.transports.http.limits import HEAD_BYTES, HEAD_SECONDS, HEADERS
 from yuuki_runtime.transports.http.lobby import Lobby
 from yuuki_runtime.transports.http.refusals import line_of, status_of
 
-_SLICE_BYTES = 8 * KIB
+# What one connection can have parsed in one turn of the event loop.
+_READ_BYTES = 16 * KIB
+_DROPPED_CHUNKS_PER_READ = 64
+_HEAD_TOO_LARGE = YuukiError("head_too_large", f"A request may have {HEADERS} headers, of {HEAD_BYTES // KIB} KiB.")
 
 
 class Shared(NamedTuple):
@@ -30,7 +35,7 @@ class Shared(NamedTuple):
     idle: Lobby
 
 
-class Link(HttpToolsProtocol):
+class Link(HttpToolsProtocol, asyncio.BufferedProtocol):
     """The application finds it as `request.state.link`."""
 
     def __init__(self, shared: Shared, accepted: socket.socket, peer: str) -> None:
@@ -42,7 +47,8 @@ class Link(HttpToolsProtocol):
         self._socket = accepted
         self._trusted = False
         self._deadline: asyncio.TimerHandle | None = None
-        self._head_bytes = 0
+        self._buffer = memoryview(bytearray(_READ_BYTES))
+        self._head_bytes = self._dropped_chunks = 0
         self._suspect()
 
     def trust(self) -> None:
@@ -77,6 +83,8 @@ class Link(HttpToolsProtocol):
 
     def forget(self) -> None:
         self._stop_waiting()
+        # The link is part of a cycle, so under a flood the buffers would pile up until a full collection.
+        self._buffer = memoryview(bytearray())
         if not self.lost.done():
             self.lost.set_result(None)
 
@@ -84,31 +92,46 @@ class Link(HttpToolsProtocol):
         super().connection_lost(exc)
         self.forget()
 
-    def data_received(self, data: bytes) -> None:
-        # The parser keeps any amount of headers, and cannot be stopped in the middle of what it was given.
-        for start in range(0, len(data), _SLICE_BYTES):
-            if self.transport.is_closing():
-                return
-            part = data[start : start + _SLICE_BYTES]
-            self._head_bytes += len(part)
-            super().data_received(part)
-            if self._head_bytes > HEAD_BYTES:
-                self.refuse(YuukiError("head_too_large", f"Headers may take at most {HEAD_BYTES // KIB} KiB."))
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if self.transport.is_closing():
+            return
+        self._head_bytes += nbytes
+        self._dropped_chunks = 0
+        self.data_received(bytes(self._buffer[:nbytes]))
+        # The parser would keep any amount of headers or trailers.
+        if self._head_bytes > HEAD_BYTES:
+            self.refuse(_HEAD_TOO_LARGE)
 
     def on_message_begin(self) -> None:
         if self.cycle and not self.cycle.response_complete:
-            # Uvicorn would queue any number of them. The parser's failure ends in `send_400_response`.
+            # Uvicorn would queue any number of them.
             raise ValueError("pipelined")
         self._trusted = False
         self._start_deadline()
         super().on_message_begin()
 
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if len(self.headers) >= HEADERS:
+            self.refuse(_HEAD_TOO_LARGE)
+            raise ValueError("too many headers")
+        super().on_header(name, value)
+
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            # The parser would skip the body, and its commands would be lost without a word.
+            raise ValueError("upgrade")
         self._head_bytes = 0
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
+        if self.cycle.response_complete:
+            self._dropped_chunks += 1
+            if self._dropped_chunks > _DROPPED_CHUNKS_PER_READ:
+                raise ValueError("dropping the body costs too much")
         super().on_body(body)
 
     def on_response_complete(self) -> None:
@@ -123,7 +146,7 @@ class Link(HttpToolsProtocol):
             self._suspect()
 
     def send_400_response(self, msg: str) -> None:
-        self.refuse(YuukiError("bad_request", "That is not HTTP/1.1, or it was sent before the last was answered."))
+        self.refuse(YuukiError("bad_request", "Send HTTP/1.1 with no upgrade, each request after the last answer."))
 
     def pause_writing(self) -> None:
         super().pause_writing()
