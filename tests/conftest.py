@@ -58,10 +58,11 @@ def daemon(home):
 @pytest.fixture
 def spawn_host(home, workspace, model, door, daemon):
     """Makes further hosts on the same home: `spawn_host(env={...}, args=[...])`."""
-    with contextlib.ExitStack() as cleanup:
+    with contextlib.ExitStack() as daemons, contextlib.ExitStack() as cleanup:
 
         def spawn(**options):
             host = Host(home, workspace, model, **{"door": door, **options})
+            daemons.callback(host.daemon.stop)
             cleanup.callback(host.stop)
             return host
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import steps
 
+pytestmark = pytest.mark.every_door
+
 
 @pytest.mark.parametrize(
     ("mode", "expected"),
@@ -29,9 +31,8 @@ def test_the_mode_decides_what_runs_asks_or_is_denied(host, model, workspace, mo
     }
     model.responds(*calls.values()).says("Done.")
     host.new_session(mode=mode)
-    host.submit("Try everything")
-    host.close_stdin()
-    host.wait()
+    host.request("bootstrap", attended=False)
+    host.run("Try everything")
 
     asked = {approval["toolId"] for approval in host.records("approval")}
     outcomes = [

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import steps
 
+pytestmark = pytest.mark.every_door
+
 
 def cuts(record):
     return {cut["field"]: cut for cut in [record["cut"], *record["cut"].get("also", [])]}

@@ -6,6 +6,8 @@ from tests.support import steps
 from tests.support.view import is_final
 from tests.support.waiting import is_gone, process_named_in
 
+pytestmark = pytest.mark.every_door
+
 
 def cancel(host, run_id):
     host.request("run.cancel", runId=run_id)

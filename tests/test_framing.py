@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support import steps
+
+pytestmark = pytest.mark.every_door
 
 SEPARATORS = "a\u2028b\u2029c\x85d"
 WIDE = "中文😀"
@@ -94,6 +98,7 @@ def test_blank_lines_crlf_and_a_last_line_without_an_ending_are_accepted(host):
     assert [(x["type"], x["id"]) for x in host.lines] == [("reply", "crlf"), ("reply", None), ("reply", "last")]
 
 
+@pytest.mark.stdio_only
 def test_what_a_library_or_its_child_prints_stays_off_stdout(home, spawn_host, tmp_path):
     # Python imports sitecustomize by itself. This one makes noise when the runtime loads SQLite, and at exit.
     (tmp_path / "sitecustomize.py").write_text(

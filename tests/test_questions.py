@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.every_door
+
 
 @pytest.mark.parametrize(
     ("answer", "status", "told"), [("都不要", "answered", "都不要"), (None, "dismissed", "chose not")]

@@ -1,9 +1,11 @@
 """A host that reloads, resends or stops reading always gets back to the truth."""
 
-import psutil
+import pytest
 
 from tests.support import steps
 from tests.support.waiting import eventually, is_gone, process_named_in
+
+pytestmark = pytest.mark.every_door
 
 PAGE = "0123456789" * 20_000
 
@@ -139,8 +141,10 @@ def test_deltas_carry_only_new_text_and_the_ending_is_written_whole_to_a_host_th
     assert message["text"].startswith("".join(line["text"] for line in host.seen("delta")))
 
 
-def test_a_host_that_falls_far_behind_gets_the_newest_records_instead(host, model, spawn_host):
-    for _ in range(8):
+def test_a_host_that_falls_far_behind_gets_the_newest_records_instead(host, model, spawn_host, door):
+    # The kernel holds megabytes for a TCP connection.
+    pages = 40 if door == "http" else 8
+    for _ in range(pages):
         model.responds(steps.text(*steps.pieces(PAGE, 5000)), steps.call("list_files", path="."))
     gate = model.holds(steps.text("So far"), then=[steps.text(", so good")])
     host.new_session()
@@ -149,7 +153,7 @@ def test_a_host_that_falls_far_behind_gets_the_newest_records_instead(host, mode
     gate.wait_reached()
     host.resume_reading()
     host.until_shown("message", text="So far")
-    assert sum(len(line["text"]) for line in host.seen("delta")) < 8 * len(PAGE)
+    assert sum(len(line["text"]) for line in host.seen("delta")) < pages * len(PAGE)
     gate.release()
     host.ending(host.only("run")["id"])
     assert host.view == stored(spawn_host, host.session_id)
@@ -159,7 +163,7 @@ def test_a_flood_to_a_host_that_never_reads_takes_no_memory_and_can_be_cancelled
     model.calls("shell", command="echo go").says(PAGE)
     host.new_session(mode="full")
     host.run("Warm up")
-    runtime = psutil.Process(host.process.pid)
+    runtime = host.runtime
     before = runtime.memory_info().rss
     host.pause_reading()
     model.calls("shell", command="yes 0123456789abcdefghijklmnopqrstuvwxyz | head -c 150000000; echo $$ > pid; yes")

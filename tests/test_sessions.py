@@ -1,6 +1,10 @@
 """Creating, opening, paging and listing sessions."""
 
+import pytest
+
 from tests.support import steps
+
+pytestmark = pytest.mark.every_door
 
 
 def chat(host, model, turns):
@@ -17,11 +21,12 @@ def sent_for(host, op, **fields):
     return [line for line in host.lines[start:] if "seq" in line], result
 
 
-def test_a_new_session_is_announced_before_its_reply_with_the_defaults(host, workspace):
+def test_a_new_session_is_announced_before_its_reply_with_the_defaults(host, workspace, home, door):
     session_id = host.request("session.new")["sessionId"]
     record, _ = host.lines
     assert (record["id"], record["seq"], record["pos"]) == (session_id, 1, 1)
-    assert (record["workspace"], record["mode"], record["model"]) == (str(workspace), "ask", "mock/scripted")
+    folder = home.user if door == "http" else workspace
+    assert (record["workspace"], record["mode"], record["model"]) == (str(folder), "ask", "mock/scripted")
 
 
 def test_a_prompt_without_a_session_goes_to_the_connections_last_one(host, model):

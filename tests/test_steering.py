@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import steps
 
+pytestmark = pytest.mark.every_door
+
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done; echo finished"
 
 

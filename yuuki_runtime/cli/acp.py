@@ -6,8 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.cli.descriptors import claim_stdio
-from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.text import revealed
+from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.transports.acp.runtime import Client, Runtime
 
@@ -36,9 +35,9 @@ async def _serve_alone(stdio: tuple[int, int], home: Home, cwd: str) -> int:
 
 
 async def _serve_from_daemon(stdio: tuple[int, int], home: Home, cwd: str) -> int:
-    from yuuki_runtime.cli.acp_daemon import LOST, DaemonClient
+    from yuuki_runtime.client.attached import LOST, DaemonClient
 
-    client = await DaemonClient.connect(home, cwd)
+    client = await DaemonClient.connect(home, cwd, complain)
     server = _server(client, stdio, shared=True)
     client.listening.add_done_callback(lambda _: server.stop(1, LOST))
     status = await server.serve()
@@ -57,4 +56,4 @@ def _server(client: Client, stdio: tuple[int, int], *, shared: bool) -> "AcpServ
     del BaseModel.model_config["defer_build"]
     from yuuki_runtime.transports.acp.server import AcpServer
 
-    return AcpServer(Runtime(client, shared, revealed), *stdio)
+    return AcpServer(Runtime(client, shared), *stdio)

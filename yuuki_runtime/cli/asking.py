@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import partial
 
 from yuuki_runtime.cli.report import note
-from yuuki_runtime.cli.text import revealed
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
+from yuuki_runtime.system.text import revealed
 
 _SCOPES = {
     **dict.fromkeys(("y", "yes", "ok", "ｙ", "是", "好", "允许"), "once"),

@@ -14,7 +14,6 @@ import httpx
 
 from yuuki_runtime.cli.browser import open_browser
 from yuuki_runtime.cli.process import complain, run_async
-from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import ca_file
@@ -25,6 +24,7 @@ from yuuki_runtime.providers.chatgpt.account import Account, Tokens
 from yuuki_runtime.providers.chatgpt.issuer import SIGN_IN, Issuer
 from yuuki_runtime.system.addresses import is_loopback
 from yuuki_runtime.system.network import Network
+from yuuki_runtime.system.text import one_line
 
 WAIT_MINUTES = 15
 

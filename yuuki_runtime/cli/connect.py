@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _complain(message: str, status: int) -> int:
-    from yuuki_runtime.cli.text import inert
+    from yuuki_runtime.system.text import inert
 
     print(f"yuuki: {inert(message)}", file=sys.stderr, flush=True)
     return status

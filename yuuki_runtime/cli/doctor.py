@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from typing import Literal, NamedTuple
 
 from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import PROJECT_FILE
@@ -20,6 +19,7 @@ from yuuki_runtime.system.environment import Environments
 from yuuki_runtime.system.git import find_git
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.system.sandbox.sandbox import Sandboxes
+from yuuki_runtime.system.text import inert
 
 
 class Finding(NamedTuple):

@@ -7,13 +7,13 @@ from functools import partial
 from typing import NoReturn
 
 from yuuki_runtime.cli.process import complain, exit_status, run_async
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.handlers.key import MAX_KEY_CHARACTERS, keyed_provider
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.text import inert
 
 
 class _Parser(ArgumentParser):

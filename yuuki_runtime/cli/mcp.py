@@ -10,7 +10,6 @@ from typing import Any
 
 from yuuki_runtime.cli.browser import open_browser
 from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.config.credentials import CredentialError, credentials_of
 from yuuki_runtime.config.editing import save_settings
@@ -24,6 +23,7 @@ from yuuki_runtime.extensions.mcp.naming import tokens_name
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.text import inert
 
 USAGE = """yuuki mcp add NAME [--env NAME=VALUE] -- COMMAND [ARGUMENT ...]
        yuuki mcp add NAME URL [--header 'NAME: VALUE'] [--transport http|sse]

@@ -1,8 +1,8 @@
 import os
 from argparse import ArgumentParser
 
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.config.home import find_home
+from yuuki_runtime.system.text import inert
 
 
 def main(arguments: list[str]) -> int:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from functools import partial
 
 from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.system.text import one_line
 
 
 def main(arguments: list[str]) -> int:

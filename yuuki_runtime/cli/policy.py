@@ -6,7 +6,6 @@ from typing import get_args
 
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.cli.report import note
-from yuuki_runtime.cli.text import revealed
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
@@ -18,6 +17,7 @@ from yuuki_runtime.protocol.needs import RunCommand, Verdict
 from yuuki_runtime.protocol.records import Grant, Mode
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.system.sandbox.sandbox import Sandboxes
+from yuuki_runtime.system.text import revealed
 
 
 def main(arguments: list[str]) -> int:

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.text import inert
 
 USAGE_ERRORS = {
     "bad_attachment",

@@ -1,12 +1,12 @@
 from argparse import ArgumentParser
 
 from yuuki_runtime.cli.process import complain, exit_status, run_async
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.replay.checking import accept, first_difference
 from yuuki_runtime.replay.lockstep import replay
 from yuuki_runtime.replay.recording import Recording
+from yuuki_runtime.system.text import inert
 
 
 def main(arguments: list[str]) -> int:

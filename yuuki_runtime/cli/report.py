@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from yuuki_runtime.cli.text import inert, one_line
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
+from yuuki_runtime.system.text import inert, one_line
 
 _MARKS = {"done": "[x]", "in_progress": "[>]"}
 _INCOMPLETE = {

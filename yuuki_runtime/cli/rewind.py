@@ -3,9 +3,9 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.system.text import one_line
 
 _REASONS = {
     "no_git": "it ran outside a git workspace",

@@ -11,7 +11,6 @@ from typing import get_args
 from yuuki_runtime.cli import rewind
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.cli.report import note
-from yuuki_runtime.cli.text import inert, one_line
 from yuuki_runtime.cli.transcript import read_records, transcribe
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
@@ -19,6 +18,7 @@ from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Mode
+from yuuki_runtime.system.text import inert, one_line
 
 Action = Callable[[EmbeddedClient, Namespace], Awaitable[None]]
 

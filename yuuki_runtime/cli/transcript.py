@@ -1,8 +1,8 @@
 """A stored session as text for a terminal."""
 
 from yuuki_runtime.cli.report import describe_call
-from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
+from yuuki_runtime.system.text import one_line
 
 
 async def read_records(client: EmbeddedClient, session_id: str) -> list[Event]:

@@ -4,12 +4,12 @@ from functools import partial
 from textwrap import indent
 
 from yuuki_runtime.cli.process import complain, run_async
-from yuuki_runtime.cli.text import revealed
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.text import revealed
 
 SHOWN_DIGITS = 16
 

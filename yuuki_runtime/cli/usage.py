@@ -4,11 +4,11 @@ from datetime import date
 from functools import partial
 
 from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.system.text import one_line
 
 GROUPS = ("day", "provider", "model", "workspace", "session")
 _COUNTS = {"requests": "requests", "input": "input", "cachedInput": "cached", "output": "output"}

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.cuts import cuts_of
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, MIB
 
@@ -50,8 +51,7 @@ def result_of(answer: Event) -> Event:
 
 def cut_artifacts(record: Event) -> dict[str, str]:
     """The artifact of each cut field that has one."""
-    cuts = [record["cut"], *record["cut"].get("also", ())] if "cut" in record else []
-    return {cut["field"]: cut["artifactId"] for cut in cuts if cut["artifactId"]}
+    return {field: cut["artifactId"] for field, cut in cuts_of(record).items() if cut["artifactId"]}
 
 
 class Requester(ABC):

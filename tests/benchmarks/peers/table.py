@@ -45,6 +45,20 @@ VARIANT_COLUMNS = [
 ]
 
 
+DOOR_ROWS = [
+    Row("Spawn to first reply (ms)", "ready", "handshake_ms"),
+    Row("Spawn to session (ms)", "ready", "session_ms"),
+    Row("Spawn to first token (ms)", "first_token", "ms"),
+    Row("Prompt to model request (ms)", "submit", "ms"),
+    Row("Relay one delta (ms)", "relay", "p50_ms"),
+    Row("A flood of deltas, wall (ms)", "flood", "wall_ms"),
+    Row("Tool round, file read (ms)", "read_rounds", "mean_ms"),
+    Row("20 sessions, p99 relay (ms)", "parallel", "p99_ms"),
+    Row("Idle memory (MB)", "memory", "pss_mb"),
+    Row("Idle wakeups in 5 s", "memory", "idle_wakeups"),
+]
+
+
 def cell(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
@@ -79,6 +93,11 @@ def beside_peers(medians: Medians) -> str:
             repeats = "/".join(str(count or "-") for count in counts)
             rows.append([row.title, ours, *theirs, repeats, *verdict(ours, theirs, row.target or 0)])
     return markdown(["", *medians, "Repetitions", "Ratio", "Target", ""], rows)
+
+
+def doors(medians: Medians) -> str:
+    rows = ([row.title, *(figure(measured, row) for measured in medians.values())] for row in DOOR_ROWS)
+    return markdown(["", *medians], rows)
 
 
 def variants(medians: Medians) -> str:

@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 
 from yuuki_runtime.cli.process import complain, exit_status
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.config.home import find_home
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.daemon import lock
 from yuuki_runtime.system.daemon.dial import DialError, NotRunningError, dial
+from yuuki_runtime.system.text import inert
 
 STOP_SECONDS = 15
 # As service managers have it.

@@ -7,9 +7,9 @@ from argparse import ArgumentParser, Namespace
 
 from yuuki_runtime.cli.daemon.control import ask
 from yuuki_runtime.cli.process import complain, exit_status
-from yuuki_runtime.cli.text import one_line
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.text import one_line
 
 
 def main(name: str, arguments: list[str]) -> int:

@@ -8,11 +8,11 @@ from contextlib import suppress
 from yuuki_runtime.cli.daemon import units
 from yuuki_runtime.cli.daemon.managers import Launchd, Manager, ManagerError, Systemd
 from yuuki_runtime.cli.process import complain, exit_status
-from yuuki_runtime.cli.text import inert
 from yuuki_runtime.config.files import locked, replace_file
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.daemon import lock
+from yuuki_runtime.system.text import inert
 
 MANAGER = Launchd if sys.platform == "darwin" else Systemd
 START_SECONDS = 20

@@ -3,6 +3,7 @@
 import base64
 import re
 
+from yuuki_runtime.protocol.cuts import cuts_of
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.transports.acp.runtime import Client, Json
 
@@ -25,14 +26,9 @@ def verbatim(text: str, language: str = "") -> Json:
     return prose(f"{fence}{language}\n{body}\n{fence}")
 
 
-def cut_of(record: Json, field: str) -> Json | None:
-    cuts = [record["cut"], *record["cut"].get("also", ())] if "cut" in record else []
-    return next((cut for cut in cuts if cut["field"] == field), None)
-
-
 async def whole_text(client: Client, record: Json, field: str) -> str:
     """If the rest of a cut field is lost, the text says so."""
-    cut, text = cut_of(record, field), str(record.get(field) or "")
+    cut, text = cuts_of(record).get(field), str(record.get(field) or "")
     if cut is None:
         return text
     try:

@@ -6,8 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.cuts import cuts_of
+from yuuki_runtime.system.text import revealed
 from yuuki_runtime.transports.acp import diffs
-from yuuki_runtime.transports.acp.content import cut_of, image_block, in_call, prose, verbatim, whole_text
+from yuuki_runtime.transports.acp.content import image_block, in_call, prose, verbatim, whole_text
 from yuuki_runtime.transports.acp.runtime import Json, Runtime
 
 TITLE_CHARACTERS = 200
@@ -65,7 +67,7 @@ async def draw(runtime: Runtime, call: Json, workspace: str) -> Json:
         "status": _STATUSES.get(call["status"], "failed"),
         "content": content,
         "locations": locations[:MAX_LOCATIONS],
-        "rawInput": None if cut_of(call, "input") else call["input"],
+        "rawInput": None if cuts_of(call).get("input") else call["input"],
         "_meta": {"yuuki": {"status": call["status"]}},
     }
 
@@ -78,7 +80,7 @@ def as_call(job: Json) -> Json:
 
 
 def titled(runtime: Runtime, text: str) -> str:
-    line = runtime.reveal(text[: TITLE_CHARACTERS + 1]).replace("\n", "\\n")
+    line = revealed(text[: TITLE_CHARACTERS + 1]).replace("\n", "\\n")
     return line if len(line) <= TITLE_CHARACTERS else f"{line[: TITLE_CHARACTERS - 1]}…"
 
 
@@ -88,7 +90,7 @@ def _plain_title(call: Json) -> str:
 
 
 async def _whole_display(runtime: Runtime, call: Json) -> Json:
-    if not cut_of(call, "display"):
+    if not cuts_of(call).get("display"):
         return call.get("display") or {}
     with suppress(msgspec.DecodeError):
         return codec.decode_object(await whole_text(runtime.client, call, "display"))

@@ -6,6 +6,7 @@ from acp import RequestError
 from acp.schema import AllowedOutcome, RequestPermissionResponse
 from pydantic import ValidationError
 
+from yuuki_runtime.system.text import revealed
 from yuuki_runtime.transports.acp import diffs
 from yuuki_runtime.transports.acp.content import verbatim, whole_text
 from yuuki_runtime.transports.acp.drawing import WITHHELD, titled
@@ -19,7 +20,7 @@ _CANCELLED = RequestError.request_cancelled().code
 async def seek_permission(runtime: Runtime, editor: Editor, approval: Json, drawn: Json, workspace: str) -> Json | None:
     """The fields of `approval.respond`, or None if the editor gave up the turn. Only an offered choice allows."""
     options = [
-        {"optionId": scope, "name": runtime.reveal(f"Allow {grant}"), "kind": f"allow_{_span(scope)}"}
+        {"optionId": scope, "name": revealed(f"Allow {grant}"), "kind": f"allow_{_span(scope)}"}
         for scope, grant in approval["scopes"].items()
     ]
     request = {
@@ -45,7 +46,7 @@ def _span(scope: str) -> str:
 async def _subject(runtime: Runtime, approval: Json, drawn: Json, workspace: str) -> Json:
     """Drawn from the approval alone, since a sub-agent's has no call in this session."""
     field = next((field for field in ("command", "diff", "url", "text", "path") if approval.get(field)), "reason")
-    text = runtime.reveal(await whole_text(runtime.client, approval, field))
+    text = revealed(await whole_text(runtime.client, approval, field))
     path = os.path.join(workspace, approval["path"]) if approval.get("path") else ""
     content = [verbatim(text)]
     match field:
@@ -53,7 +54,7 @@ async def _subject(runtime: Runtime, approval: Json, drawn: Json, workspace: str
             title, kind = text, "execute"
         case "diff":
             title, kind = f"Write {path}", "edit"
-            content = diffs.excerpts(runtime.reveal(path), text) or content
+            content = diffs.excerpts(revealed(path), text) or content
             content += [WITHHELD] if WITHHELD in drawn.get("content", ()) else []
         case "url":
             title, kind = f"Fetch {text}", "fetch"
@@ -64,7 +65,7 @@ async def _subject(runtime: Runtime, approval: Json, drawn: Json, workspace: str
         "title": titled(runtime, f"Sub-agent: {title}" if "childId" in approval else title),
         "kind": kind,
         "status": "pending",
-        "content": [verbatim(runtime.reveal(_why(approval))), *content],
+        "content": [verbatim(revealed(_why(approval))), *content],
         "locations": [{"path": path}] if path else [],
     }
 

@@ -5,6 +5,7 @@ Never as a permission request: an editor that allows everything would answer wit
 
 from acp import RequestError
 
+from yuuki_runtime.system.text import revealed
 from yuuki_runtime.transports.acp.editor import Editor
 from yuuki_runtime.transports.acp.runtime import Json, Runtime
 
@@ -17,7 +18,7 @@ async def ask_in_form(runtime: Runtime, editor: Editor, question: Json) -> Json:
     form = {
         "mode": "form",
         "toolCallId": question["toolId"],
-        "message": runtime.reveal(question["text"]),
+        "message": revealed(question["text"]),
         "requestedSchema": {"type": "object", "properties": properties},
     }
     try:
@@ -33,7 +34,7 @@ async def ask_in_form(runtime: Runtime, editor: Editor, question: Json) -> Json:
 
 def as_text(runtime: Runtime, question: Json) -> str:
     choices = "\n".join(f"{number}. {choice}" for number, choice in enumerate(question["choices"], 1))
-    return runtime.reveal("\n\n".join(filter(None, (question["text"], choices))))
+    return revealed("\n\n".join(filter(None, (question["text"], choices))))
 
 
 def meant(question: Json, typed: str) -> str:

@@ -28,4 +28,3 @@ class Runtime:
 
     client: Client
     shared: bool
-    reveal: Callable[[str], str]

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 import msgspec
 
-from yuuki_runtime.cli.process import complain
 from yuuki_runtime.client.requests import Event, Request, Requester
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.errors import YuukiError
@@ -28,13 +27,13 @@ class DaemonClient(Requester):
         self.listening = asyncio.create_task(self._listen())
 
     @classmethod
-    async def connect(cls, home: Home, cwd: str) -> "DaemonClient":
+    async def connect(cls, home: Home, cwd: str, warn: Callable[[str], None]) -> "DaemonClient":
         try:
             link, note = dial(str(home.data), cwd, dict(os.environ))
         except DialError as error:
             raise YuukiError("disconnected", str(error)) from None
         if note:
-            complain(note)
+            warn(note)
         connected = socket.socket(fileno=link.detach())
         return cls(*await asyncio.open_unix_connection(sock=connected, limit=OUTPUT_LINE_BYTES))
 

@@ -1,0 +1,57 @@
+"""Yuuki through each of its doors. The daemon is already running when a host starts, as it is in use."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tests.benchmarks.peers.adapters import AcpPeer
+from tests.benchmarks.peers.yuuki import Yuuki
+from tests.support import http_bridge
+from tests.support.doors import token_for
+
+SETTLE_SECONDS = 0.6
+
+
+class Stdio(Yuuki):
+    title = "`serve`"
+
+
+class Connect(Yuuki):
+    title = "`connect`"
+    daemon_flags: tuple[str, ...] = ()
+
+    def daemon(self, *args: str) -> dict:
+        return json.loads(subprocess.check_output([*self.command(), "daemon", *args, "--json"], env=self.env))
+
+    def through(self) -> list[str]:
+        return [*self.command(), "connect"]
+
+    def prepare(self, argv: list[str]) -> list[str]:
+        self._daemon_pid = self.daemon("start", *self.daemon_flags)["pid"]
+        argv = self.through()
+        time.sleep(SETTLE_SECONDS)
+        return argv
+
+    def start(self, resume: str | None = None) -> None:
+        super().start(resume)
+        self.pid = self._daemon_pid
+
+
+class Http(Connect):
+    title = "HTTP"
+    daemon_flags = ("--http", "0")
+
+    def through(self) -> list[str]:
+        return [sys.executable, "-P", str(Path(http_bridge.__file__)), *token_for(self.daemon("pair", "--admin"))]
+
+
+class Acp(AcpPeer, Yuuki):
+    title = "`acp`"
+
+    def prepare(self, argv: list[str]) -> list[str]:
+        return [*self.command(), "acp"]
+
+
+DOORS = {"stdio": Stdio, "socket": Connect, "http": Http, "acp": Acp}
