@@ -291,7 +291,7 @@ def test_a_module_in_the_workspace_is_not_imported_by_the_worker(local, host, wo
 @pytest.mark.parametrize(
     ("name", "script", "code", "remedy"),
     [
-        (SMALL, {"not_installed": True}, "missing_extra", "pip install '.[local]'"),
+        (SMALL, {"not_installed": True}, "missing_extra", "[local]'"),
         (SMALL, {"offline": True}, "network", "Check the connection"),
         (SMALL, {"load": "die"}, "provider_error", "memory"),
         (SMALL, {"replies": [{"pieces": ["Well"], "then": "die"}]}, "provider_error", "memory"),

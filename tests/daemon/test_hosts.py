@@ -150,6 +150,16 @@ def test_a_flood_from_a_host_that_never_reads_is_bounded_and_holds_up_nobody(raw
     assert daemon.process.memory_info().rss - before < 50e6
 
 
+def test_a_flood_ends_soon_after_its_host(raw, host):
+    session_id, flooder = host.new_session(title="Untouched"), raw()
+    # Its replies fill every buffer, so the rest is still waiting when it goes.
+    flooder.socket.sendall(b'{"op":"bootstrap"}\n' * 20_000)
+    flooder.send("session.update", sessionId=session_id, title="Reached")
+    flooder.close()
+    eventually(lambda: host.request("daemon.status")["hosts"] == 1, "the host to be forgotten")
+    assert host.only("session")["title"] == "Untouched"
+
+
 def test_silent_connections_give_way_and_too_many_hosts_are_told_so(raw, cli):
     silent = [raw() for _ in range(257)]
     assert next(iter(silent[0]))["code"] == "too_many"

@@ -58,6 +58,8 @@ def test_a_deleted_socket_is_made_again_by_the_same_daemon(cli, daemon):
     state = daemon("start")
     os.unlink(state["socket"])
     assert cli("connect", input=STATUS).lines[0]["result"]["pid"] == state["pid"]
+    os.unlink(state["socket"])
+    assert daemon("status")["pid"] == state["pid"]
 
 
 def test_a_home_too_long_for_a_socket_works(cli, tmp_path):

@@ -46,6 +46,9 @@ def test_a_session_in_full_mode_can_be_watched_and_stopped_but_not_directed(devi
     for op, fields in [
         ("run.start", {"text": "Hi"}),
         ("run.steer", {"runId": run_id, "text": "Hi"}),
+        ("session.update", {"sessionId": host.session_id, "mode": "auto"}),
+        ("session.fork", {"sessionId": host.session_id}),
+        ("session.rewind", {"sessionId": host.session_id}),
         ("tool.call", {"name": "shell", "input": {"command": "true"}}),
     ]:
         assert device.refused(op, **fields)["code"] == "forbidden"

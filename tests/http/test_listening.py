@@ -81,7 +81,7 @@ def test_without_the_extra_devices_are_still_listed(own_door, home, cli, tmp_pat
     (tmp_path / "hidden/uvicorn.py").write_text("raise ImportError('no uvicorn')")
     home.env["PYTHONPATH"] += f":{tmp_path}/hidden"
     refused = cli("daemon", "pair")
-    assert refused.code == 2 and "pip install '.[http]'" in refused.stderr
+    assert refused.code == 2 and "[http]'" in refused.stderr
     assert own_door.daemon("devices") == {"devices": []}
 
 

@@ -77,4 +77,4 @@ def test_credentials_are_looked_for_again_after_each_failure(home, host, model):
 def test_a_missing_extra_names_the_command_that_adds_it(home, host, tmp_path):
     (tmp_path / "botocore.py").write_text("raise ModuleNotFoundError('botocore')")
     home.env |= {**KEYS, "PYTHONPATH": f"{tmp_path}:{home.env['PYTHONPATH']}"}
-    assert "--extra aws" in host.run("Hello")["error"]["message"]
+    assert "[aws]'" in host.run("Hello")["error"]["message"]

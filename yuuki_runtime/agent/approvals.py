@@ -19,6 +19,8 @@ def _unanswered(asked: Approval | Question) -> dict[str, Any]:
 
 class Approvals:
     def __init__(self, journal: Journal, attended: Callable[[], bool]) -> None:
+        # By the host of the active run.
+        self.wanted = True
         self._journal = journal
         self._attended = attended
         self._turn = asyncio.Lock()
@@ -26,7 +28,7 @@ class Approvals:
 
     async def ask(self, asked: Asked) -> Asked:
         async with self._turn:
-            if not self._attended():
+            if not (self.wanted and self._attended()):
                 return self._journal.put(replace(asked, **_unanswered(asked)))
             self._journal.put(asked)
             update_activity(self._journal)

@@ -47,8 +47,7 @@ class Runner:
         attended: Callable[[], bool],
         jobs: SessionJobs,
     ) -> None:
-        self._attended = True
-        self.approvals = Approvals(journal, lambda: self._attended and attended())
+        self.approvals = Approvals(journal, attended)
         self.jobs = jobs
         self.active: Run | None = None
         # The active run's, which its sub-agents share.
@@ -113,7 +112,7 @@ class Runner:
 
     def _begin(self, run: Run, task: Task) -> None:
         self.active, self._scope, self.stopped_as = run, anyio.CancelScope(), None
-        self.budget, self._attended = task.budget, task.attended
+        self.budget, self.approvals.wanted = task.budget, task.attended
         message = add_prompt(self._journal, run, task.text, task.turn, task.attached) if task.turn else None
         self._prompt = (message, task) if message else None
         title = self._journal.session.title or task.text.strip()[:TITLE_CHARACTERS].partition("\n")[0].strip()

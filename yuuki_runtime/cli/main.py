@@ -12,6 +12,7 @@ SUBCOMMANDS = {
     "serve": "speak the protocol on stdin and stdout",
     "connect": "the same with the daemon, so that runs outlive the host",
     "daemon": "start, stop and install the daemon, and pair devices",
+    "web": "open the web UI in a browser",
     "acp": "serve an editor that speaks the Agent Client Protocol",
     "replay": "check recordings against the engine, offline",
     "sessions": "list, search, fork, export and delete sessions",

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 # How long a cancel waits for its turn before it takes effect ahead of its reply.
 CANCEL_PATIENCE_SECONDS = 0.02
 MAX_DETACHED = 32
+# A host that has gone may leave this many to be done. More is a flood.
+LAST_COMMANDS = 1000
 _COMMAND_OVERHEAD_BYTES = 512
 # They store nothing that the host sends, and should not wait for the settings to load.
 _NOT_SCREENED = {"bootstrap", "shutdown", "run.cancel", "session.list", "session.open", "session.history"}
@@ -104,7 +106,8 @@ class Connection:
 
     async def serve(self) -> None:
         """Returns when the input has ended and every command is answered."""
-        while self._inbox or not self._ended:
+        unheard = 0
+        while (self._inbox or not self._ended) and unheard < LAST_COMMANDS:
             if not self._inbox:
                 self._on_full(False)
                 self._arrived.clear()
@@ -119,6 +122,7 @@ class Connection:
                 await self._send(await self._answer(command))
             self._inbox.popleft()
             self._inbox_bytes -= size
+            unheard += self._unheard
             if self._inbox and self.engine.daemon:
                 # A flood of commands that never wait would keep every other host out.
                 await asyncio.sleep(0)

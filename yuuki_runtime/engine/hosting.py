@@ -1,9 +1,15 @@
 """What the engine needs of the daemon that it runs in."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from yuuki_runtime.protocol.commands import DaemonListen, DevicePair
 from yuuki_runtime.protocol.results import DaemonState, Device, Listening, Pairing
+from yuuki_runtime.system.environ import Variables
+
+
+class Surroundings(NamedTuple):
+    cwd: str | None = None
+    variables: Variables | None = None
 
 
 class Gateway(Protocol):
@@ -14,7 +20,7 @@ class Gateway(Protocol):
 
     async def listen(self, command: DaemonListen) -> Listening: ...
 
-    async def pair(self, command: DevicePair) -> Pairing: ...
+    async def pair(self, command: DevicePair, of_host: Surroundings) -> Pairing: ...
 
     async def devices(self) -> list[Device]: ...
 

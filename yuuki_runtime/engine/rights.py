@@ -20,7 +20,8 @@ OPEN_TO_ALL = frozenset(
     session.new session.open session.history session.list session.update session.watch session.close session.fork
     session.rewind session.export session.import session.delete session.prune session.compact
     run.start run.steer run.cancel approval.respond question.respond tool.call tool.respond tool.resolve
-    model.list command.list mcp.list usage.query grant.list grant.revoke trust.list key.list settings.get
+    path.find path.list model.list command.list mcp.list usage.query
+    grant.list grant.revoke trust.list key.list settings.get
     """.split()  # noqa: SIM905
 )
 
@@ -55,10 +56,14 @@ async def _implied(connection: "Connection", command: c.Command) -> str | None:
     match command:
         case c.RunStart() | c.HostCall():
             session_id = command.session_id or connection.last_session
+        case c.SessionUpdate() | c.SessionFork() | c.SessionRewind() | c.SessionCompact():
+            session_id = command.session_id
         case (
             c.RunSteer(run_id=record_id)
             | c.QuestionRespond(question_id=record_id)
             | c.ToolRespond(tool_id=record_id)
+            | c.ToolResolve(tool_id=record_id)
+            | c.RecordDrop(record_id=record_id)
             | c.ApprovalRespond(approval_id=record_id)
         ):
             session_id = locate(record_id)[0]

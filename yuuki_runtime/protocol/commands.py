@@ -243,6 +243,21 @@ class McpList(Command, frozen=True, kw_only=True, tag="mcp.list"):
     workspace: Label | None = None
 
 
+class PathFind(Command, frozen=True, kw_only=True, tag="path.find"):
+    """The paths in a workspace that have the letters of `query` in order, best first."""
+
+    query: Annotated[str, Meta(max_length=256)] = ""
+    session_id: Name | None = None
+    workspace: Label | None = None
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 20
+
+
+class PathList(Command, frozen=True, kw_only=True, tag="path.list"):
+    """The folders in a folder, by default in the workspace that a new session would get."""
+
+    path: Label | None = None
+
+
 class UsageQuery(Command, frozen=True, kw_only=True, tag="usage.query"):
     """Sums over requests. Days are the machine's local ones, and both ends count."""
 
@@ -345,10 +360,14 @@ class JobStop(Command, frozen=True, kw_only=True, tag="job.stop"):
 
 
 class HostCall(Command, frozen=True, kw_only=True, tag="tool.call"):
-    """Run one tool as a run of its own, through the same policy as the model's calls."""
+    """Run one tool as a run of its own, through the same policy as the model's calls.
 
-    name: Name
+    Give either a `name` and its `input`, or a shell `command`.
+    """
+
+    name: Name | None = None
     input: dict[str, Any] = {}
+    command: str | None = None
     session_id: Name | None = None
     key: Name | None = None
 
@@ -422,9 +441,13 @@ class DaemonListen(Command, frozen=True, kw_only=True, tag="daemon.listen"):
 
 
 class DevicePair(Command, frozen=True, kw_only=True, tag="device.pair"):
-    """Make a code that one device can soon exchange for a token."""
+    """Make a code that one device can soon exchange for a token.
+
+    With `inherit`, the device has this host's directory and variables until the daemon stops.
+    """
 
     admin: bool = False
+    inherit: bool = False
     name: Name | None = None
 
 

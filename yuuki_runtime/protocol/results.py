@@ -236,6 +236,20 @@ class McpListing(Result, frozen=True):
     more: bool = False
 
 
+class FoundPaths(Result, frozen=True):
+    paths: list[str]
+    more: bool
+
+
+class Folder(Result, frozen=True):
+    """`folders` are names. `parent` is null at the root."""
+
+    path: str
+    parent: str | None
+    folders: list[str]
+    more: bool
+
+
 class ArtifactPage(Result, frozen=True):
     """`next` is the offset of the next page, or null at the end."""
 

@@ -12,6 +12,7 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import REGION, Prices, Reasoning, Settings
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers import dialects
+from yuuki_runtime.system import extras
 
 LOCAL = "local"
 LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -275,6 +276,5 @@ def default_model(settings: Settings, home: Home) -> tuple[str, str]:
         "- Set DEEPSEEK_API_KEY, or run `yuuki key set deepseek`, to use DeepSeek.\n"
         f'- For any OpenAI-compatible server, put model = "lab/NAME" in {settings_file}, '
         'and base_url = "http://HOST/v1" under [providers.lab].\n'
-        "- For a small model that needs no key, add the local extra. In Yuuki's checkout, run "
-        "`.uv/bin/uv sync --extra local`, or with pip: pip install '.[local]'",
+        f"- For a small model that needs no key, add the local extra: {extras.command_for('local')}",
     )

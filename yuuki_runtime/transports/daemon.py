@@ -20,12 +20,10 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import DaemonState
 from yuuki_runtime.system.daemon import greeting
 from yuuki_runtime.system.daemon.address import socket_path
+from yuuki_runtime.system.daemon.lock import LISTEN_AGAIN
 from yuuki_runtime.transports.guests import Guests
 from yuuki_runtime.transports.stdio import LAST_WORDS_SECONDS, STOP_SECONDS
 from yuuki_runtime.transports.unix import UnixDoor
-
-# Asks the daemon to listen again, after its socket was deleted. Any other process ignores it.
-LISTEN_AGAIN = signal.SIGURG
 
 
 class DaemonServer:

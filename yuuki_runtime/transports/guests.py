@@ -7,6 +7,7 @@ from collections.abc import Callable
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.engine.connection import Connection
 from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.hosting import Surroundings
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.environ import Variables
 from yuuki_runtime.transports.lines import CommandLines
@@ -19,6 +20,8 @@ class Guests:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.present: set[Guest] = set()
+        # By device: those of the host that paired it.
+        self.inherited: dict[str, Surroundings] = {}
 
     def admit(
         self,
@@ -36,6 +39,7 @@ class Guests:
             raise YuukiError("too_many", f"The daemon already serves {MAX_HOSTS} hosts. Close one of them.")
         # A keyring that was locked at login would otherwise stay so for as long as the daemon lives.
         credentials_of(self.engine.home).forget_failures()
+        cwd, variables = self.inherited.get(device or "", (cwd, variables))
         guest = Guest(self, write, on_close, cwd or os.path.expanduser("~"), device)
         guest.connection.admin, guest.connection.variables = admin, variables
         self.present.add(guest)

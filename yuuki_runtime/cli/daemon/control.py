@@ -61,7 +61,12 @@ def main(name: str, arguments: list[str]) -> int:
 
 def _start(options: Namespace) -> int:
     wanted = {"address": options.http, "certFile": options.cert, "keyFile": options.key, "names": options.name}
-    ask("daemon.listen" if any(wanted.values()) else "daemon.status", **wanted)
+    ask("daemon.status")
+    try:
+        if any(wanted.values()):
+            ask("daemon.listen", **wanted)
+    except YuukiError as error:
+        raise YuukiError(error.code, f"The daemon is running, but not with that HTTP door. {error.message}") from None
     return _status(options)
 
 

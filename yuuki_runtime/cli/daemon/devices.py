@@ -4,11 +4,15 @@ import io
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from typing import Any
+from urllib.parse import urlsplit
 
 from yuuki_runtime.cli.daemon.control import ask
 from yuuki_runtime.cli.process import complain, exit_status
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system import extras
+from yuuki_runtime.system.addresses import is_loopback
 from yuuki_runtime.system.text import one_line
 
 
@@ -30,9 +34,13 @@ def main(name: str, arguments: list[str]) -> int:
     return 0
 
 
+def link_of(pairing: dict[str, Any]) -> str:
+    return f"{pairing['url']}/#pair={pairing['code']}"
+
+
 def _pair(options: Namespace) -> None:
     pairing = ask("device.pair", admin=options.admin, name=options.name)
-    link = f"{pairing['url']}/#pair={pairing['code']}"
+    link = link_of(pairing)
     if options.json:
         sys.stdout.buffer.write(codec.encode_line(pairing | {"link": link}))
         return
@@ -40,13 +48,15 @@ def _pair(options: Namespace) -> None:
     until = time.strftime("%H:%M:%S", time.localtime(pairing["expires"] / 1000))
     print(f"URL:  {pairing['url']}\nCode: {pairing['code']}")
     print(f"It pairs one device{' as an admin' if options.admin else ''}, until {until}.")
+    if is_loopback(urlsplit(pairing["url"]).hostname or ""):
+        print("Only this machine can reach that address. For a phone, see --cert and --name of `yuuki daemon start`.")
 
 
 def _draw(link: str) -> None:
     try:
         import segno
     except ImportError:
-        complain("A QR code needs the `http` extra. In Yuuki's checkout, run: pip install '.[http]'")
+        complain(f"A QR code needs the `http` extra. Run: {extras.command_for('http')}")
         return
     code = segno.make_qr(link)
     if not sys.stdout.isatty():

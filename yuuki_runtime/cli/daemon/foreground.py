@@ -16,7 +16,7 @@ from yuuki_runtime.system import environ
 from yuuki_runtime.system.daemon import lock
 from yuuki_runtime.system.daemon.address import DialError, socket_path
 from yuuki_runtime.system.daemon.launch import READY
-from yuuki_runtime.transports.daemon import LISTEN_AGAIN, DaemonServer
+from yuuki_runtime.transports.daemon import DaemonServer
 
 # Longer than a daemon takes to stop.
 TAKEOVER_SECONDS = 12
@@ -59,9 +59,7 @@ async def _take_over(home: Home) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             if probe.connect_ex(socket_path(str(home.data))) == 0:
                 return False
-        if holder := lock.holder(home.data):
-            with suppress(OSError):
-                os.kill(holder, LISTEN_AGAIN)
+        holder = lock.nudge(home.data)
         if time.monotonic() > deadline:
             raise DialError(f"Process {holder} is the daemon, but does not answer. Try `yuuki daemon stop`.")
         await asyncio.sleep(0.02)

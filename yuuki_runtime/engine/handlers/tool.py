@@ -17,14 +17,17 @@ from yuuki_runtime.tools.base import ToolError, ToolResult
 
 @handles(HostCall)
 async def call(connection: Connection, command: HostCall) -> RunRef:
-    if not codec.is_shallow(command.input):
+    if (command.name is None) == (command.command is None) or (command.input and command.name is None):
+        raise YuukiError("invalid_command", "tool.call needs either a `name` and its `input`, or a `command`.")
+    name, arguments = (command.name, command.input) if command.name else ("shell", {"command": command.command})
+    if not codec.is_shallow(arguments):
         raise YuukiError("invalid_command", "tool.call: `input` is nested too deeply.")
     await connection.engine.outfitter()
     from yuuki_runtime.agent.host_call import call_for_host
     from yuuki_runtime.agent.runner import Task
 
-    text = f"I ran {command.name} myself, with {codec.encode(command.input).decode()}"
-    task = Task(text, UserTurn(text=text), "tool", partial(call_for_host, command.name, command.input))
+    text = f"I ran {name} myself, with {codec.encode(arguments).decode()}"
+    task = Task(text, UserTurn(text=text), "tool", partial(call_for_host, name, arguments))
     return await start_run(connection, task, command)
 
 

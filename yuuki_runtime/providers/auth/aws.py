@@ -14,7 +14,7 @@ from yuuki_runtime.providers.auth.base import Auth
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.wires.base import Wire
-from yuuki_runtime.system import environ
+from yuuki_runtime.system import environ, extras
 from yuuki_runtime.system.network import Network
 
 # Also for the host that is named bedrock-runtime.
@@ -73,7 +73,7 @@ def _keys(no_key: str) -> Any:
                 return found.get_frozen_credentials()
             error = ModelError("missing_key", f"{no_key}\nOr give it AWS credentials, as with `aws configure`.")
         except ImportError:
-            remedy = "In Yuuki's checkout, run `.uv/bin/uv sync --extra aws`, or with pip: pip install '.[aws]'"
+            remedy = f"Run: {extras.command_for('aws')}"
             error = ModelError("missing_key", f"{no_key}\nTo use AWS credentials instead, add the aws extra. {remedy}")
         # Beside its own errors, botocore lets through those of the files and programs that it consults.
         except Exception as cause:

@@ -14,6 +14,7 @@ import msgspec
 from yuuki_runtime.protocol.codec import encode_line
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.local.messages import Chat, Done, Failed, Piece, Progress, Ready, Report
+from yuuki_runtime.system import extras
 
 ANSWER_TOKENS = 1024
 # The engine has no error types, so its version is pinned and its words are matched.
@@ -29,7 +30,7 @@ class Engine:
         except ImportError as error:
             raise YuukiError(
                 "missing_extra",
-                f"Local models need the `local` extra ({error}). In Yuuki's checkout, run: pip install '.[local]'",
+                f"Local models need the `local` extra ({error}). Run: {extras.command_for('local')}",
             ) from error
         folder = weights.find(name, report)
         report(Progress(f"Loading {name}"))

@@ -27,16 +27,17 @@ def dial(data_folder: str, cwd: str, env: dict[str, str], *, start: bool = True)
         for _ in range(ATTEMPTS):
             if found := _greet(path, greeting.encode(__version__ if start else "", cwd, env)):
                 return found
-            if not start:
-                raise NotRunningError("The daemon is not running. Start it with `yuuki daemon start`.")
-            from yuuki_runtime.system.daemon.launch import launch
+            from yuuki_runtime.system.daemon.launch import launch, rouse
 
-            launch(env)
+            if start:
+                launch(env)
+            elif not rouse(data_folder):
+                raise NotRunningError("The daemon is not running. Start it with `yuuki daemon start`.")
     except TimeoutError:
         raise DialError(f"The daemon has not answered for {ANSWER_SECONDS} s. Try `yuuki daemon stop`.") from None
     except OSError as error:
         raise DialError(f"The daemon of {data_folder} cannot be reached: {error.strerror or error}.") from None
-    raise DialError(f"The daemon keeps stopping. See {data_folder}/yuuki.log.")
+    raise DialError(f"The daemon keeps stopping, or does not listen. See {data_folder}/yuuki.log.")
 
 
 def _greet(path: str, hello: bytes) -> tuple[_socket.socket, str] | None:

@@ -3,12 +3,16 @@
 import os
 import subprocess
 import sys
+import time
+from pathlib import Path
 
+from yuuki_runtime.system.daemon import lock
 from yuuki_runtime.system.daemon.address import DialError
 
 # Without -P, a folder named like the package in the current directory would be run in its place.
 COMMAND = (sys.executable, "-P", "-m", "yuuki_runtime", "daemon", "run")
 START_SECONDS = 30
+ROUSE_SECONDS = 0.25
 READY = b"\0"
 
 
@@ -28,3 +32,10 @@ def launch(env: dict[str, str]) -> None:
         raise DialError(f"The daemon did not start within {START_SECONDS} s. Try `yuuki daemon run`.") from None
     if not said.endswith(READY):
         raise DialError(f"The daemon did not start. {os.fsdecode(said).strip().removeprefix('yuuki: ')}")
+
+
+def rouse(data_folder: str) -> bool:
+    """Gives a daemon without a socket time to make one. False if there is no daemon."""
+    if running := lock.nudge(Path(data_folder)) is not None:
+        time.sleep(ROUSE_SECONDS)
+    return running

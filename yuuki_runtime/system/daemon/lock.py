@@ -2,9 +2,13 @@
 
 import fcntl
 import os
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 FILE = "daemon.lock"
+# Asks the daemon to listen again, after its socket was deleted. Any other process ignores it.
+LISTEN_AGAIN = signal.SIGURG
 
 
 def take(data_folder: Path) -> bool:
@@ -25,6 +29,14 @@ def holder(data_folder: Path) -> int | None:
             return None if _try(file.fileno(), fcntl.LOCK_SH) else int(file.read())
     except (FileNotFoundError, ValueError):
         return None
+
+
+def nudge(data_folder: Path) -> int | None:
+    """For a daemon that does not answer. Returns its process id, if there is one."""
+    if pid := holder(data_folder):
+        with suppress(OSError):
+            os.kill(pid, LISTEN_AGAIN)
+    return pid
 
 
 def _try(descriptor: int, kind: int) -> bool:

@@ -1,4 +1,4 @@
-"""The paths below a folder that git would not ignore. Runs in the worker."""
+"""The paths below a folder that git would not ignore."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 
-# rignore makes a `pathlib.Path` of every entry, which takes longer than the walk. This process has no other use
+# rignore makes a `pathlib.Path` of every entry, which takes longer than the walk. The worker has no other use
 # for pathlib, so rignore gets plain strings in its place.
 sys.modules.setdefault("pathlib", SimpleNamespace(Path=str, __spec__=None))  # type: ignore[arg-type]
 
@@ -48,7 +48,7 @@ class Tree:
         )
         while True:
             try:
-                yield from filter(folder.__ne__, walker)
+                yield from filter(folder.__ne__, map(os.fspath, walker))
                 return
             except (OSError, ValueError):
                 self.skipped += 1  # The walker has moved past it.

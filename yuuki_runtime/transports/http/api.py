@@ -20,6 +20,7 @@ from yuuki_runtime.transports.http.bodies import Allowances, read_body
 from yuuki_runtime.transports.http.bookmark import Place
 from yuuki_runtime.transports.http.channels import Channel, EventStream, no_such_stream
 from yuuki_runtime.transports.http.devices import Devices
+from yuuki_runtime.transports.http.pages import page
 from yuuki_runtime.transports.http.pairing import Pairing
 from yuuki_runtime.transports.http.refusals import line_of, status_of
 from yuuki_runtime.transports.http.site import Site
@@ -44,6 +45,7 @@ class Api:
         self._allowances = Allowances()
 
     def expel(self, device_id: str) -> None:
+        self._guests.inherited.pop(device_id, None)
         for channel in [channel for channel in self._channels if channel.device.id == device_id]:
             channel.expel(YuukiError("unauthorized", "This device has been revoked."))
 
@@ -64,6 +66,8 @@ class Api:
         path = request.scope["path"]
         if (request.method, path) == ("POST", "/v1/pair"):
             return await self._pair(request)
+        if request.method in ("GET", "HEAD") and not path.startswith("/v1"):
+            return await page(request.scope)
         device = self._sender(request)
         request.state.link.trust()
         match request.method, path.split("/")[1:]:
@@ -89,6 +93,8 @@ class Api:
         invitation = self._pairing.redeem(claim.code)
         request.state.link.trust()
         device, token = await self._devices.add(invitation.name or claim.name or "device", invitation.admin)
+        if invitation.inherited:
+            self._guests.inherited[device.id] = invitation.inherited
         return _json({"token": token, "deviceId": device.id, "name": device.name, "admin": device.admin})
 
     async def _exchange(self, request: Request, device: Device) -> Channel:

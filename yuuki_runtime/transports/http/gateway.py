@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from yuuki_runtime.config.settings import HttpSettings
 from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.hosting import Surroundings
 from yuuki_runtime.engine.settings import settings_of_user
 from yuuki_runtime.protocol import results
 from yuuki_runtime.protocol.commands import DaemonListen, DevicePair
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system import extras
 from yuuki_runtime.transports.guests import Guests
 from yuuki_runtime.transports.http.devices import Devices
 from yuuki_runtime.transports.http.pairing import Pairing
@@ -40,9 +42,9 @@ class Gateway:
     async def listen(self, command: DaemonListen) -> results.Listening:
         return results.Listening((await self._site(command)).url)
 
-    async def pair(self, command: DevicePair) -> results.Pairing:
+    async def pair(self, command: DevicePair, of_host: Surroundings) -> results.Pairing:
         site = await self._site(DaemonListen())
-        invitation = self._pairing.invite(command.admin, command.name)
+        invitation = self._pairing.invite(command.admin, command.name, of_host if command.inherit else None)
         return results.Pairing(invitation.code, site.public_url, int(invitation.expires * 1000))
 
     async def devices(self) -> list[results.Device]:
@@ -88,7 +90,7 @@ class Gateway:
             for module in ("api", "listener"):
                 import_module(f"{__package__}.{module}")
         except ImportError as error:
-            message = f"HTTP needs the `http` extra ({error}). In Yuuki's checkout, run: pip install '.[http]'"
+            message = f"HTTP needs the `http` extra ({error}). Run: {extras.command_for('http')}"
             raise YuukiError("missing_extra", message) from None
         files = (chosen.cert_file, chosen.key_file)
         cert_file, key_file = (file and os.path.join(self._home.config, os.path.expanduser(file)) for file in files)

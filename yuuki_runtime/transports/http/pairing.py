@@ -4,6 +4,7 @@ import secrets
 import time
 from typing import NamedTuple
 
+from yuuki_runtime.engine.hosting import Surroundings
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.transports.http.limits import CODE_SECONDS, WAITING_CODES, WRONG_CODES
 
@@ -18,6 +19,7 @@ class Invitation(NamedTuple):
     admin: bool
     name: str | None
     expires: float
+    inherited: Surroundings | None
 
 
 class Pairing:
@@ -25,10 +27,10 @@ class Pairing:
         self._waiting: list[Invitation] = []
         self._wrong = 0
 
-    def invite(self, admin: bool, name: str | None) -> Invitation:
+    def invite(self, admin: bool, name: str | None, inherited: Surroundings | None) -> Invitation:
         code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(_GROUP)) for _ in range(2))
         # The wall clock, since a monotonic one stands still while a laptop sleeps.
-        invitation = Invitation(code, admin, name, time.time() + CODE_SECONDS)
+        invitation = Invitation(code, admin, name, time.time() + CODE_SECONDS, inherited)
         self._waiting = [*self._waiting, invitation][-WAITING_CODES:]
         self._wrong = 0
         return invitation

@@ -105,7 +105,7 @@ class Site:
 def _authority(text: str) -> Authority:
     if authority := Authority.parse(text):
         return authority
-    raise YuukiError("bad_settings", f"{text[:100]!r} is no HOST, HOST:PORT or [IPV6]:PORT.")
+    raise YuukiError("bad_settings", f"{text[:100]!r} is no name or address, or its port is above 65535.")
 
 
 def _tls(cert_file: str | None, key_file: str | None) -> ssl.SSLContext | None:
@@ -115,6 +115,8 @@ def _tls(cert_file: str | None, key_file: str | None) -> ssl.SSLContext | None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     files = cert_file, key_file or cert_file
+    if missing := next((file for file in files if not os.path.exists(file)), None):
+        raise YuukiError("certificate", f"{missing} cannot be used for TLS: it does not exist.")
     reason = "they must be a certificate and its unencrypted key, in PEM"
     try:
         # Without a password OpenSSL would ask the terminal for one.

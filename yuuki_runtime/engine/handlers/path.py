@@ -1,0 +1,41 @@
+import asyncio
+import os
+
+from yuuki_runtime.engine.connection import Connection
+from yuuki_runtime.engine.dispatch import handles
+from yuuki_runtime.engine.listing import count_fitting
+from yuuki_runtime.engine.settings import require_workspace, resolve_workspace
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.commands import PathFind, PathList
+from yuuki_runtime.protocol.errors import YuukiError, os_error_text
+from yuuki_runtime.protocol.results import Folder, FoundPaths
+from yuuki_runtime.tools.search.fuzzy import best_paths
+
+
+@handles(PathFind, detached=True)
+async def find(connection: Connection, command: PathFind) -> FoundPaths:
+    if command.session_id:
+        workspace = (await (await connection.engine.sessions()).stored(command.session_id)).workspace
+    else:
+        workspace = resolve_workspace(connection.cwd, command.workspace)
+    require_workspace(workspace)
+    paths, more = await asyncio.to_thread(best_paths, workspace, command.query, command.limit)
+    fitting = count_fitting(paths)
+    return FoundPaths(paths[:fitting], more or fitting < len(paths))
+
+
+@handles(PathList, detached=True)
+async def list_folders(connection: Connection, command: PathList) -> Folder:
+    path = resolve_workspace(connection.cwd, command.path)
+    try:
+        names = await asyncio.to_thread(_folders_in, path)
+    except OSError as error:
+        raise YuukiError("missing_workspace", f"The folder cannot be listed. {os_error_text(error)}") from None
+    fitting = count_fitting(names)
+    return Folder(path, None if path == "/" else os.path.dirname(path), names[:fitting], fitting < len(names))
+
+
+def _folders_in(path: str) -> list[str]:
+    with os.scandir(path) as entries:
+        names = [x.name for x in entries if os.path.isdir(x) and codec.well_formed(x.name) == x.name]
+    return sorted(names, key=lambda name: (name.startswith("."), name.casefold()))
