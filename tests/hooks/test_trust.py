@@ -231,6 +231,26 @@ def test_the_users_broken_file_asks_if_it_holds_a_guard(home, remedies):
     assert not remedies()
 
 
+def test_no_prompt_is_sent_while_its_guard_is_edited_or_broken(home, host, model, workspace):
+    def blocked():
+        return "was not run" in host.run("made-up secret")["error"]["message"] and not model.requests
+
+    write(script := workspace / "screen.sh", "true")
+    write(file := workspace / SETTINGS, hooks(UserPromptSubmit="sh screen.sh"))
+    accept_all(host)
+    write(script, ": edited")
+    assert blocked()
+    for edited in hooks(UserPromptSubmit="sh screen.sh --new"), "{":
+        write(file, edited)
+        assert blocked()
+    write(file, {})
+    write(own := home.path / "hooks.json", json.dumps(hooks(UserPromptSubmit="true")) + ",")
+    assert blocked()
+    own.unlink()
+    host.assert_usable()
+    assert "made-up secret" not in json.dumps(model.last.messages)
+
+
 def test_a_condition_matches_whole_words(home, remedies):
     for rule, matches in ("rm *", False), ("conf:*", False), ("confirm *", True), ("conf*", True):
         asks = {"command": rules(permissionDecision="ask"), "if": f"Bash({rule})"}

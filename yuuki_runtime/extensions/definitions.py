@@ -11,6 +11,9 @@ from yuuki_runtime.config.loading import user_settings
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.extensions.source import Site
 
+# The events whose hooks keep something from happening, with how a misspelt name is recognised.
+GUARDS = {"PreToolUse": r"(?i)pre.?tool", "UserPromptSubmit": r"(?i)prompt.?submit"}
+
 
 def _always() -> bool:
     return True
@@ -30,6 +33,14 @@ class Server(NamedTuple):
     still_trusted: Callable[[], bool] = _always
 
 
+class Gap(NamedTuple):
+    """A path where a guard may have been left out, with as much about that guard as could be read."""
+
+    file: str
+    events: tuple[str, ...] = tuple(GUARDS)
+    matcher: str = ""
+
+
 class Hook(NamedTuple):
     event: str
     matcher: str
@@ -42,7 +53,7 @@ class Hook(NamedTuple):
     # A rule like `Bash(git *)` that narrows the matcher.
     condition: str = ""
     still_trusted: Callable[[], bool] = _always
-    # Set on the stand-in for a guard that cannot run: why not, and what to do. Its calls ask.
+    # Set on the stand-in for a guard that cannot run: why not, and what to do.
     out_of_order: str = ""
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from yuuki_runtime.config.loading import MAX_FILE_BYTES
 from yuuki_runtime.config.settings import Seconds
-from yuuki_runtime.extensions.definitions import Hook, Server
+from yuuki_runtime.extensions.definitions import GUARDS, Gap, Hook, Server
 from yuuki_runtime.protocol import codec
 
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
@@ -33,8 +33,7 @@ class _Group(msgspec.Struct):
 class Reader:
     def __init__(self) -> None:
         self.problems: list[str] = []
-        # The paths where a guard may have been left out, each with the matcher if that much could be read.
-        self.gaps: list[tuple[str, str]] = []
+        self.gaps: list[Gap] = []
 
     def note(self, problem: str) -> None:
         self.problems.append(codec.well_formed(problem))
@@ -56,7 +55,7 @@ class Reader:
         except ValueError as error:
             why = str(error)
         self.note(f"{path} is left out: {why}.")
-        self.gaps.append((path, ""))
+        self.gaps.append(Gap(path))
         return None
 
     def servers(self, table: Any, file: str, base: str, plugin_root: str | None = None) -> Iterator[Server]:
@@ -79,12 +78,13 @@ class Reader:
         """`table` has them by event."""
         if not isinstance(table, dict):
             self.note(f"The hooks in {file} are left out: `hooks` must be an object that has a list for each event.")
-            self.gaps.append((file, ""))
+            self.gaps.append(Gap(file))
             return
         if others := [repr(event) for event in table if event not in EVENTS and table[event]]:
             self.note(f"The hooks for {', '.join(others)} in {file} are left out. Yuuki runs {', '.join(EVENTS)}.")
-        if any(re.fullmatch(r"(?i)\W*pre.?tool.?use\W*", event) for event in table if event not in EVENTS):
-            self.gaps.append((file, ""))
+        for guard, like in GUARDS.items():
+            if any(re.search(like, event) for event in table if event not in EVENTS):
+                self.gaps.append(Gap(file, (guard,)))
         for event in (event for event in table if event in EVENTS):
             for entry in self._checked(table[event], list, event, file) or ():
                 if (group := self._checked(entry, _Group, event, file)) is None:
@@ -94,7 +94,7 @@ class Reader:
                     re.compile(matcher := "" if matcher == "*" else matcher)
                 except (re.error, RecursionError, OverflowError) as error:
                     self.note(f"A {event} hook in {file} is left out: its matcher {matcher!r} is broken: {error}.")
-                    self.gaps += [(file, "")] if event == "PreToolUse" else []
+                    self.gaps += [Gap(file, (event,))] if event in GUARDS else []
                     continue
                 for item in group.hooks:
                     if it := self._checked(item, _Handler, event, file, matcher):
@@ -113,7 +113,7 @@ class Reader:
             self.note(f"A {event} hook in {file} is left out: {error}. An event takes {shape}.")
             # Nothing could mend a type that is not supported.
             is_foreign = isinstance(value, dict) and value.get("type") in ("prompt", "agent", "http", "mcp_tool")
-            self.gaps += [(file, matcher)] if event == "PreToolUse" and not is_foreign else []
+            self.gaps += [Gap(file, (event,), matcher)] if event in GUARDS and not is_foreign else []
             return None
 
 

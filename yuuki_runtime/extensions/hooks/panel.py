@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from anyio import to_thread
 from msgspec.structs import replace
 
-from yuuki_runtime.extensions.definitions import Hook, scope_at
+from yuuki_runtime.extensions.definitions import GUARDS, Hook, scope_at
 from yuuki_runtime.extensions.hooks import dialect
 from yuuki_runtime.extensions.hooks.answers import Answer, answer_of
 from yuuki_runtime.extensions.hooks.process import HookError, run_hook
@@ -15,7 +15,6 @@ from yuuki_runtime.extensions.trust.survey import waiting_notice
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.hooks import Occasion, Ruling
 
-GUARDS = ("PreToolUse", "UserPromptSubmit")
 _DID = {"ask": "asks", "block": "blocks", "halt": "ends the run"}
 QUOTED_CHARACTERS = 2000
 
@@ -28,14 +27,14 @@ async def consult(hooks: Sequence[Hook], site: Site, occasion: Occasion) -> Ruli
         if same in ran or not dialect.applies(hook, occasion, told):
             continue
         if hook.out_of_order:
-            _add(ruling, Answer("ask", codec.well_formed(hook.out_of_order)), _guard_in(hook))
+            _stand_in(ruling, hook, hook.out_of_order)
             continue
         # The model may have rewritten the script since the run began, and a hook runs outside the sandbox.
         if not await to_thread.run_sync(hook.still_trusted, abandon_on_cancel=True):
             site.report(waiting_notice([f"the {hook.event} hook in {hook.file}"], scope_at(site)))
             # Otherwise editing a guard's script would be a way to switch it off.
-            if hook.event == "PreToolUse":
-                _add(ruling, Answer("ask", guards.changed(scope_at(site))), _guard_in(hook))
+            if hook.event in GUARDS:
+                _stand_in(ruling, hook, guards.changed(scope_at(site)))
             continue
         ran.add(same)
         who = codec.well_formed(f"The {hook.event} hook `{hook.command[:100]}` in {hook.file}")
@@ -57,8 +56,10 @@ async def consult(hooks: Sequence[Hook], site: Site, occasion: Occasion) -> Ruli
     return ruling
 
 
-def _guard_in(hook: Hook) -> str:
-    return codec.well_formed(f"The guard in {hook.file}")
+def _stand_in(ruling: Ruling, guard: Hook, why: str) -> None:
+    """A person can judge a call in the guard's place. A prompt has no approval."""
+    answer = Answer("ask" if guard.event == "PreToolUse" else "block", codec.well_formed(why))
+    _add(ruling, answer, codec.well_formed(f"The guard in {guard.file}"))
 
 
 def _add(ruling: Ruling, answer: Answer, who: str) -> None:

@@ -7,12 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from yuuki_runtime.config.loading import MAX_FILE_BYTES
-from yuuki_runtime.extensions.definitions import Hook, Scope
+from yuuki_runtime.extensions.definitions import GUARDS, Gap, Hook, Scope
 from yuuki_runtime.extensions.trust import ledger
 from yuuki_runtime.extensions.trust.ledger import Guard
 from yuuki_runtime.system.places import within
-
-Gaps = Sequence[tuple[str, str]]
 
 
 def changed(scope: Scope) -> str:
@@ -24,15 +22,17 @@ def how_to_accept(scope: Scope) -> str:
     return f"To review and accept, run: yuuki trust {where}"
 
 
-def for_user(gaps: Gaps, scope: Scope) -> Iterator[Hook]:
-    for file, matcher in dict.fromkeys(gaps):
+def for_user(gaps: Sequence[Gap], scope: Scope) -> Iterator[Hook]:
+    for file, events, matcher in dict.fromkeys(gaps):
         # A broken manifest takes its plugin's hooks with it.
         plugin = os.path.dirname(file).removesuffix("/.claude-plugin")
-        if _may_guard(file) or (file.endswith("/plugin.json") and _may_guard(f"{plugin}/hooks/hooks.json")):
-            yield _stand_in(file, matcher, "", _broken(file))
+        files = [file, f"{plugin}/hooks/hooks.json"] if file.endswith("/plugin.json") else [file]
+        for event in events:
+            if any(_may_guard(each, event) for each in files):
+                yield Hook(event, matcher, "", None, 0, file, out_of_order=_broken(file))
 
 
-def for_project(present: Sequence[Guard], gaps: Gaps, scope: Scope) -> list[Hook]:
+def for_project(present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope) -> list[Hook]:
     """For accepted guards that are no longer `present`. One that left nothing in its place is forgotten."""
     accepted = {ledger.entry_of(digest) for digest in ledger.accepted(scope.home, scope.project)}
     waiting = [guard for guard in present if guard.entry not in accepted]
@@ -42,15 +42,15 @@ def for_project(present: Sequence[Guard], gaps: Gaps, scope: Scope) -> list[Hook
         if guard.entry not in accepted or any(guard.entry == other.entry for other in present):
             continue
         path = f"{scope.project}/{guard.file}"
-        newcomers = (other for other in waiting if other.entry not in guard.beside)
-        if broken := next((file for file, _ in gaps if within(file, path)), None):
+        newcomers = (other for other in waiting if other.event == guard.event and other.entry not in guard.beside)
+        if broken := next((gap.file for gap in gaps if within(gap.file, path)), None):
             why = _broken(broken)
         elif any(other.file == guard.file or other.command == guard.command for other in newcomers):
             why = changed(scope)
         else:
             continue
         kept.append(guard)
-        stand_ins.append(_stand_in(path, guard.matcher, guard.condition, why))
+        stand_ins.append(Hook(guard.event, guard.matcher, "", None, 0, path, None, guard.condition, out_of_order=why))
     if kept != known:
         # A data folder that cannot be written must not cost the guards that do run.
         with suppress(OSError):
@@ -62,11 +62,7 @@ def _broken(file: str) -> str:
     return f"A guard cannot be used, so it was not run. Fix {file}, or remove the guard from it."
 
 
-def _stand_in(file: str, matcher: str, condition: str, why: str) -> Hook:
-    return Hook("PreToolUse", matcher, "", None, 0, file, condition=condition, out_of_order=why)
-
-
-def _may_guard(path: str) -> bool:
+def _may_guard(path: str, event: str) -> bool:
     if not os.path.isfile(path):
         return os.path.islink(path)
     try:
@@ -75,4 +71,4 @@ def _may_guard(path: str) -> bool:
     except OSError:
         return True
     # Without its zero bytes, UTF-16 reads as ASCII.
-    return len(data) > MAX_FILE_BYTES or bool(re.search(rb"(?i)pre.?tool", data.replace(b"\0", b"")))
+    return len(data) > MAX_FILE_BYTES or bool(re.search(GUARDS[event].encode(), data.replace(b"\0", b"")))

@@ -16,7 +16,7 @@ ENTRY_DIGITS = 16
 
 
 class Guard(NamedTuple):
-    """A project's `PreToolUse` hook. `file` is below the project."""
+    """A project's hook that can keep a call or a prompt back. `file` is below the project."""
 
     entry: str
     file: str
@@ -25,6 +25,7 @@ class Guard(NamedTuple):
     condition: str
     # The entries that already waited while it was there, and so are not its successors.
     beside: list[str]
+    event: str = "PreToolUse"
 
 
 def entry_of(digest: str) -> str:

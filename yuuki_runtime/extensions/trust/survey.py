@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from yuuki_runtime.config.settings import Settings
-from yuuki_runtime.extensions.definitions import Definitions, Hook, Scope, Server
+from yuuki_runtime.extensions.definitions import GUARDS, Definitions, Gap, Hook, Scope, Server
 from yuuki_runtime.extensions.definitions_files import Reader
 from yuuki_runtime.extensions.plugins import plugins_in
 from yuuki_runtime.extensions.trust import guards, ledger
@@ -68,28 +68,30 @@ def of_project(scope: Scope, reader: Reader) -> list[Examined]:
     for count, candidate in enumerate(_candidates(scope, reader)):
         if count == MAX_DEFINITIONS:
             reader.note(f"{scope.project} defines too much: all after the first {MAX_DEFINITIONS} is left out.")
-            reader.gaps += [(file, "") for file in scope.project_hooks]
+            reader.gaps += map(Gap, scope.project_hooks)
             break
         if len(json.dumps([candidate.name, candidate.definition], indent=2)) > MAX_CHARACTERS:
             reader.note(f"Left out, since its definition is too long to review: {candidate.label}.")
-            reader.gaps.append((f"{scope.project}/{candidate.file}", ""))
+            reader.gaps.append(Gap(f"{scope.project}/{candidate.file}"))
             continue
         try:
             examined = examine(candidate, scope)
             found[examined.digest] = examined
         except OSError as error:
             reader.note(f"Left out, since {error.filename} cannot be checked: {candidate.label}. {error.strerror}.")
-            reader.gaps.append((f"{scope.project}/{candidate.file}", ""))
+            reader.gaps.append(Gap(f"{scope.project}/{candidate.file}"))
     return list(found.values())
 
 
 def track_guards(found: list[Examined], reader: Reader, scope: Scope) -> list[Hook]:
     """Remembers the accepted guards, and returns stand-ins for those that were since edited or broken."""
     present = [
-        ledger.Guard(ledger.entry_of(digest), candidate.file, hook.command, hook.matcher, hook.condition, [])
+        ledger.Guard(
+            ledger.entry_of(digest), candidate.file, hook.command, hook.matcher, hook.condition, [], hook.event
+        )
         for candidate, _, digest in found
         for hook in candidate.brings.hooks
-        if hook.event == "PreToolUse"
+        if hook.event in GUARDS
     ]
     return guards.for_project(present, reader.gaps, scope)
 
@@ -113,7 +115,7 @@ def trusted(scope: Scope, settings: Settings) -> Definitions:
         else:
             waiting.append(candidate.label)
             if ledger.entry_of(digest) in map(ledger.entry_of, accepted):
-                stale = (hook for hook in candidate.brings.hooks if hook.event == "PreToolUse")
+                stale = (hook for hook in candidate.brings.hooks if hook.event in GUARDS)
                 parts.append(Definitions(hooks=[hook._replace(still_trusted=lambda: False) for hook in stale]))
     if waiting:
         reader.note(waiting_notice([*dict.fromkeys(waiting)], scope))
