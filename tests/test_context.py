@@ -140,6 +140,8 @@ def test_a_prompt_that_cannot_fit_is_not_sent_and_a_doubtful_one_is_announced(ho
     home.provider("mock", context_window=WINDOW)
     assert host.run("word " * 2 * WINDOW)["error"]["code"] == "context_overflow"
     assert not model.requests
+    host.assert_usable()
+    assert not any(b"word word" in request.raw for request in model.requests)
     host.new_session()
     model.says("Read.")
     assert host.run("word " * WINDOW)["status"] == "completed"

@@ -7,7 +7,7 @@ from yuuki_runtime.agent.requests import ask_model
 from yuuki_runtime.agent.response import Response
 from yuuki_runtime.agent.sizing import fewest_tokens, request_tokens, text_tokens
 from yuuki_runtime.protocol.conversation import UserTurn
-from yuuki_runtime.protocol.records import Notice
+from yuuki_runtime.protocol.records import Notice, Record, record_id
 from yuuki_runtime.providers.model import ModelError
 
 # The rest is for the answer, and for an estimate that is too low.
@@ -23,19 +23,23 @@ async def ask_with_room(ctx: RunContext) -> Response:
     if window:
         tokens = request_tokens(ctx.request(history), history.reported())
         if tokens > max(FULL_SHARE * window, tally.compacted_to + REGROWN_SHARE * window):
-            _check_prompt(ctx, history, window)
+            await _check_prompt(ctx, history, window)
             return await _ask(ctx, window, compacted=await compact(ctx, window))
     return await _ask(ctx, window, compacted=False)
 
 
-def _check_prompt(ctx: RunContext, history: History, window: int) -> None:
+async def _check_prompt(ctx: RunContext, history: History, window: int) -> None:
     """No summary shortens what the user asks in this run, and some servers cut it without a word."""
-    turns = map(history.visible().get, history.user_turns_from(ctx.run.pos))
-    prompt = "".join(turn.text for turn in turns if isinstance(turn, UserTurn))
+    visible = history.visible()
+    asked = {pos: x.text for pos in history.user_turns_from(ctx.run.pos) if isinstance(x := visible.get(pos), UserTurn)}
+    prompt = "".join(asked.values())
     if (tokens := text_tokens(prompt)) <= window:
         return
     sizes = f"The prompt has up to {tokens:,} tokens, and the model's window is {window:,}."
     if fewest_tokens(prompt) > window:
+        # Otherwise the next run would send it after all, piece by piece, for a summary.
+        longest = record_id(ctx.run.session_id, max(asked, key=lambda pos: len(asked[pos])))
+        ctx.journal.change((await ctx.journal.find(Record, longest))[0], removed="dropped")
         remedy = "Shorten it, name a long file's path instead of attaching it, or use a model with a larger window."
         raise ModelError("context_overflow", f"{sizes} It cannot fit, and was not sent. {remedy}")
     if not ctx.tally.rounds:
