@@ -1,0 +1,11 @@
+export { Client } from "./client.js";
+export type { Options, Status } from "./connection.js";
+export { YuukiError } from "./errors.js";
+export { lineSplitter } from "./lines.js";
+export type { OpenSession, OtherLine } from "./mirror.js";
+export type * from "./protocol.js";
+export type { Fields, Op, Result } from "./requests.js";
+export { type Bridge, bridge } from "./transports/bridge.js";
+export { pair, sse } from "./transports/sse.js";
+export type { Link, Sink, Transport } from "./transports/transport.js";
+export { View } from "./view.js";

@@ -1,0 +1,1 @@
+export { child } from "./transports/child.js";

@@ -1,0 +1,1513 @@
+// Generated from protocol/schema.json by `npm run generate`.
+
+export type Command =
+  | Bootstrap
+  | Shutdown
+  | SessionNew
+  | SessionOpen
+  | SessionHistory
+  | SessionList
+  | SessionUpdate
+  | SessionWatch
+  | SessionClose
+  | SessionFork
+  | SessionRewind
+  | SessionExport
+  | SessionImport
+  | SessionDelete
+  | SessionPrune
+  | SessionCompact
+  | RecordDrop
+  | ModelList
+  | CommandList
+  | McpList
+  | PathFind
+  | PathList
+  | UsageQuery
+  | RunStart
+  | RunSteer
+  | SteerWithdraw
+  | RunCancel
+  | ApprovalRespond
+  | QuestionRespond
+  | GrantList
+  | GrantRevoke
+  | TrustList
+  | TrustAccept
+  | TrustRevoke
+  | JobStop
+  | HostCall
+  | ToolRespond
+  | ToolResolve
+  | ArtifactRead
+  | KeySet
+  | KeyDelete
+  | KeyList
+  | SettingsGet
+  | SettingsSave
+  | DaemonStatus
+  | DaemonListen
+  | DevicePair
+  | DeviceList
+  | DeviceRevoke;
+export type Output =
+  | Reply
+  | ErrorLine
+  | Delta
+  | Session
+  | Run
+  | Message
+  | ToolCall
+  | Steer
+  | Approval
+  | Question
+  | Plan
+  | Job
+  | Notice
+  | Rewind;
+
+/**
+ * Optional. A host that sets `attended` to false cannot answer approvals, so they are denied at once.
+ */
+export interface Bootstrap {
+  op: "bootstrap";
+  id?: string | number | null;
+  protocol?: number;
+  client?:
+    | string
+    | {
+        [k: string]: unknown;
+      }
+    | null;
+  attended?: boolean;
+}
+/**
+ * Cancel every run, save and exit. Under the daemon, only close this connection.
+ */
+export interface Shutdown {
+  op: "shutdown";
+  id?: string | number | null;
+}
+/**
+ * Create a session and subscribe to it.
+ */
+export interface SessionNew {
+  op: "session.new";
+  id?: string | number | null;
+  workspace?: string | null;
+  model?: string | null;
+  mode?: ("ask" | "auto" | "full" | "plan") | null;
+  title?: string;
+  key?: string | null;
+  instructions?: string;
+  tools?: (string | ToolDeclaration)[] | null;
+  rules?: SessionRules;
+  env?: {
+    [k: string]: string;
+  };
+  mcpServers?: {
+    [k: string]: {
+      [k: string]: unknown;
+    };
+  };
+  /**
+   * @maxItems 64
+   */
+  extraDirs?: string[];
+  worktree?: boolean;
+  budget?: SessionBudget;
+}
+/**
+ * A tool that the host answers. It runs unasked, unless it has `ask`, or lacks `readOnly` in plan mode.
+ */
+export interface ToolDeclaration {
+  name: string;
+  description?: string;
+  parameters?: {
+    [k: string]: unknown;
+  };
+  ask?: boolean;
+  readOnly?: boolean;
+}
+/**
+ * Like `[rules]` in the settings, to which they are added.
+ */
+export interface SessionRules {
+  allow?: Patterns;
+  ask?: Patterns;
+  deny?: Patterns;
+}
+export interface Patterns {
+  command?: string[];
+  read?: string[];
+  write?: string[];
+  fetch?: string[];
+  tool?: string[];
+}
+/**
+ * For each run. `cost` is in US dollars. Where the settings have a limit too, the lower one holds.
+ */
+export interface SessionBudget {
+  rounds?: number | null;
+  tokens?: number | null;
+  cost?: number | null;
+  seconds?: number | null;
+}
+/**
+ * Send the newest `limit` records, or all that changed after the `seq` in `after`, and subscribe.
+ */
+export interface SessionOpen {
+  op: "session.open";
+  id?: string | number | null;
+  sessionId: string;
+  after?: number | null;
+  limit?: number;
+}
+/**
+ * Send the `limit` records that come just before the `pos` in `before`.
+ */
+export interface SessionHistory {
+  op: "session.history";
+  id?: string | number | null;
+  sessionId: string;
+  before?: number | null;
+  limit?: number;
+}
+/**
+ * Sessions, most recently changed first; with a `query`, those that match, by their newest match.
+ */
+export interface SessionList {
+  op: "session.list";
+  id?: string | number | null;
+  workspace?: string | null;
+  query?: string;
+  limit?: number;
+  cursor?: string | null;
+}
+/**
+ * Change the fields that are given. A run under way takes up a mode at its next call, and keeps its model.
+ */
+export interface SessionUpdate {
+  op: "session.update";
+  id?: string | number | null;
+  sessionId: string;
+  title?: string | null;
+  model?: string | null;
+  mode?: ("ask" | "auto" | "full" | "plan") | null;
+  workspace?: string | null;
+  env?: {
+    [k: string]: string;
+  } | null;
+  mcpServers?: {
+    [k: string]: {
+      [k: string]: unknown;
+    };
+  } | null;
+  tools?: (string | ToolDeclaration)[] | null;
+}
+/**
+ * From now on, send the session record of every session in this process as it changes.
+ */
+export interface SessionWatch {
+  op: "session.watch";
+  id?: string | number | null;
+}
+/**
+ * Stop sending this session's records. Its runs go on.
+ */
+export interface SessionClose {
+  op: "session.close";
+  id?: string | number | null;
+  sessionId: string;
+}
+/**
+ * Copy a session up to the end of a run, or with `before` up to its start. The default is every ended run.
+ */
+export interface SessionFork {
+  op: "session.fork";
+  id?: string | number | null;
+  sessionId: string;
+  runId?: string | null;
+  before?: boolean;
+  title?: string | null;
+}
+/**
+ * Take the files, the chat or both back to just before a run. The default is the last one.
+ */
+export interface SessionRewind {
+  op: "session.rewind";
+  id?: string | number | null;
+  sessionId: string;
+  runId?: string | null;
+  files?: boolean;
+  chat?: boolean;
+  preview?: boolean;
+}
+/**
+ * A session as a page to read, or as JSONL for `session.import`.
+ */
+export interface SessionExport {
+  op: "session.export";
+  id?: string | number | null;
+  sessionId: string;
+  format?: "jsonl" | "markdown";
+}
+/**
+ * Make a new session from a JSONL export, given as a file's `path` or as `text`.
+ */
+export interface SessionImport {
+  op: "session.import";
+  id?: string | number | null;
+  path?: string | null;
+  text?: string | null;
+  workspace?: string | null;
+}
+/**
+ * Delete a session and its artifacts for good.
+ */
+export interface SessionDelete {
+  op: "session.delete";
+  id?: string | number | null;
+  sessionId: string;
+}
+/**
+ * Delete the idle sessions that have not changed for so many days.
+ */
+export interface SessionPrune {
+  op: "session.prune";
+  id?: string | number | null;
+  olderThanDays: number;
+  workspace?: string | null;
+  dryRun?: boolean;
+}
+/**
+ * Summarise the session for the model, in a run of its own. The transcript stays whole.
+ */
+export interface SessionCompact {
+  op: "session.compact";
+  id?: string | number | null;
+  sessionId: string;
+  key?: string | null;
+}
+/**
+ * Leave a message, a call or a summary out of every later request.
+ */
+export interface RecordDrop {
+  op: "record.drop";
+  id?: string | number | null;
+  recordId: string;
+}
+/**
+ * Ask a provider for its models. Without one, list the providers, which needs no network.
+ */
+export interface ModelList {
+  op: "model.list";
+  id?: string | number | null;
+  provider?: string | null;
+}
+/**
+ * What a prompt of the form `/name` can call for, in a session or else in a workspace.
+ */
+export interface CommandList {
+  op: "command.list";
+  id?: string | number | null;
+  sessionId?: string | null;
+  workspace?: string | null;
+}
+/**
+ * Start the MCP servers of a session or a workspace, as a run would, and tell how each is doing.
+ */
+export interface McpList {
+  op: "mcp.list";
+  id?: string | number | null;
+  sessionId?: string | null;
+  workspace?: string | null;
+}
+/**
+ * The paths in a workspace that have the letters of `query` in order, best first.
+ */
+export interface PathFind {
+  op: "path.find";
+  id?: string | number | null;
+  query?: string;
+  sessionId?: string | null;
+  workspace?: string | null;
+  limit?: number;
+}
+/**
+ * The folders in a folder, by default in the workspace that a new session would get.
+ */
+export interface PathList {
+  op: "path.list";
+  id?: string | number | null;
+  path?: string | null;
+}
+/**
+ * Sums over requests. Days are the machine's local ones, and both ends count.
+ */
+export interface UsageQuery {
+  op: "usage.query";
+  id?: string | number | null;
+  groupBy?: ("day" | "model" | "provider" | "session" | "workspace")[];
+  since?: string | null;
+  until?: string | null;
+  workspace?: string | null;
+  sessionId?: string | null;
+}
+/**
+ * Start a run, or queue it behind the active one, and subscribe.
+ */
+export interface RunStart {
+  op: "run.start";
+  id?: string | number | null;
+  text: string;
+  sessionId?: string | null;
+  /**
+   * @maxItems 20
+   */
+  attachments?: (string | Attachment)[];
+  outputSchema?: {
+    [k: string]: unknown;
+  } | null;
+  budget?: SessionBudget;
+  key?: string | null;
+}
+/**
+ * An image or a UTF-8 text, as a file's `path` or as `data` in base64.
+ */
+export interface Attachment {
+  path?: string | null;
+  data?: string | null;
+  name?: string | null;
+  mediaType?: string | null;
+}
+/**
+ * Add text to the run's next model request.
+ */
+export interface RunSteer {
+  op: "run.steer";
+  id?: string | number | null;
+  runId: string;
+  text: string;
+}
+/**
+ * Take back a steer that has not been delivered.
+ */
+export interface SteerWithdraw {
+  op: "steer.withdraw";
+  id?: string | number | null;
+  steerId: string;
+}
+/**
+ * Stop a run, or withdraw a queued one. Without either id it means the connection's last session.
+ */
+export interface RunCancel {
+  op: "run.cancel";
+  id?: string | number | null;
+  runId?: string | null;
+  sessionId?: string | null;
+}
+/**
+ * Answer a pending approval. The `note` of a denial goes to the model.
+ */
+export interface ApprovalRespond {
+  op: "approval.respond";
+  id?: string | number | null;
+  approvalId: string;
+  allow: boolean;
+  scope?: "once" | "project" | "session";
+  note?: string | null;
+}
+/**
+ * Answer a pending question. Without an `answer` it is dismissed.
+ */
+export interface QuestionRespond {
+  op: "question.respond";
+  id?: string | number | null;
+  questionId: string;
+  answer?: string | null;
+}
+/**
+ * Every grant, or those of a workspace, or those in force in a session.
+ */
+export interface GrantList {
+  op: "grant.list";
+  id?: string | number | null;
+  workspace?: string | null;
+  sessionId?: string | null;
+  cursor?: number | null;
+}
+/**
+ * The next such call asks again, in every process.
+ */
+export interface GrantRevoke {
+  op: "grant.revoke";
+  id?: string | number | null;
+  grantId: string;
+}
+/**
+ * The MCP servers, hooks and plugins that a project defines. With `sessionId`, as that session would run them.
+ */
+export interface TrustList {
+  op: "trust.list";
+  id?: string | number | null;
+  workspace?: string | null;
+  sessionId?: string | null;
+  cursor?: number | null;
+}
+/**
+ * Accepts all of `digests`, or none if one of them is no longer what the project defines.
+ */
+export interface TrustAccept {
+  op: "trust.accept";
+  id?: string | number | null;
+  digests: string[];
+  workspace?: string | null;
+  sessionId?: string | null;
+}
+/**
+ * Without `digests`, all that was ever accepted for the project.
+ */
+export interface TrustRevoke {
+  op: "trust.revoke";
+  id?: string | number | null;
+  digests?: string[] | null;
+  workspace?: string | null;
+  sessionId?: string | null;
+}
+/**
+ * End a background command and all that it started.
+ */
+export interface JobStop {
+  op: "job.stop";
+  id?: string | number | null;
+  jobId: string;
+}
+/**
+ * Run one tool as a run of its own, through the same policy as the model's calls.
+ *
+ * Give either a `name` and its `input`, or a shell `command`.
+ */
+export interface HostCall {
+  op: "tool.call";
+  id?: string | number | null;
+  name?: string | null;
+  input?: {
+    [k: string]: unknown;
+  };
+  command?: string | null;
+  sessionId?: string | null;
+  key?: string | null;
+}
+/**
+ * The result of a running call of a host's tool. The first answer wins.
+ */
+export interface ToolRespond {
+  op: "tool.respond";
+  id?: string | number | null;
+  toolId: string;
+  output?: string;
+  failed?: boolean;
+  /**
+   * @maxItems 20
+   */
+  images?: string[];
+}
+/**
+ * A person's verdict on an `unknown` call.
+ */
+export interface ToolResolve {
+  op: "tool.resolve";
+  id?: string | number | null;
+  toolId: string;
+  happened: boolean;
+}
+/**
+ * One page of an artifact. `offset` and `length` count bytes.
+ */
+export interface ArtifactRead {
+  op: "artifact.read";
+  id?: string | number | null;
+  artifactId: string;
+  offset?: number;
+  length?: number;
+  encoding?: "base64" | "utf-8";
+}
+/**
+ * Use this API key from now on. Without `persist` it lasts only as long as the process.
+ */
+export interface KeySet {
+  op: "key.set";
+  id?: string | number | null;
+  provider: string;
+  key: string;
+  persist?: boolean;
+}
+/**
+ * Forget the supplied key and the stored one.
+ */
+export interface KeyDelete {
+  op: "key.delete";
+  id?: string | number | null;
+  provider: string;
+}
+/**
+ * Where each provider's key comes from. It never touches the keyring.
+ */
+export interface KeyList {
+  op: "key.list";
+  id?: string | number | null;
+}
+/**
+ * The user's settings. With `workspace`, `effective` is as that project tightens them.
+ */
+export interface SettingsGet {
+  op: "settings.get";
+  id?: string | number | null;
+  workspace?: string | null;
+}
+/**
+ * Change `config.toml`. `settings` is a merge patch in the file's own names: null removes a key.
+ */
+export interface SettingsSave {
+  op: "settings.save";
+  id?: string | number | null;
+  settings: {
+    [k: string]: unknown;
+  };
+}
+/**
+ * Which daemon this is, and how busy.
+ */
+export interface DaemonStatus {
+  op: "daemon.status";
+  id?: string | number | null;
+}
+/**
+ * Serve paired devices over HTTP, until the daemon stops.
+ */
+export interface DaemonListen {
+  op: "daemon.listen";
+  id?: string | number | null;
+  address?: string | null;
+  certFile?: string | null;
+  keyFile?: string | null;
+  /**
+   * @maxItems 64
+   */
+  names?: string[];
+}
+/**
+ * Make a code that one device can soon exchange for a token.
+ *
+ * With `inherit`, the device has this host's directory and variables until the daemon stops.
+ */
+export interface DevicePair {
+  op: "device.pair";
+  id?: string | number | null;
+  admin?: boolean;
+  inherit?: boolean;
+  name?: string | null;
+}
+/**
+ * The paired devices.
+ */
+export interface DeviceList {
+  op: "device.list";
+  id?: string | number | null;
+}
+/**
+ * Forget a device's token, and end its streams.
+ */
+export interface DeviceRevoke {
+  op: "device.revoke";
+  id?: string | number | null;
+  deviceId: string;
+}
+/**
+ * The command was accepted and stored; its work may still go on.
+ */
+export interface Reply {
+  type: "reply";
+  id: string | number | null;
+  result: unknown;
+}
+/**
+ * The command was refused. With a `sessionId` it answers no command: that session could not be saved.
+ */
+export interface ErrorLine {
+  type: "error";
+  id: string | number | null;
+  code: string;
+  message: string;
+  sessionId?: string | null;
+}
+/**
+ * Appends `text` to one field of a record that was already sent.
+ */
+export interface Delta {
+  type: "delta";
+  id: string;
+  sessionId: string;
+  field: "output" | "reasoning" | "text" | (string & {});
+  text: string;
+}
+/**
+ * A conversation in one workspace. Its `times` are `created` and `updated`.
+ */
+export interface Session {
+  type: "session";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  title: string;
+  workspace: string;
+  model: string | null;
+  mode: "ask" | "auto" | "full" | "plan" | (string & {});
+  activity: "idle" | "running" | "waiting" | (string & {});
+  parentId?: string | null;
+  parentToolId?: string | null;
+  jobs?: number;
+  context?: ContextFill | null;
+  usage?: Usage | null;
+  worktree?: Worktree | null;
+}
+/**
+ * `field` holds only part of its `bytes`; the artifact holds the rest. `also` lists the other cut fields.
+ */
+export interface Cut {
+  field: string;
+  bytes: number;
+  artifactId: string | null;
+  also?: Cut[];
+}
+/**
+ * The size of the last request and its answer, as reported, and the model's window if known.
+ */
+export interface ContextFill {
+  tokens: number;
+  window: number | null;
+  estimated?: boolean;
+}
+/**
+ * Sums of what was reported; null is "not reported", never zero. `unreported` counts silent requests.
+ */
+export interface Usage {
+  input?: number | null;
+  output?: number | null;
+  cachedInput?: number | null;
+  reasoning?: number | null;
+  cost?: number | null;
+  unreported?: number;
+}
+/**
+ * A session's own checkout at `path`, made for the workspace `origin`, on a `branch` from the commit `base`.
+ */
+export interface Worktree {
+  origin: string;
+  path: string;
+  branch: string;
+  base: string;
+}
+/**
+ * The work on one prompt. It ends exactly once.
+ */
+export interface Run {
+  type: "run";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  status:
+    | "cancelled"
+    | "cancelling"
+    | "completed"
+    | "failed"
+    | "incomplete"
+    | "interrupted"
+    | "queued"
+    | "running"
+    | "waiting"
+    | (string & {});
+  text: string;
+  kind?: "compaction" | "prompt" | "rewind" | "tool" | (string & {});
+  reason?:
+    | "budget"
+    | "content_filter"
+    | "handed_back"
+    | "length"
+    | "max_rounds"
+    | "timeout"
+    | "withdrawn"
+    | (string & {})
+    | null;
+  error?: Failure | null;
+  usage?: Usage | null;
+  blocked?: Blocked[];
+  targetId?: string | null;
+  copyOf?: string | null;
+  output?: string | null;
+}
+export interface Failure {
+  code: string;
+  message: string;
+}
+/**
+ * A call that was denied because nobody could approve it, and the setting that would allow it.
+ */
+export interface Blocked {
+  toolId: string;
+  name: string;
+  rule: string;
+}
+/**
+ * A prompt, or one response of the model. `partial` means that the model did not finish it.
+ */
+export interface Message {
+  type: "message";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  role: "assistant" | "user" | (string & {});
+  status: "complete" | "partial" | "streaming" | (string & {});
+  text: string;
+  reasoning: string;
+  attachments?: Attached[];
+  refusal?: string | null;
+  model?: string | null;
+  usage?: Usage | null;
+}
+/**
+ * A file that came with a prompt. An image can be read back as an artifact.
+ */
+export interface Attached {
+  name: string;
+  mediaType: string;
+  bytes: number;
+  artifactId?: string | null;
+}
+/**
+ * One attempt at a call. `unknown` means that it started and its effect cannot be confirmed.
+ */
+export interface ToolCall {
+  type: "tool";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  name: string;
+  status:
+    | "cancelled"
+    | "denied"
+    | "failed"
+    | "not_run"
+    | "pending"
+    | "running"
+    | "succeeded"
+    | "unknown"
+    | "waiting"
+    | (string & {});
+  input: {
+    [k: string]: unknown;
+  } | null;
+  output: string;
+  display?:
+    | (
+        | DiffDisplay
+        | CommandDisplay
+        | MatchesDisplay
+        | FilesDisplay
+        | ExcerptDisplay
+        | InfoDisplay
+        | ImageDisplay
+        | PlanDisplay
+        | AgentsDisplay
+      )
+    | null;
+  resolution?: Resolution | null;
+  answeredBy?: "host" | null;
+}
+/**
+ * A change to one file, or the changes to the files in a folder, as a unified diff.
+ *
+ * `withheld` says that the file's present content may not be shown, so the diff holds only the call's own text.
+ */
+export interface DiffDisplay {
+  kind: "diff";
+  path: string;
+  diff: string;
+  added: number;
+  removed: number;
+  created?: boolean;
+  withheld?: boolean;
+}
+/**
+ * A shell command. `exitCode` is absent unless it ended by itself; it is 128 + N after signal N.
+ */
+export interface CommandDisplay {
+  kind: "command";
+  command: string;
+  exitCode?: number | null;
+  timedOut?: boolean;
+  sandboxed?: boolean;
+}
+/**
+ * Lines that a search found. `more` says that these are not all.
+ */
+export interface MatchesDisplay {
+  kind: "matches";
+  pattern: string;
+  matches: Match[];
+  more?: boolean;
+}
+export interface Match {
+  path: string;
+  line: number;
+  text: string;
+}
+/**
+ * Names under `path`; those of folders end in a slash. `more` says that these are not all.
+ */
+export interface FilesDisplay {
+  kind: "files";
+  path: string;
+  entries: string[];
+  more?: boolean;
+}
+/**
+ * The lines of a file that the call's output holds. `more` says that the file goes on.
+ */
+export interface ExcerptDisplay {
+  kind: "excerpt";
+  path: string;
+  firstLine: number;
+  lastLine: number;
+  more?: boolean;
+}
+/**
+ * Facts about a path. `modified` is in milliseconds since 1970.
+ */
+export interface InfoDisplay {
+  kind: "info";
+  path: string;
+  fileType: "directory" | "file" | "other" | (string & {});
+  size: number;
+  modified: number;
+}
+/**
+ * An image as the model got it. Read the artifact as base64.
+ */
+export interface ImageDisplay {
+  kind: "image";
+  path: string;
+  artifactId: string;
+  mediaType: string;
+  width: number;
+  height: number;
+}
+export interface PlanDisplay {
+  kind: "plan";
+  items: PlanItem[];
+}
+export interface PlanItem {
+  text: string;
+  status?: "done" | "in_progress" | "pending" | (string & {});
+}
+/**
+ * The sub-agents that a call has started. Open a session to see its work.
+ */
+export interface AgentsDisplay {
+  kind: "agents";
+  agents: Agent[];
+}
+/**
+ * `status` is `running`, or how its run ended. `branch` is that of its own worktree.
+ */
+export interface Agent {
+  sessionId: string;
+  runId: string;
+  title: string;
+  status: string;
+  branch?: string | null;
+}
+/**
+ * A person's verdict on a call whose outcome is unknown.
+ */
+export interface Resolution {
+  happened: boolean;
+}
+/**
+ * Text for a run's next model request. It becomes the message `messageId` only when it is delivered.
+ */
+export interface Steer {
+  type: "steer";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  status: "delivered" | "handed_back" | "pending" | "withdrawn" | (string & {});
+  text: string;
+  messageId?: string | null;
+}
+/**
+ * A question about one call. `scopes` says what each answer on offer would grant.
+ */
+export interface Approval {
+  type: "approval";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  toolId: string;
+  status: "allowed" | "denied" | "expired" | "pending" | "withdrawn" | (string & {});
+  reason: string;
+  scopes: {
+    [k: string]: string;
+  };
+  command?: string | null;
+  path?: string | null;
+  diff?: string | null;
+  url?: string | null;
+  text?: string | null;
+  grants?: Grant[];
+  sandboxed?: boolean;
+  leavesSandbox?: boolean;
+  risk?: Risk | null;
+  scope?: "once" | "project" | "session" | (string & {}) | null;
+  note?: string | null;
+  unattended?: boolean;
+  childId?: string | null;
+}
+/**
+ * Leave to do one sort of thing without asking. It is written like the rule of the same `kind`.
+ */
+export interface Grant {
+  kind: string;
+  pattern: string;
+}
+/**
+ * A model's rating of a command: `low`, `medium`, `high`, or `unknown` if the review failed.
+ */
+export interface Risk {
+  model: string;
+  level: string;
+  reason: string;
+  usage: Usage;
+}
+/**
+ * The model asks the user. The answer may be one of the `choices` or any other text.
+ */
+export interface Question {
+  type: "question";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  toolId: string | null;
+  status: "answered" | "dismissed" | "expired" | "pending" | "withdrawn" | (string & {});
+  text: string;
+  choices: string[];
+  answer?: string | null;
+  unattended?: boolean;
+  childId?: string | null;
+}
+/**
+ * A run's to-do list. It is sent again whenever it changes.
+ */
+export interface Plan {
+  type: "plan";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  items: PlanItem[];
+}
+/**
+ * A background command, which outlives its call and its run.
+ */
+export interface Job {
+  type: "job";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  toolId: string;
+  status: "exited" | "interrupted" | "running" | "stopped" | (string & {});
+  command: string;
+  output: string;
+  exitCode?: number | null;
+}
+/**
+ * Something that a person should know. One that reports progress is sent again as it advances.
+ */
+export interface Notice {
+  type: "notice";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  kind:
+    | "budget"
+    | "compaction"
+    | "context"
+    | "extension"
+    | "hook"
+    | "model"
+    | "output"
+    | "progress"
+    | "retry"
+    | "settings"
+    | "worktree"
+    | (string & {});
+  text: string;
+  runId?: string | null;
+  error?: Failure | null;
+  summary?: string | null;
+  attempt?: number | null;
+  delay?: number | null;
+  done?: number | null;
+  total?: number | null;
+}
+/**
+ * What a run of kind `rewind` has done, also if it was cut short.
+ */
+export interface Rewind {
+  type: "rewind";
+  id: string;
+  sessionId: string;
+  seq: number;
+  pos: number;
+  times?: {
+    [k: string]: number;
+  };
+  removed?: "deleted" | "dropped" | "retried" | "rewound" | (string & {}) | null;
+  cut?: Cut | null;
+  runId: string;
+  files: boolean;
+  chat: boolean;
+  outcome: FileReport;
+}
+/**
+ * Paths in `conflicts` were also changed by someone else, and are kept. `omitted` counts what did not fit.
+ */
+export interface FileReport {
+  restored: string[];
+  removed: string[];
+  conflicts: string[];
+  notUndone: NotUndone[];
+  omitted: number;
+}
+/**
+ * A file or a command whose changes a rewind leaves, wholly or in part.
+ */
+export interface NotUndone {
+  reason: string;
+  path?: string | null;
+  command?: string | null;
+}
+export interface Accepted {}
+/**
+ * `capabilities` lists every `op` that this runtime answers.
+ */
+export interface Handshake {
+  protocol: number;
+  version: string;
+  capabilities: string[];
+  limits: {
+    [k: string]: number;
+  };
+}
+export interface SessionRef {
+  sessionId: string;
+}
+export interface RunRef {
+  sessionId: string;
+  runId: string;
+}
+export interface SteerRef {
+  steerId: string;
+}
+/**
+ * If `more`, pass `before` to `session.history` for older records.
+ */
+export interface Page {
+  before: number;
+  more: boolean;
+}
+/**
+ * `live` is false while another process owns the session.
+ */
+export interface Opened {
+  before: number;
+  more: boolean;
+  seq: number;
+  live: boolean;
+}
+/**
+ * Session records. `cursor` is null on the last page. After a search, `hits` has one entry for each session.
+ */
+export interface Sessions {
+  sessions: Session[];
+  cursor: string | null;
+  hits?: Hit[];
+  damaged?: string[];
+}
+export interface Hit {
+  sessionId: string;
+  recordId: string;
+  snippet: string;
+}
+export interface Grants {
+  grants: StoredGrant[];
+  cursor: number | null;
+}
+export interface StoredGrant {
+  id: string;
+  kind: string;
+  pattern: string;
+  scope: string;
+  workspace: string;
+  sessionId: string | null;
+  created: number;
+}
+export interface TrustListing {
+  project: string;
+  definitions: ListedDefinition[];
+  problems: string[];
+  cursor: number | null;
+}
+/**
+ * `definition` is JSON text. `digest` covers it and `fileCount` files, the first of which are in `files`.
+ */
+export interface ListedDefinition {
+  kind: string;
+  name: string;
+  file: string;
+  definition: string;
+  files: string[];
+  fileCount: number;
+  digest: string;
+  trusted: boolean;
+}
+/**
+ * Each of `problems` names something that is left out, and says why.
+ */
+export interface Palette {
+  commands: ListedCommand[];
+  problems: string[];
+  more?: boolean;
+}
+/**
+ * `kind` is `skill`, `command` or another source's word. `origin` is its file, or that source.
+ */
+export interface ListedCommand {
+  name: string;
+  kind: string;
+  description: string;
+  argumentHint: string;
+  origin: string;
+}
+export interface UsageReport {
+  rows: UsageRow[];
+  total: UsageRow;
+  more: boolean;
+}
+/**
+ * `unreported` requests gave no usage and `unpriced` ones have no known cost; the sums leave them out.
+ */
+export interface UsageRow {
+  group: {
+    [k: string]: string;
+  };
+  requests: number;
+  input: number | null;
+  output: number | null;
+  cachedInput: number | null;
+  reasoning: number | null;
+  cost: number | null;
+  unreported: number;
+  unpriced: number;
+}
+/**
+ * A small export is in `text`, and a large one in an artifact.
+ */
+export interface Exported {
+  text: string | null;
+  artifactId: string | null;
+  bytes: number;
+}
+export interface Deleted {
+  keptWorktrees?: KeptWorktree[];
+}
+/**
+ * A worktree that outlives its session. `text` says where and why, and is fit to show.
+ */
+export interface KeptWorktree {
+  path: string;
+  branch: string;
+  reason: "failed" | "in_use" | "uncommitted" | "unmerged" | (string & {});
+  text: string;
+}
+/**
+ * What was deleted, or in a dry run would be. `sessionIds` stops at 10,000.
+ */
+export interface Pruned {
+  sessionIds: string[];
+  count: number;
+  bytes: number;
+  keptWorktrees?: KeptWorktree[];
+}
+/**
+ * What was done, or in a preview would be. `rewindId` is the rewind's own run, and null in a preview.
+ */
+export interface Rewound {
+  rewindId: string | null;
+  targetId: string;
+  restored: string[];
+  removed: string[];
+  conflicts: string[];
+  notUndone: NotUndone[];
+  omitted: number;
+  recordsRemoved: number;
+  recordsRestored: number;
+}
+/**
+ * `more` says that the provider has more models than a line can hold.
+ */
+export interface ModelListing {
+  providers: ListedProvider[];
+  models?: ListedModel[];
+  more?: boolean;
+}
+/**
+ * Only `name` and `defaultModel` apply to the embedded model.
+ */
+export interface ListedProvider {
+  name: string;
+  wire?: string | null;
+  baseUrl?: string | null;
+  auth?: string | null;
+  keyVariables?: string[];
+  defaultModel?: string | null;
+}
+/**
+ * A session takes it as the provider's name, a slash and `id`.
+ */
+export interface ListedModel {
+  id: string;
+  name?: string | null;
+  contextWindow?: number | null;
+}
+/**
+ * `problems` tells of broken files, and of definitions that wait to be trusted.
+ */
+export interface McpListing {
+  servers: ListedMcpServer[];
+  problems?: string[];
+  more?: boolean;
+}
+/**
+ * `origin` is the file that defines it, or "the host". `tools` and `prompts` are counts.
+ */
+export interface ListedMcpServer {
+  name: string;
+  origin: string;
+  status: "failed" | "needs_login" | "ready" | "starting" | "stopped" | (string & {});
+  transport?: string | null;
+  protocol?: string | null;
+  tools?: number;
+  prompts?: number;
+  problem?: string | null;
+  warnings?: string[];
+}
+export interface FoundPaths {
+  paths: string[];
+  more: boolean;
+}
+/**
+ * `folders` are names. `parent` is null at the root.
+ */
+export interface Folder {
+  path: string;
+  parent: string | null;
+  folders: string[];
+  more: boolean;
+}
+/**
+ * `next` is the offset of the next page, or null at the end.
+ */
+export interface ArtifactPage {
+  text: string;
+  offset: number;
+  next: number | null;
+  size: number;
+}
+/**
+ * `source` is where the key in use comes from. `variable` is the provider's, and may be unset.
+ */
+export interface KeyStatus {
+  provider: string;
+  source: "environment" | "host" | "keyring" | "vault" | (string & {}) | null;
+  stored: "keyring" | "vault" | (string & {}) | null;
+  variable: string | null;
+  inEnvironment: boolean;
+}
+export interface Keys {
+  keys: KeyStatus[];
+}
+/**
+ * `settings` is what the file states. With an `error` that is its valid part, and `effective` is null.
+ */
+export interface SettingsView {
+  path: string;
+  settings: {
+    [k: string]: unknown;
+  };
+  effective: {
+    [k: string]: unknown;
+  } | null;
+  error: string | null;
+}
+/**
+ * `hosts` counts the one that asks. `url` is null while HTTP is off.
+ */
+export interface DaemonState {
+  pid: number;
+  version: string;
+  started: number;
+  socket: string;
+  url: string | null;
+  hosts: number;
+  runs: number;
+  jobs: number;
+}
+export interface Listening {
+  url: string;
+}
+export interface Pairing {
+  code: string;
+  url: string;
+  expires: number;
+}
+export interface Device {
+  id: string;
+  name: string;
+  admin: boolean;
+  created: number;
+}
+export interface Devices {
+  devices: Device[];
+}
+
+export type AnyRecord = Session | Run | Message | ToolCall | Steer | Approval | Question | Plan | Job | Notice | Rewind;
+
+export interface Operations {
+  "bootstrap": { command: Bootstrap; result: Handshake };
+  "shutdown": { command: Shutdown; result: Accepted };
+  "session.new": { command: SessionNew; result: SessionRef };
+  "session.open": { command: SessionOpen; result: Opened };
+  "session.history": { command: SessionHistory; result: Page };
+  "session.list": { command: SessionList; result: Sessions };
+  "session.update": { command: SessionUpdate; result: Accepted };
+  "session.watch": { command: SessionWatch; result: Accepted };
+  "session.close": { command: SessionClose; result: Accepted };
+  "session.fork": { command: SessionFork; result: SessionRef };
+  "session.rewind": { command: SessionRewind; result: Rewound };
+  "session.export": { command: SessionExport; result: Exported };
+  "session.import": { command: SessionImport; result: SessionRef };
+  "session.delete": { command: SessionDelete; result: Deleted };
+  "session.prune": { command: SessionPrune; result: Pruned };
+  "session.compact": { command: SessionCompact; result: RunRef };
+  "record.drop": { command: RecordDrop; result: Accepted };
+  "model.list": { command: ModelList; result: ModelListing };
+  "command.list": { command: CommandList; result: Palette };
+  "mcp.list": { command: McpList; result: McpListing };
+  "path.find": { command: PathFind; result: FoundPaths };
+  "path.list": { command: PathList; result: Folder };
+  "usage.query": { command: UsageQuery; result: UsageReport };
+  "run.start": { command: RunStart; result: RunRef };
+  "run.steer": { command: RunSteer; result: SteerRef };
+  "steer.withdraw": { command: SteerWithdraw; result: Accepted };
+  "run.cancel": { command: RunCancel; result: Accepted };
+  "approval.respond": { command: ApprovalRespond; result: Accepted };
+  "question.respond": { command: QuestionRespond; result: Accepted };
+  "grant.list": { command: GrantList; result: Grants };
+  "grant.revoke": { command: GrantRevoke; result: Accepted };
+  "trust.list": { command: TrustList; result: TrustListing };
+  "trust.accept": { command: TrustAccept; result: Accepted };
+  "trust.revoke": { command: TrustRevoke; result: Accepted };
+  "job.stop": { command: JobStop; result: Accepted };
+  "tool.call": { command: HostCall; result: RunRef };
+  "tool.respond": { command: ToolRespond; result: Accepted };
+  "tool.resolve": { command: ToolResolve; result: Accepted };
+  "artifact.read": { command: ArtifactRead; result: ArtifactPage };
+  "key.set": { command: KeySet; result: KeyStatus };
+  "key.delete": { command: KeyDelete; result: KeyStatus };
+  "key.list": { command: KeyList; result: Keys };
+  "settings.get": { command: SettingsGet; result: SettingsView };
+  "settings.save": { command: SettingsSave; result: SettingsView };
+  "daemon.status": { command: DaemonStatus; result: DaemonState };
+  "daemon.listen": { command: DaemonListen; result: Listening };
+  "device.pair": { command: DevicePair; result: Pairing };
+  "device.list": { command: DeviceList; result: Devices };
+  "device.revoke": { command: DeviceRevoke; result: Accepted };
+}

@@ -1,0 +1,60 @@
+import { codeOf, messageOf, YuukiError } from "../errors.js";
+import { lineSplitter } from "../lines.js";
+import type { Transport } from "./transport.js";
+
+/** Exchanges a pairing code for a token. */
+export async function pair(url: string, code: string, name?: string): Promise<string> {
+  const response = await call(new URL("/v1/pair", url), { method: "POST", body: JSON.stringify({ code, name }) });
+  return ((await response.json()) as { token: string }).token;
+}
+
+/** To the daemon over HTTP. The client resumes by its own cursors, so event ids are not used. */
+export function sse({ url, token }: { url: string; token: string }): Transport {
+  return (sink) => {
+    const hangUp = new AbortController();
+    const init = { headers: { Authorization: `Bearer ${token}` }, signal: hangUp.signal };
+    const end = (error: unknown) => sink.end(messageOf(error), codeOf(error));
+
+    async function listen(response: Response): Promise<void> {
+      const reader = response.body?.getReader();
+      const split = lineSplitter();
+      let named = false;
+      for (;;) {
+        const bytes = (await reader?.read().catch(() => undefined))?.value;
+        if (!bytes) throw new Error("The daemon closed the connection.");
+        for (const line of split(bytes)) {
+          if (line === "" || line.startsWith("event:")) named = line !== "";
+          else if (line.startsWith("data: ") && !named) sink.line(line.slice("data: ".length));
+        }
+      }
+    }
+
+    const opened = (async () => call(new URL("/v1/stream", url), init))();
+    opened.then(listen).catch(end);
+    // Each command waits for the 202 of the one before it, or they could overtake each other.
+    let queue: Promise<unknown> = opened;
+    return {
+      send(body) {
+        queue = queue.then(async () => {
+          const path = (await opened).headers.get("Location") ?? "";
+          // Only the path, so that the token goes nowhere else.
+          await (await call(new URL(new URL(path, url).pathname, url), { ...init, method: "POST", body })).text();
+        });
+        queue.catch(end);
+      },
+      close: async () => hangUp.abort(),
+    };
+  };
+}
+
+async function call(url: URL, init: RequestInit): Promise<Response> {
+  const response = await fetch(url, { ...init, redirect: "error" }).catch((error) => {
+    throw new YuukiError("disconnected", `${url.origin} cannot be reached: ${messageOf(error.cause ?? error)}.`);
+  });
+  if (response.ok) return response;
+  const refusal = (await response.json().catch(() => null)) as { code?: string; message?: string } | null;
+  throw new YuukiError(
+    refusal?.code ?? "disconnected",
+    refusal?.message ?? `${url.origin} answered ${response.status}.`,
+  );
+}
