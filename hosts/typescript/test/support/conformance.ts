@@ -19,3 +19,6 @@ export function conformanceCases(): Case[] {
       expected: JSON.parse(readFileSync(join(folder, `${name}.view.json`), "utf8")),
     }));
 }
+
+/** The command to give to a shell or `child`, for `recite`. */
+export const RECITER = [process.execPath, join(CHECKOUT, "hosts/typescript/test/support/reciter.js")] as const;
