@@ -1,0 +1,1 @@
+"""A desktop shell around the web UI."""
