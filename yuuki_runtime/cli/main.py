@@ -29,7 +29,9 @@ SUBCOMMANDS = {
 }
 USAGE = "\n".join(
     [
-        "usage: yuuki COMMAND [--help]\n",
+        "usage: yuuki [--daemon] [--resume ID | --continue] [--mode M] [--model P/M] [--workspace DIR] [-- RUNTIME...]",
+        "       yuuki COMMAND [--help]\n",
+        "Without a command it opens the terminal UI.\n",
         *(f"  {name:<10}{summary}" for name, summary in SUBCOMMANDS.items()),
         '\nTry: yuuki run "Explain this project."',
     ]
@@ -80,5 +82,9 @@ def _dispatch(name: str = "", *arguments: str) -> int:
     if name in ("-h", "--help", "help", "-V", "--version"):
         print(f"yuuki {__version__}" if name in ("-V", "--version") else USAGE)
         return 0
-    print(f"yuuki: there is no command {name!r}\n\n{USAGE}" if name else USAGE, file=sys.stderr)
+    if not name or name.startswith("-"):
+        from yuuki_runtime.cli import terminal
+
+        return terminal.main([name, *arguments] if name else list(arguments))
+    print(f"yuuki: there is no command {name!r}\n\n{USAGE}", file=sys.stderr)
     return 2

@@ -1,0 +1,1 @@
+"""What the palette and the shortcuts do. `table.py` lists them."""

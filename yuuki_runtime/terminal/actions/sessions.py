@@ -1,0 +1,140 @@
+"""Starting, finding, changing and leaving sessions."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yuuki_runtime.protocol.displays import AgentsDisplay
+from yuuki_runtime.protocol.errors import YuukiError, os_error_text
+from yuuki_runtime.protocol.records import Session, ToolCall
+from yuuki_runtime.terminal.drawing.words import age, counted, folder
+from yuuki_runtime.terminal.widgets.panel import Option
+from yuuki_runtime.terminal.widgets.sheet import Sheet, matching
+
+if TYPE_CHECKING:
+    from yuuki_runtime.terminal.app import Terminal
+
+LISTED_SESSIONS = 200
+
+
+def require_session(ui: "Terminal") -> Session:
+    if session := ui.desks.session:
+        return session
+    raise YuukiError("not_found", "This session has not begun. Send a prompt first.")
+
+
+async def new(ui: "Terminal", _: str) -> None:
+    if session := ui.desks.session:
+        ui.desks.choices.workspace = session.project
+    ui.switch(ui.desks.blank)
+    await ui.desks.read_settings()
+
+
+async def switch(ui: "Terminal", query: str) -> None:
+    async def search(words: str) -> Sequence[Option]:
+        page = await ui.client.list_sessions(query=words.strip(), limit=LISTED_SESSIONS)
+        snippets = {hit.session_id: hit.snippet for hit in page.hits}
+        return [_option(session, snippets.get(session.id), ui.desk.session_id) for session in page.sessions]
+
+    if chosen := await ui.ask(Sheet("Sessions", search, placeholder="Search titles and messages", text=query)):
+        ui.switch(await ui.desks.open(chosen))
+
+
+async def agents(ui: "Terminal", _: str) -> None:
+    session = require_session(ui)
+    options = [Option(session.parent_id, "Back to the parent")] if session.parent_tool_id else []
+    for call in ui.desk.outline.newest_first(ToolCall):
+        if isinstance(call.display, AgentsDisplay):
+            options += [Option(agent.session_id, agent.title, "", agent.status) for agent in call.display.agents]
+    if not options:
+        ui.say("This session has no sub-agents.")
+    elif chosen := await ui.ask(Sheet("Sub-agents", options)):
+        ui.switch(await ui.desks.open(chosen))
+
+
+async def workspace(ui: "Terminal", path: str) -> None:
+    if chosen := path or await _browse(ui, ui.desks.in_force.workspace or "."):
+        await ui.desks.enter(chosen)
+        ui.switch(ui.desks.blank)
+
+
+async def rename(ui: "Terminal", title: str) -> None:
+    session = require_session(ui)
+    if title := title or await ui.ask(Sheet("Rename the session", placeholder="Title", text=session.title)):
+        await ui.desks.choose(title=title)
+
+
+async def fork(ui: "Terminal", _: str) -> None:
+    forked = await ui.client.request("session.fork", sessionId=require_session(ui).id)
+    ui.switch(await ui.desks.open(forked["sessionId"]))
+    ui.say("This is the copy. Both sessions work on the same files.")
+
+
+async def compact(ui: "Terminal", _: str) -> None:
+    await ui.client.request("session.compact", sessionId=require_session(ui).id)
+
+
+async def export(ui: "Terminal", path: str) -> None:
+    session = require_session(ui)
+    exported = await ui.client.request("session.export", sessionId=session.id)
+    data = (
+        await ui.client.read_artifact(exported["artifactId"]) if exported["artifactId"] else exported["text"].encode()
+    )
+    try:
+        with (file := Path(path or f"{session.id}.md").expanduser().absolute()).open("xb") as opened:
+            opened.write(data)
+    except OSError as error:
+        raise YuukiError("usage", f"{os_error_text(error)}.") from None
+    ui.say(f"Saved as {file}.")
+
+
+async def delete(ui: "Terminal", _: str) -> None:
+    session = require_session(ui)
+    options = [Option(False, "Keep it"), Option(True, "Delete it for good")]
+    if await ui.ask(Sheet(f"Delete “{session.title}”?", options, placeholder="")):
+        deleted = await ui.client.request("session.delete", sessionId=session.id)
+        if kept := deleted.get("keptWorktrees"):
+            ui.say(" ".join(each["text"] for each in kept))
+
+
+async def reconnect(ui: "Terminal", _: str) -> None:
+    await ui.client.reconnect()
+
+
+async def leave(ui: "Terminal", _: str) -> None:
+    busy = sum(1 for desk in ui.desks.by_session.values() if desk.outline.open_records())
+    if busy and ui.owns_runtime and ui.client.state == "connected":
+        about = f"Quitting stops the work in {counted(busy, 'session')}. With yuuki --daemon it would go on."
+        options = [Option(True, "Stop it and quit"), Option(False, "Stay")]
+        if not await ui.ask(Sheet("Quit?", options, about=about, placeholder="")):
+            return
+    ui.exit()
+
+
+def _option(session: Session, snippet: str | None, current: str | None) -> Option:
+    state = [session.activity] * (session.activity != "idle") + ["current"] * (session.id == current)
+    aside = " · ".join([*state, posixpath.basename(session.project), age(session.times.get("updated", 0))])
+    return Option(
+        session.id, session.title or "Untitled", snippet if snippet and snippet != session.title else "", aside
+    )
+
+
+async def _browse(ui: "Terminal", path: str) -> str | None:
+    """An option's value is a path, and whether to stop there."""
+
+    async def search(query: str) -> Sequence[Option]:
+        above, slash, name = query.rpartition("/")
+        start = above + slash if query.startswith(("/", "~/")) else posixpath.join(path, above)
+        listing = await ui.client.request("path.list", path=start)
+        here = listing["path"]
+        names = [each for each in listing["folders"] if name.startswith(".") or not each.startswith(".")]
+        inside = [Option((posixpath.join(here, each), False), f"{each}/") for each in names]
+        inside = [Option((listing["parent"], False), "../")] * bool(listing["parent"]) + inside
+        return matching(inside, name) if name else [Option((here, True), f"Work in {folder(here)}"), *inside]
+
+    while chosen := await ui.ask(Sheet("Workspace of a new session", search, placeholder="Filter, or type a path")):
+        path, done = chosen
+        if done:
+            return str(path)
+    return None

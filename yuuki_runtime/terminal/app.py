@@ -1,0 +1,256 @@
+"""The screen, kept in step with the client's view."""
+
+import time
+from collections.abc import Awaitable
+from typing import Any
+
+from rich.style import Style
+from textual.app import App, ComposeResult
+from textual.containers import Horizontal
+from textual.drivers.linux_driver import LinuxDriver
+from textual.widgets import Static
+
+from yuuki_runtime.client import Appended, Changed, Cleared, Restored, Trouble, YuukiError
+from yuuki_runtime.client.events import News
+from yuuki_runtime.protocol.records import Approval, Question, Record, Session
+from yuuki_runtime.system.text import inert
+from yuuki_runtime.terminal import keys, status
+from yuuki_runtime.terminal.actions import asking, models, prompting, sessions
+from yuuki_runtime.terminal.clipboard import copy_on_mac
+from yuuki_runtime.terminal.completion import Completion
+from yuuki_runtime.terminal.desk import Desk
+from yuuki_runtime.terminal.desks import Desks
+from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, WARNING
+from yuuki_runtime.terminal.drawing.lines import prose
+from yuuki_runtime.terminal.history import History
+from yuuki_runtime.terminal.widgets.card import Card
+from yuuki_runtime.terminal.widgets.composer import Composer
+from yuuki_runtime.terminal.widgets.panel import Panel
+from yuuki_runtime.terminal.widgets.sheet import Sheet
+from yuuki_runtime.terminal.widgets.transcript import Transcript
+
+FRAME_SECONDS = 1 / 30
+# Another process's changes are never pushed.
+CATCH_UP_SECONDS = 1
+MAX_REMARK_ROWS = 8
+
+
+class _Driver(LinuxDriver):
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        # Textual asks for all text as key codes, and then cannot read the long code of an input method's phrase.
+        # This keeps only the flag that tells Shift+Enter from Enter.
+        self.write("\x1b[=1;1u")
+
+
+class Terminal(App[None]):
+    """`owns_runtime` says that quitting ends the runs."""
+
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, desks: Desks, *, owns_runtime: bool = True) -> None:
+        super().__init__(driver_class=_Driver)
+        self.theme = "ansi-dark"
+        self.desks, self.client, self.owns_runtime = desks, desks.client, owns_runtime
+        self.history, self.completion = History(), Completion(self)
+        self.transcript = Transcript(self.client.view, desks.current)
+        self.composer = Composer(self._claim_key, self._claim_paste, self._edited)
+        self.card = Card(lambda: bool(self.composer.text), self.draw)
+        self.remark: tuple[str, Style] | None = None
+        self._activity, self._footer = Panel(id="activity"), Panel(id="footer")
+        self._feed = self.client.events()
+        self._next_frame = 0.0
+        self._frame_due = self._tick_due = self._fetching = False
+
+    @property
+    def desk(self) -> Desk:
+        return self.desks.current
+
+    @property
+    def line_width(self) -> int:
+        return self.size.width - 2
+
+    def compose(self) -> ComposeResult:
+        yield self.transcript
+        yield self.card
+        yield self._activity
+        yield Horizontal(Static("❯", id="mark"), self.composer, id="prompt")
+        yield self._footer
+
+    def on_mount(self) -> None:
+        self.composer.focus()
+        if self.desk.session_id:
+            self.desks.reload(self.desk.session_id)
+        if problem := self.desks.settings_error or self.client.warning:
+            self.say(problem, WARNING)
+        self.run_worker(self._listen())
+        self.start(models.first_start(self))
+
+    def start(self, work: Awaitable[None]) -> None:
+        """Do it beside the typing, and show a refusal."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except YuukiError as error:
+                self.say(error.message, BAD)
+            self.draw_soon()
+
+        self.run_worker(guarded())
+
+    def say(self, text: str, style: Style = ACCENT) -> None:
+        """It stays above the composer until the next prompt, command or Escape."""
+        self.remark = text, style
+        self.draw_soon()
+
+    async def ask(self, sheet: Sheet) -> Any:
+        try:
+            return await self.push_screen_wait(sheet)
+        finally:
+            self.card.hold()
+
+    def switch(self, desk: Desk) -> None:
+        if desk is not self.desk:
+            self.desk.draft = self.composer.text
+            self.desks.current = self.transcript.desk = desk
+            self.composer.put(desk.draft)
+            self.remark = None
+            self._edited()
+
+    def take_draft(self) -> str:
+        text, self.remark = self.composer.text, None
+        self.composer.put("")
+        return text
+
+    def hand_back(self, desk: Desk, text: str) -> None:
+        """An empty draft gets it; otherwise it goes after the draft, and the cursor stays where the user is typing."""
+        if desk is not self.desk:
+            desk.draft = "\n".join(filter(None, [desk.draft, text]))
+        elif self.composer.text:
+            cursor = self.composer.selection
+            self.composer.insert(f"\n{inert(text)}", self.composer.document.end)
+            self.composer.selection = cursor
+        else:
+            self.composer.put(text)
+
+    def copy(self, text: str) -> None:
+        self.copy_to_clipboard(text)
+        copy_on_mac(text)
+        self.say("Copied.")
+
+    def draw_soon(self) -> None:
+        if not self._frame_due:
+            self._frame_due = True
+            self.set_timer(max(self._next_frame - time.monotonic(), 0.001), self._frame)
+
+    def draw(self) -> None:
+        if not self.transcript.is_attached:
+            return
+        desk = self.desk
+        self.transcript.greeting = status.greeting(self.desks, self.line_width)
+        self.transcript.update()
+        asked, before = desk.outline.asking(), self.card.asked
+        self.card.present(asked)
+        if asked and asked.cut and not (before and before.id == asked.id):
+            self.start(asking.read_whole(self, asked))
+        self._draw_surroundings()
+        opened = self.client.open_sessions.get(desk.session_id or "")
+        if opened and self.client.state == "connected":
+            if not self._fetching and (not opened.live or (opened.more and self.transcript.at_start)):
+                self._fetching = True
+                self.set_timer(0.001 if opened.live else CATCH_UP_SECONDS, lambda: self.start(self._fetch(desk)))
+            if (run := desk.outline.active_run()) and run.status != "waiting" and not self._tick_due:
+                self._tick_due = True
+                self.set_timer(status.TICK_SECONDS, self._tick)
+
+    def on_transcript_moved(self) -> None:
+        self.draw_soon()
+
+    def on_transcript_selected(self, event: Transcript.Selected) -> None:
+        self.copy(event.text)
+
+    def on_click(self) -> None:
+        if self._activity.region.contains_point(self.mouse_position):
+            self.desk.place = None
+            self.draw_soon()
+
+    async def action_quit(self) -> None:
+        self.start(sessions.leave(self, ""))
+
+    def _draw_surroundings(self) -> None:
+        width = self.line_width
+        lines = status.activity(self.desks, width, self.transcript.tools_only)
+        if self.remark:
+            lines += prose(self.remark[0], width, self.remark[1])[:MAX_REMARK_ROWS]
+        self._activity.show(lines)
+        self._footer.show(self.completion.rows(width) or [status.footer(self.desks, width)])
+        run = self.desk.outline.active_run()
+        hint = "Steer with enter, or queue with tab" if run and run.kind == "prompt" else "Ask anything"
+        self.composer.placeholder = "Type an answer" if self.card.takes_text else hint
+
+    def _frame(self) -> None:
+        self._frame_due, began = False, time.monotonic()
+        self.draw()
+        # However slow a frame is, keys get most of the time.
+        self._next_frame = began + max(FRAME_SECONDS, 4 * (time.monotonic() - began))
+
+    def _tick(self) -> None:
+        self._tick_due = False
+        self.draw_soon()
+
+    def _edited(self) -> None:
+        self.completion.follow()
+        self.draw_soon()
+
+    def _claim_key(self, event: Any) -> bool:
+        return keys.claim(self, event)
+
+    def _claim_paste(self, text: str) -> bool:
+        self.card.aimed = False
+        self.card.hold()
+        return prompting.attach_dropped(self, text)
+
+    async def _fetch(self, desk: Desk) -> None:
+        """Catch up with another process, or load the page above the screen."""
+        try:
+            if opened := self.client.open_sessions.get(session_id := desk.session_id or ""):
+                await (self.client.load_older if opened.live else self.client.open_session)(session_id)
+        except YuukiError as error:
+            self.say(error.message, BAD)
+            self.set_timer(CATCH_UP_SECONDS, lambda: setattr(self, "_fetching", False))
+        else:
+            self._fetching = False
+
+    async def _listen(self) -> None:
+        with self._feed as feed:
+            async for news in feed:
+                self._take(news)
+                self.draw_soon()
+
+    def _take(self, news: News) -> None:
+        match news:
+            case Changed(record):
+                self._changed(record)
+            case Appended():
+                pass
+            case Cleared(session_id):
+                self.desks.reload(session_id)
+            case Trouble(error=error):
+                self.say(error.message, BAD)
+            case Restored():
+                self.say(f"{self.client.cause[-400:]} It is back, and the session has caught up.", WARNING)
+
+    def _changed(self, record: Record) -> None:
+        if not (desk := self.desks.by_session.get(record.session_id)):
+            return
+        if text := desk.take(record):
+            self.hand_back(desk, text)
+        if isinstance(record, Approval | Question) and record.status == "pending" and not self.app_focus:
+            self.bell()
+        if isinstance(record, Session) and record.removed and desk is self.desk:
+            draft = self.composer.text
+            self.switch(self.desks.blank)
+            if draft:
+                self.hand_back(self.desk, draft)
+            self.say("The session was deleted.")

@@ -1,0 +1,127 @@
+"""The sessions that the user has visited, and the commands that a prompt turns into."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, cast
+
+from yuuki_runtime.client import Client, YuukiError
+from yuuki_runtime.protocol.commands import Attachment, SettingsGet
+from yuuki_runtime.protocol.records import Session
+from yuuki_runtime.protocol.results import SettingsView
+from yuuki_runtime.terminal.desk import Desk
+from yuuki_runtime.terminal.outline import Outline
+
+
+@dataclass
+class Choices:
+    """For a session that is yet to be made. None leaves it to the runtime."""
+
+    workspace: str | None = None
+    model: str | None = None
+    mode: str | None = None
+
+
+class Desks:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.choices = Choices()
+        self.defaults: dict[str, Any] = {}
+        self.settings_error: str | None = None
+        self.by_session: dict[str, Desk] = {}
+        self.blank = self.current = Desk(Outline(client.view))
+        # Two quick prompts must not make two sessions.
+        self._sending = asyncio.Lock()
+
+    @property
+    def session(self) -> Session | None:
+        session_id = self.current.session_id
+        return cast(Session, self.client.view[session_id]) if session_id and session_id in self.client.view else None
+
+    @property
+    def in_force(self) -> Choices:
+        if session := self.session:
+            return Choices(session.workspace, session.model, session.mode)
+        chosen, default = self.choices, self.defaults.get
+        return Choices(chosen.workspace, chosen.model or default("model"), chosen.mode or default("mode"))
+
+    @property
+    def where(self) -> dict[str, str | None]:
+        """The field that tells a command which project is meant."""
+        session_id = self.current.session_id
+        return {"sessionId": session_id} if session_id else {"workspace": self.choices.workspace}
+
+    async def begin(self, choices: Choices, resume: str | None = None, latest: bool = False) -> None:
+        """Raises if the flags cannot be followed."""
+        await self.client.watch_sessions()
+        await self.enter(choices.workspace)
+        self.choices.model, self.choices.mode = choices.model, choices.mode
+        if latest:
+            found = (await self.client.list_sessions(workspace=self.choices.workspace, limit=1)).sessions
+            if not found:
+                raise YuukiError("not_found", "This workspace has no session to continue. Leave out --continue.")
+            resume = found[0].id
+        if resume:
+            self.current = await self.open(resume)
+            moved = self.choices.workspace if choices.workspace and not latest else None
+            if moved or choices.model or choices.mode:
+                await self.choose(workspace=moved, model=choices.model, mode=choices.mode)
+
+    async def enter(self, workspace: str | None) -> None:
+        """Make this the folder of new sessions."""
+        self.choices.workspace = (await self.client.request("path.list", path=workspace))["path"]
+        await self.read_settings()
+
+    async def read_settings(self) -> None:
+        settings = await self.client.call(SettingsGet(workspace=self.choices.workspace), SettingsView)
+        self.defaults, self.settings_error = settings.effective or {}, settings.error
+
+    async def open(self, session_id: str) -> Desk:
+        opened = await self.client.open_session(session_id)
+        if session_id not in self.by_session:
+            self._adopt(Desk(Outline(self.client.view), opened_at=opened.cursor), session_id)
+        return self.by_session[session_id]
+
+    async def choose(self, **fields: str | None) -> None:
+        """Change the session's model, mode or workspace, or those of the session to come."""
+        if self.current.session_id:
+            await self.client.request("session.update", sessionId=self.current.session_id, **fields)
+        else:
+            vars(self.choices).update(fields)
+
+    async def send(self, desk: Desk, text: str, attachments: list[Attachment], *, queue: bool) -> None:
+        """While the model works, text steers it, unless it is to `queue` or is more than a steer can carry."""
+        async with self._sending:
+            session_id = await self._session_of(desk)
+            if text.startswith("!"):
+                await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
+                return
+            run = desk.outline.active_run()
+            if run and run.kind == "prompt" and not (queue or attachments or text.startswith("/")):
+                try:
+                    await self.client.request("run.steer", runId=run.id, text=text)
+                    return
+                except YuukiError as error:
+                    if error.code != "already_settled":
+                        raise
+            started = await self.client.start(text, session_id, attachments=attachments or None)
+            if attachments and self.client.view.line(started.run_id)["status"] == "queued":
+                desk.queued_attachments[started.run_id] = attachments
+
+    def reload(self, session_id: str) -> None:
+        """After its records have left the view."""
+        if desk := self.by_session.get(session_id):
+            desk.outline, desk.place = Outline(self.client.view), None
+            self._adopt(desk, session_id)
+
+    async def _session_of(self, desk: Desk) -> str:
+        if desk.session_id:
+            return desk.session_id
+        session = await self.client.new_session(**vars(self.choices))
+        self._adopt(desk, session.id)
+        self.blank = Desk(Outline(self.client.view))
+        return session.id
+
+    def _adopt(self, desk: Desk, session_id: str) -> None:
+        desk.session_id, self.by_session[session_id] = session_id, desk
+        for record in self.client.view.records(session_id):
+            desk.outline.put(record)

@@ -1,0 +1,1 @@
+"""From records to styled lines of a given width. Nothing here does I/O or knows Textual."""

@@ -1,0 +1,147 @@
+"""A call as a block, by the kind of its display. No tool's name is known here."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from rich.segment import Segment
+
+from yuuki_runtime.protocol import displays
+from yuuki_runtime.protocol.records import Job, ToolCall
+from yuuki_runtime.terminal.drawing.code import diff
+from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING
+from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, hang, prose, wrap
+from yuuki_runtime.terminal.drawing.words import counted
+
+FOLDED_LINES = 5
+FOLDED_DIFF_LINES = 16
+
+_MARKS = {
+    "pending": Segment("○ ", FAINT),
+    "waiting": Segment("○ ", WARNING),
+    "running": Segment("● ", ACCENT),
+    "succeeded": Segment("✓ ", GOOD),
+    "failed": Segment("✗ ", BAD),
+    "denied": Segment("✗ ", WARNING),
+    "unknown": Segment("? ", WARNING),
+}
+_OTHER_MARK = Segment("- ", FAINT)
+_PLAN_MARKS = {"done": Segment("✓ ", GOOD), "in_progress": Segment("▸ ", ACCENT)}
+# Commands colour their output even into a pipe. Any other escape is spelled out.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_BAR = Segment("  │ ", FAINT)
+
+
+def call_block(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
+    mark = _MARKS.get(call.status, _OTHER_MARK)
+    subject, facts = _heading(call)
+    if call.status != "succeeded":
+        facts.append(Segment(f"  {call.status.replace('_', ' ')}", mark.style))
+    lines = _titled(mark, subject, facts, width, unfolded)
+    # While it waits, the approval shows what it would do.
+    if call.status not in ("pending", "waiting"):
+        lines += hang(_BAR, _body(call, width - 4, unfolded), _BAR)
+    if call.status == "unknown":
+        verdict = "Check whether it happened, then say so with /settle."
+        if call.resolution:
+            verdict = f"You said that it {'happened' if call.resolution.happened else 'did not happen'}."
+        lines += hang(Segment("  "), prose(verdict, width - 2, FAINT if call.resolution else WARNING))
+    return lines
+
+
+def job_block(job: Job, width: int, unfolded: bool) -> list[Line]:
+    state = f"exit {job.exit_code}" if job.exit_code is not None else job.status
+    mark = _MARKS.get({None: job.status, 0: "succeeded"}.get(job.exit_code, "failed"), _OTHER_MARK)
+    facts = [Segment(f"  background, {state}", FAINT)]
+    title = _titled(mark, [Segment("$ ", FAINT), Segment(job.command, BOLD)], facts, width, unfolded)
+    return title + hang(_BAR, _output(job.output, width - 4, unfolded, tail=True), _BAR)
+
+
+def plan_lines(items: list[displays.PlanItem], width: int) -> Iterator[Line]:
+    for item in items:
+        style = {"done": FAINT, "in_progress": BOLD}.get(item.status, PLAIN)
+        yield from hang(_PLAN_MARKS.get(item.status, Segment("○ ", FAINT)), prose(item.text, width - 2, style))
+
+
+def summary(call: ToolCall) -> Line:
+    return _heading(call)[0]
+
+
+def _titled(mark: Segment, subject: Line, facts: Line, width: int, unfolded: bool) -> list[Line]:
+    if unfolded:
+        return hang(mark, wrap([*subject, *facts], width - 2))
+    return [[mark, *clip(subject, max(width - 2 - cells(facts), 8)), *clip(facts, width)]]
+
+
+def _heading(call: ToolCall) -> tuple[Line, Line]:
+    def named(subject: str, fact: str = "") -> tuple[Line, Line]:
+        return [Segment(call.name, BOLD), Segment(f" {subject}")], [Segment(f"  {fact}", FAINT)] if fact else []
+
+    match call.display:
+        case displays.CommandDisplay(command=command, exit_code=code, timed_out=timed_out):
+            fact = "  timed out" if timed_out else f"  exit {code}" if code else ""
+            return [Segment("$ ", FAINT), Segment(command, BOLD)], [Segment(fact, BAD)]
+        case displays.DiffDisplay(path=path, added=added, removed=removed, created=created):
+            subject, facts = named(path, "new" if created else "")
+            return subject, [*facts, Segment(f"  +{added}", GOOD), Segment(f" -{removed}" if removed else "", BAD)]
+        case displays.MatchesDisplay(pattern=pattern, matches=matches, more=more):
+            return named(pattern, counted(len(matches), "match") + (" and more" if more else ""))
+        case displays.FilesDisplay(path=path, entries=entries, more=more):
+            return named(path, counted(len(entries), "name") + (" and more" if more else ""))
+        case displays.ExcerptDisplay(path=path, first_line=first, last_line=last):
+            return named(path, f"lines {first}-{last}")
+        case displays.ImageDisplay(path=path, width=width, height=height):
+            return named(path, f"image, {width}×{height}")
+        case displays.InfoDisplay(path=path, file_type=kind, size=size):
+            return named(path, f"{kind}, {counted(size, 'byte')}")
+        case displays.PlanDisplay(items=items):
+            return named(f"{sum(item.status == 'done' for item in items)} of {len(items)} done")
+        case displays.AgentsDisplay(agents=agents):
+            return named(counted(len(agents), "agent"))
+    return named(" ".join(value for value in (call.input or {}).values() if isinstance(value, str))[:200])
+
+
+def _body(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
+    match call.display if call.status in ("running", "succeeded") else None:
+        case displays.DiffDisplay(diff=text) if text:
+            lines = diff(text.replace("\r\n", "\n"), width, names=text.count("\n+++ ") > 1)
+            return _folded(lines, FOLDED_DIFF_LINES, unfolded)
+        case displays.MatchesDisplay(matches=matches):
+            found = ([Segment(f"{each.path}:{each.line} ", FAINT), Segment(each.text.strip())] for each in matches)
+            return _folded((clip(line, width) for line in found), FOLDED_LINES, unfolded)
+        case displays.PlanDisplay(items=items):
+            # The run's own plan record shows the list as it stands.
+            return list(plan_lines(items, width)) if unfolded else []
+        case displays.AgentsDisplay(agents=agents):
+            rows = [clip([Segment(f"{agent.status:<11} ", FAINT), Segment(agent.title)], width) for agent in agents]
+            return rows + (_output(call.output, width, unfolded) if unfolded else [])
+        case displays.ExcerptDisplay() | displays.FilesDisplay() | displays.InfoDisplay() | displays.ImageDisplay():
+            return _output(call.output, width, unfolded) if unfolded else []
+    given = []
+    if call.display is None and call.input:
+        given = prose(json.dumps(call.input, ensure_ascii=False), width, FAINT) if unfolded else []
+    return given + _output(call.output, width, unfolded, tail=isinstance(call.display, displays.CommandDisplay))
+
+
+def _folded(lines: Iterable[Line], limit: int, unfolded: bool) -> list[Line]:
+    shown = list(lines if unfolded else islice(lines, limit + 2))
+    return shown if unfolded or len(shown) <= limit + 1 else [*shown[:limit], [Segment("… more (ctrl+o)", FAINT)]]
+
+
+def _output(text: str, width: int, unfolded: bool, *, tail: bool = False) -> list[Line]:
+    rows = text.rstrip().split("\n") if text.strip() else []
+    if unfolded:
+        return [line for row in rows for line in wrap([Segment(_last_state(row))], width, verbatim=True)]
+    if len(rows) <= FOLDED_LINES + 1:
+        lines = (line for row in rows for line in prose(_last_state(row)[: width * 8], width, FAINT))
+        return _folded(lines, FOLDED_LINES + 1, unfolded)
+    kept = rows[-FOLDED_LINES:] if tail else rows[:FOLDED_LINES]
+    shown = [clip([Segment(_last_state(row), FAINT)], width) for row in kept]
+    rest = [Segment(f"… {len(rows) - FOLDED_LINES:,} {'earlier' if tail else 'more'} lines (ctrl+o)", FAINT)]
+    return [rest, *shown] if tail else [*shown, rest]
+
+
+def _last_state(row: str) -> str:
+    """A progress bar redraws its line after each carriage return."""
+    return _COLOUR.sub("", row).rstrip("\r").rpartition("\r")[2]

@@ -1,0 +1,130 @@
+"""Markdown as lines. HTML stays text, and a link shows its address and is no terminal hyperlink."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode as Node
+from rich.segment import Segment
+from rich.style import Style
+
+from yuuki_runtime.terminal.drawing.code import source
+from yuuki_runtime.terminal.drawing.ink import ACCENT, BOLD, CHOSEN, FAINT, PLAIN
+from yuuki_runtime.terminal.drawing.lines import Line, cells, hang, plain, wrap
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_EMPHASIS = {"strong": BOLD, "em": Style(italic=True), "s": Style(strike=True), "link": Style(underline=True)}
+# CommonMark leaves the stars of bold text that ends in punctuation unless a space follows, and Chinese has none.
+_CHINESE_BOLD = re.compile(r"\*\*(?=[^*]*[“”\u3000-\u303f\uff00-\uffef])([^*]+)\*\*")
+_GAP = 2
+_NARROWEST_COLUMN = 4
+
+
+def markdown(text: str, width: int) -> list[Line]:
+    return _spaced(_block(node, width) for node in _parsed(text))
+
+
+class GrowingMarkdown:
+    """A text that streams. Only its last two blocks are parsed again: the last may yet join the one before it."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._settled_text = ""
+        self._settled: list[Line] = []
+
+    def lines(self, text: str) -> list[Line]:
+        text = text.replace("\r\n", "\n").replace("\r", "\\r")
+        if not text.startswith(self._settled_text):
+            self._settled_text, self._settled = "", []
+        rest = text[len(self._settled_text) :]
+        nodes = _parsed(rest)
+        if len(nodes) > 2 and (span := nodes[-2].map):
+            self._settled = _spaced([self._settled, *(_block(node, self.width) for node in nodes[:-2])])
+            self._settled_text += "".join(f"{line}\n" for line in rest.split("\n")[: span[0]])
+            nodes = nodes[-2:]
+        return _spaced([self._settled, *(_block(node, self.width, growing=True) for node in nodes)])
+
+
+def _parsed(text: str) -> list[Node]:
+    return Node(_PARSER.parse(text)).children
+
+
+def _spaced(blocks: Iterable[list[Line]], *, tight: bool = False) -> list[Line]:
+    lines: list[Line] = []
+    for block in filter(None, blocks):
+        lines += block if tight or not lines else [[], *block]
+    return lines
+
+
+def _block(node: Node, width: int, *, growing: bool = False) -> list[Line]:
+    match node.type:
+        case "heading":
+            return wrap(_inline(node, CHOSEN if node.tag in ("h1", "h2") else BOLD), width)
+        case "fence" | "code_block":
+            language = next(iter(node.info.split()), "").lower()
+            bar = Segment("│ ", FAINT)
+            return hang(bar, source(node.content.removesuffix("\n"), language, width - 2, growing=growing), bar)
+        case "blockquote":
+            bar = Segment("▎ ", FAINT)
+            return hang(bar, _spaced(_block(child, width - 2) for child in node.children), bar)
+        case "bullet_list" | "ordered_list":
+            return list(chain.from_iterable(_items(node, width)))
+        case "table":
+            return list(_table(node, width))
+        case "hr":
+            return [[Segment("─" * min(width, 40), FAINT)]]
+    return wrap(_inline(node, PLAIN), width)
+
+
+def _items(node: Node, width: int) -> Iterator[list[Line]]:
+    first = int(node.attrs.get("start", 1))
+    digits = len(str(first + len(node.children) - 1))
+    for number, item in enumerate(node.children, first):
+        marker = f"{number:>{digits}}. " if node.type == "ordered_list" else "• "
+        lines = _spaced((_block(child, width - len(marker)) for child in item.children), tight=True)
+        yield hang(Segment(marker, FAINT), lines or [[]])
+
+
+def _table(node: Node, width: int) -> Iterator[Line]:
+    rows = [row.children for section in node.children for row in section.children]
+    texts = [[list(_inline(cell, BOLD if cell.type == "th" else PLAIN)) for cell in row] for row in rows]
+    widths = [min(max(2, *map(cells, column)), width) for column in zip(*texts, strict=True)]
+    while (total := sum(widths) + _GAP * (len(widths) - 1)) > width and max(widths) > _NARROWEST_COLUMN:
+        widths[widths.index(max(widths))] -= 1
+    if total > width:
+        for row in texts[1:]:
+            for name, value in zip(texts[0], row, strict=True):
+                yield from wrap([*name, Segment(": "), *value], width)
+            yield []
+        return
+    to_right = ["right" in str(cell.attrs.get("style")) for cell in rows[0]]
+    for number, row in enumerate(texts):
+        columns = [wrap(text, size) for text, size in zip(row, widths, strict=True)]
+        for depth in range(max(map(len, columns))):
+            line: Line = []
+            for column, size, right in zip(columns, widths, to_right, strict=True):
+                part = column[depth] if depth < len(column) else []
+                padding = Segment(" " * (size - cells(part)))
+                line += [*([padding, *part] if right else [*part, padding]), Segment(" " * _GAP)]
+            yield line[:-1]
+        if number == 0:
+            yield [Segment((" " * _GAP).join("─" * size for size in widths), FAINT)]
+
+
+def _inline(node: Node, style: Style) -> Iterator[Segment]:
+    match node.type:
+        case "text":
+            for number, part in enumerate(_CHINESE_BOLD.split(node.content)):
+                yield Segment(part, style + BOLD if number % 2 else style)
+        case "code_inline":
+            yield Segment(node.content, style + ACCENT)
+        case "softbreak" | "hardbreak":
+            yield Segment("\n")
+        case _:
+            spans = [span for child in node.children for span in _inline(child, style + _EMPHASIS.get(node.type))]
+            yield from spans
+            if node.type in ("link", "image"):
+                address = _PARSER.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src") or ""))
+                if address != plain(spans):
+                    yield Segment(f" ({address})", FAINT)

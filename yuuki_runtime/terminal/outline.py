@@ -1,0 +1,65 @@
+"""The order in which a session's records are drawn, and which of them are open."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+from yuuki_runtime.client.view import View
+from yuuki_runtime.protocol.records import Approval, Question, Record, Run, Session, Steer
+from yuuki_runtime.protocol.status import is_open
+
+SomeRecord = TypeVar("SomeRecord", bound=Record)
+
+
+class Entry(NamedTuple):
+    """Entries sort by `pos`. A run is drawn as its ending, so it takes the `pos` of its last record and follows it."""
+
+    pos: int
+    is_ending: bool
+    record_id: str
+
+
+class Outline:
+    def __init__(self, view: View) -> None:
+        self.entries: list[Entry] = []
+        self._view = view
+        self._placed: dict[str, Entry] = {}
+        self._last_of_run: dict[str, int] = {}
+        self._open: set[str] = set()
+
+    def put(self, record: Record) -> None:
+        if isinstance(record, Session):
+            return
+        (self._open.add if is_open(record) and not record.removed else self._open.discard)(record.id)
+        self._place(record)
+        run_id = getattr(record, "run_id", None)
+        if run_id and record.pos > self._last_of_run.get(run_id, 0):
+            self._last_of_run[run_id] = record.pos
+            if run_id in self._placed:
+                self._place(self._view[run_id])
+
+    def newest_first(self, kind: type[SomeRecord]) -> Iterator[SomeRecord]:
+        return (record for entry in self.entries[::-1] if isinstance(record := self._view[entry.record_id], kind))
+
+    def open_records(self) -> list[Record]:
+        records = (self._view[record_id] for record_id in self._open if record_id in self._view)
+        return sorted(filter(is_open, records), key=lambda record: record.pos)
+
+    def active_run(self) -> Run | None:
+        return next((run for run in self.open_records() if isinstance(run, Run) and run.status != "queued"), None)
+
+    def asking(self) -> Approval | Question | None:
+        return next((record for record in self.open_records() if isinstance(record, Approval | Question)), None)
+
+    def unsent(self) -> list[Run | Steer]:
+        """Queued prompts and pending steers."""
+        waiting = (record for record in self.open_records() if isinstance(record, Run | Steer))
+        return [record for record in waiting if record.status in ("queued", "pending")]
+
+    def _place(self, record: Record) -> None:
+        entry = Entry(self._last_of_run.get(record.id, record.pos), isinstance(record, Run), record.id)
+        if old := self._placed.pop(record.id, None):
+            del self.entries[bisect_left(self.entries, old)]
+        if not record.removed:
+            self._placed[record.id] = entry
+            insort(self.entries, entry)
