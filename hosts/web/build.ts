@@ -1,0 +1,66 @@
+/** Builds the committed bundle. `--check` only compares it with the source, and `--watch` keeps building. */
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { type BuildResult, context, type Metafile } from "esbuild";
+
+const here = import.meta.dirname;
+const target = join(here, "../../yuuki_runtime/web");
+type Files = Map<string, string>;
+
+function read(folder: string): Files {
+  return new Map(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), "utf8")]));
+}
+
+function licences(metafile: Metafile): string {
+  const names = Object.keys(metafile.inputs).flatMap(
+    (path) => /^node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? [],
+  );
+  const notices = [...new Set(names)].sort().map((name) => {
+    const folder = join(here, "node_modules", name);
+    const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
+    if (!file) throw new Error(`${name} has no licence file to include.`);
+    return `== ${name} ==\n\n${readFileSync(join(folder, file), "utf8").trim()}\n`;
+  });
+  return notices.join("\n");
+}
+
+function bundle({ outputFiles = [], metafile }: BuildResult): Files {
+  const files = read(join(here, "public"));
+  for (const file of outputFiles) files.set(basename(file.path), file.text);
+  if (metafile) files.set("licenses.txt", licences(metafile));
+  return files;
+}
+
+function write(files: Files): void {
+  for (const name of read(target).keys()) if (!files.has(name)) rmSync(join(target, name));
+  for (const [name, text] of files) writeFileSync(join(target, name), text);
+}
+
+function compare(files: Files): void {
+  const committed = read(target);
+  const stale = [...new Set([...files.keys(), ...committed.keys()])].filter((x) => files.get(x) !== committed.get(x));
+  if (stale.length === 0) return;
+  console.error(`yuuki_runtime/web is stale (${stale.join(", ")}). Run \`npm run build\` in hosts/web.`);
+  process.exitCode = 1;
+}
+
+mkdirSync(target, { recursive: true });
+const finish = process.argv.includes("--check") ? compare : write;
+const builder = await context({
+  absWorkingDir: here,
+  entryPoints: { app: "src/main.tsx" },
+  outdir: target,
+  bundle: true,
+  minify: true,
+  // A page that is loaded from a file may not run modules.
+  format: "iife",
+  target: ["chrome111", "firefox115", "safari16.4"],
+  charset: "utf8",
+  legalComments: "none",
+  banner: { js: "/*! Third-party notices: licenses.txt */" },
+  metafile: true,
+  write: false,
+  plugins: [{ name: "finish", setup: (build) => build.onEnd((x) => void (x.errors.length || finish(bundle(x)))) }],
+});
+if (process.argv.includes("--watch")) await builder.watch();
+else await builder.rebuild().finally(() => builder.dispose());

@@ -1,0 +1,93 @@
+import type { Approval, ApprovalRespond } from "@yuuki/client";
+import { ShieldQuestion } from "lucide-react";
+import { Fragment, useState } from "react";
+import { named, t } from "../labels";
+import { Form } from "../parts/Form";
+import { Problem } from "../parts/Problem";
+import { client, isAdmin } from "../state/connection";
+import { Diff } from "../text/Diff";
+import { Exact, hasHidden } from "../text/Exact";
+import { CutNote } from "../transcript/Artifacts";
+import { marks } from "../transcript/marks";
+import { useAnswering } from "./answering";
+
+export function ApprovalCard({ approval }: { approval: Approval }) {
+  const { command, path, url, text, diff, risk, sandboxed } = approval;
+  const [note, setNote] = useState("");
+  const { answer, disabled, error } = useAnswering();
+  const respond = (fields: Pick<ApprovalRespond, "allow" | "scope" | "note">) =>
+    answer(() => client.request("approval.respond", { approvalId: approval.id, ...fields }));
+  const subjects = [command, path, url, text].filter((each) => each != null);
+  const unconfined = command != null && !sandboxed;
+  return (
+    <section className="request" data-testid="approval" aria-label={t.approval} {...marks(approval)}>
+      <header className="cluster">
+        <ShieldQuestion />
+        <h2 className="grow" role="alert">
+          {t.approval}
+        </h2>
+        {approval.childId && <span className="tag">{t.fromSubagent}</span>}
+        {command != null && (
+          <span className={unconfined ? "tag warn" : "tag"}>{unconfined ? t.unsandboxed : t.sandboxed}</span>
+        )}
+      </header>
+      <p className="reason">
+        <Exact text={approval.reason} />
+      </p>
+      {(subjects.length > 0 || diff) && (
+        <div className="subject">
+          {subjects.map((subject, index) => (
+            <pre key={index} className="output">
+              <Exact text={subject} />
+            </pre>
+          ))}
+          {diff && <Diff diff={diff} />}
+        </div>
+      )}
+      <CutNote cut={approval.cut} />
+      {[...subjects, diff ?? ""].some(hasHidden) && <p className="faint warn">{t.hiddenCharacters}</p>}
+      {risk && (
+        <p className="reason">
+          <Exact text={`${t.risk(risk.level)} · ${risk.reason}`} />
+        </p>
+      )}
+      {unconfined && !isAdmin() ? (
+        <p className="faint warn">{t.adminApproves}</p>
+      ) : (
+        <div className="scopes">
+          {Object.entries(approval.scopes).map(([scope, grants]) => (
+            <Fragment key={scope}>
+              <button
+                type="button"
+                className={scope === "once" ? "button primary" : "button"}
+                data-testid={`allow-${scope}`}
+                aria-describedby={`grants-${scope}`}
+                disabled={disabled}
+                onClick={() => respond({ allow: true, scope: scope as ApprovalRespond["scope"] })}
+              >
+                {named(t.scopes, scope)}
+              </button>
+              <span id={`grants-${scope}`} className="faint">
+                <Exact text={grants} />
+              </span>
+            </Fragment>
+          ))}
+        </div>
+      )}
+      <Form className="cluster" onSubmit={() => respond({ allow: false, note: note.trim() || undefined })}>
+        <input
+          className="input"
+          aria-label={t.denyNote}
+          placeholder={t.denyNote}
+          disabled={disabled}
+          value={note}
+          onChange={(event) => setNote(event.target.value)}
+        />
+        <button type="submit" className="button danger" data-testid="deny" disabled={disabled}>
+          {t.deny}
+        </button>
+      </Form>
+      <Problem text={error} />
+    </section>
+  );
+}

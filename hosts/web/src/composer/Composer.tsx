@@ -1,0 +1,112 @@
+import { type Run, type Session, YuukiError } from "@yuuki/client";
+import { ArrowUp, ChevronDown, ListEnd, Square } from "lucide-react";
+import { memo } from "react";
+import { openDialog } from "../dialogs/Dialog";
+import { ModeDialog } from "../dialogs/ModeDialog";
+import { ModelDialog } from "../dialogs/ModelDialog";
+import { named, t } from "../labels";
+import { IconButton } from "../parts/IconButton";
+import { isAdmin, useConnection } from "../state/connection";
+import { NEW, useDraft } from "../state/drafts";
+import { usePlace } from "../state/place";
+import { useRecord } from "../state/records";
+import { lacksModel, useSetup } from "../state/setup";
+import { complain } from "../state/toasts";
+import { AttachButton, Attachments, attach } from "./Attachments";
+import { Editor } from "./Editor";
+import { focusComposer } from "./focus";
+import { canSteer, isSendable, send, stop } from "./send";
+
+function submit(how: { queue: boolean }): void {
+  focusComposer();
+  send(how).catch((error) => {
+    if (error instanceof YuukiError && error.code === "no_model" && isAdmin()) openDialog(<ModelDialog />);
+    else complain(error);
+  });
+}
+
+export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) {
+  const draftKey = sessionId ?? NEW;
+  const draft = useDraft(draftKey);
+  const connected = useConnection(({ status }) => status.state === "connected");
+  const sendable = connected && isSendable(draft);
+  const steers = run && !run.kind && canSteer(draft);
+  const stopping = run?.status === "cancelling";
+  return (
+    <fieldset
+      className="composer"
+      onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
+      onDrop={(event) => {
+        if (event.dataTransfer.files.length) event.preventDefault();
+        attach(draftKey, event.dataTransfer.files);
+      }}
+    >
+      <Attachments draftKey={draftKey} attachments={draft.attachments} />
+      <Editor
+        draftKey={draftKey}
+        text={draft.text}
+        placeholder={run ? t.steerPlaceholder : t.placeholder}
+        onSend={submit}
+      />
+      <div className="toolbar">
+        <AttachButton draftKey={draftKey} />
+        <Choices sessionId={sessionId} />
+        <span className="grow" />
+        {steers && sendable && (
+          <button type="button" className="quiet fixed" aria-label={t.queue} onClick={() => submit({ queue: true })}>
+            <ListEnd /> <span className="wide-only">{t.queue}</span>
+          </button>
+        )}
+        {run && (
+          <IconButton
+            className="round stop"
+            data-testid="stop"
+            icon={Square}
+            label={stopping ? t.runStatus.cancelling : t.stop}
+            disabled={stopping || !connected}
+            onClick={() => {
+              stop();
+              focusComposer();
+            }}
+          />
+        )}
+        <IconButton
+          className="round primary"
+          icon={ArrowUp}
+          label={steers ? t.steer : run ? t.queue : t.send}
+          disabled={!sendable}
+          onClick={() => submit({ queue: false })}
+        />
+      </div>
+    </fieldset>
+  );
+}
+
+const Choices = memo(({ sessionId }: { sessionId?: string }) => {
+  const session = useRecord<Session>(sessionId);
+  const next = usePlace((place) => place.next);
+  const setup = useSetup();
+  const { mode = "ask", model } = session ?? { ...setup, ...next };
+  const modelName = model?.slice(model.indexOf("/") + 1) ?? (lacksModel(setup) ? t.chooseModel : t.defaultModel);
+  return (
+    <>
+      <button
+        type="button"
+        className={`quiet fixed ${mode === "full" ? "danger" : ""}`}
+        aria-label={`${t.mode}: ${named(t.modes, mode)}`}
+        onClick={() => openDialog(<ModeDialog current={mode} />)}
+      >
+        {named(t.modes, mode)} <ChevronDown />
+      </button>
+      <button
+        type="button"
+        className="quiet"
+        aria-label={`${t.model}: ${modelName}`}
+        title={model ?? ""}
+        onClick={() => openDialog(<ModelDialog />)}
+      >
+        <span className="clip">{modelName}</span> <ChevronDown />
+      </button>
+    </>
+  );
+});

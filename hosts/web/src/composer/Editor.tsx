@@ -1,0 +1,105 @@
+import { type KeyboardEvent, useEffect, useRef, useState } from "react";
+import { flushSync } from "react-dom";
+import { t } from "../labels";
+import { isComposing } from "../parts/keys";
+import { editDraft, setComposing } from "../state/drafts";
+import { attach } from "./Attachments";
+import { COMPOSER_ID, focusComposer } from "./focus";
+import { type Suggestion, useSuggestions } from "./suggestions";
+
+interface Props {
+  draftKey: string;
+  text: string;
+  placeholder: string;
+  onSend: (how: { queue: boolean }) => void;
+}
+
+export function Editor({ draftKey, text, placeholder, onSend }: Props) {
+  const area = useRef<HTMLTextAreaElement>(null);
+  // Negative while there are to be no suggestions.
+  const [caret, setCaret] = useState(-1);
+  const [wanted, setWanted] = useState(0);
+  const { word, items } = useSuggestions(draftKey, text.slice(0, Math.max(caret, 0)));
+  const selected = Math.min(wanted, items.length - 1);
+  const suggesting = items.length > 0;
+  useEffect(focusComposer, []);
+
+  function accept({ insert }: Suggestion) {
+    const head = `${text.slice(0, caret - word.length)}${insert} `;
+    flushSync(() => editDraft(draftKey, { text: head + text.slice(caret) }));
+    area.current?.setSelectionRange(head.length, head.length);
+    setCaret(-1);
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (isComposing(event)) return;
+    const { key, shiftKey, altKey } = event;
+    const item = items[selected];
+    if (item && (key === "ArrowDown" || key === "ArrowUp")) {
+      const next = (selected + (key === "ArrowDown" ? 1 : items.length - 1)) % items.length;
+      setWanted(next);
+      document.getElementById(`suggestion-${next}`)?.scrollIntoView({ block: "nearest" });
+    } else if (item && (key === "Enter" || key === "Tab") && !shiftKey) accept(item);
+    else if (item && key === "Escape") setCaret(-1);
+    else if (key === "Enter" && !shiftKey) onSend({ queue: altKey });
+    else return;
+    event.preventDefault();
+  }
+
+  return (
+    <div className={text.startsWith("!") ? "shell" : ""}>
+      {suggesting && (
+        <div id="suggestions" className="suggestions" role="listbox" aria-label={t.suggestions}>
+          {items.map((item, index) => (
+            <button
+              key={item.insert}
+              id={`suggestion-${index}`}
+              type="button"
+              role="option"
+              className="item"
+              tabIndex={-1}
+              aria-selected={index === selected}
+              onMouseDown={(event) => event.preventDefault()}
+              onClick={() => accept(item)}
+            >
+              <span className="mono clip">{item.insert}</span>
+              <span className="faint clip">{item.hint}</span>
+            </button>
+          ))}
+        </div>
+      )}
+      <div className="growing">
+        <div aria-hidden>{`${text.slice(0, 5000)} `}</div>
+        <textarea
+          ref={area}
+          id={COMPOSER_ID}
+          data-testid="composer"
+          aria-label={t.message}
+          aria-autocomplete="list"
+          aria-controls={suggesting ? "suggestions" : undefined}
+          aria-activedescendant={suggesting ? `suggestion-${selected}` : undefined}
+          placeholder={placeholder}
+          enterKeyHint="send"
+          value={text}
+          onChange={({ target }) => {
+            editDraft(draftKey, { text: target.value });
+            setCaret(target.selectionStart);
+            setWanted(0);
+          }}
+          onSelect={({ currentTarget }) => currentTarget.selectionStart !== caret && setCaret(-1)}
+          onBlur={() => setCaret(-1)}
+          onKeyDown={onKeyDown}
+          onCompositionStart={() => setComposing(true)}
+          onCompositionEnd={() => setComposing(false)}
+          onPaste={(event) => {
+            const { files } = event.clipboardData;
+            // Office programs put a picture of the copied text beside the text.
+            if (files.length === 0 || event.clipboardData.types.includes("text/rtf")) return;
+            event.preventDefault();
+            attach(draftKey, files);
+          }}
+        />
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,54 @@
+import type { Question } from "@yuuki/client";
+import { MessageCircleQuestion } from "lucide-react";
+import { useState } from "react";
+import { t } from "../labels";
+import { Form } from "../parts/Form";
+import { Problem } from "../parts/Problem";
+import { client } from "../state/connection";
+import { marks } from "../transcript/marks";
+import { useAnswering } from "./answering";
+
+export function QuestionCard({ question }: { question: Question }) {
+  const [text, setText] = useState("");
+  const { answer, disabled, error } = useAnswering();
+  const respond = (reply?: string) =>
+    answer(() => client.request("question.respond", { questionId: question.id, answer: reply }));
+  return (
+    <section className="request" aria-label={t.question} {...marks(question)}>
+      <header className="cluster">
+        <MessageCircleQuestion />
+        <h2 className="grow" role="alert">
+          {t.question}
+        </h2>
+        {question.childId && <span className="tag">{t.fromSubagent}</span>}
+        <button type="button" className="quiet" disabled={disabled} onClick={() => respond()}>
+          {t.skip}
+        </button>
+      </header>
+      <p className="plain">{question.text}</p>
+      {question.choices.length > 0 && (
+        <div className="cluster wrap">
+          {question.choices.map((choice, index) => (
+            <button key={index} type="button" className="button" disabled={disabled} onClick={() => respond(choice)}>
+              {choice}
+            </button>
+          ))}
+        </div>
+      )}
+      <Form className="cluster" onSubmit={() => respond(text)}>
+        <input
+          className="input"
+          aria-label={t.yourAnswer}
+          placeholder={t.yourAnswer}
+          disabled={disabled}
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+        />
+        <button type="submit" className="button primary" disabled={disabled || !text.trim()}>
+          {t.answer}
+        </button>
+      </Form>
+      <Problem text={error} />
+    </section>
+  );
+}

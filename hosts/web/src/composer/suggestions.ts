@@ -1,0 +1,45 @@
+import { useAnswer } from "../parts/async";
+import { client } from "../state/connection";
+import { scope } from "../state/place";
+
+const TYPING_PAUSE_MS = 40;
+
+export interface Suggestion {
+  /** What replaces the word at the caret. */
+  insert: string;
+  hint?: string;
+}
+
+/** The `/command` or `@file` that is being typed before the caret, and what could complete it. */
+export function useSuggestions(draftKey: string, beforeCaret: string): { word: string; items: Suggestion[] } {
+  const tail = beforeCaret.slice(-300);
+  // Chinese has no space before an @, and an address has a letter.
+  const word = /^\/\S*$/.exec(beforeCaret)?.[0] ?? /(?:^|[^\w.@-])(@[^\s@]*)$/.exec(tail)?.[1] ?? "";
+  const isCommand = word.startsWith("/");
+  const isPath = word.startsWith("@") && !beforeCaret.startsWith("!");
+  const query = word.slice(1);
+
+  const commands = useAnswer(
+    () => (isCommand ? client.request("command.list", scope()) : undefined),
+    [draftKey, isCommand],
+  );
+  const paths = useAnswer(
+    () => (isPath ? client.request("path.find", { ...scope(), query }) : undefined),
+    [draftKey, isPath && query],
+    TYPING_PAUSE_MS,
+  );
+
+  if (isPath)
+    return {
+      word,
+      items: (paths.value?.paths ?? []).map((path) => ({ insert: /\s/.test(path) ? `@"${path}"` : `@${path}` })),
+    };
+  const fitting = isCommand
+    ? commands.value?.commands.filter(({ name }) => name.toLowerCase().includes(query.toLowerCase()))
+    : [];
+  const items = (fitting ?? []).map(({ name, argumentHint, description }) => ({
+    insert: `/${name}`,
+    hint: [argumentHint, description].filter(Boolean).join(" · "),
+  }));
+  return { word, items };
+}

@@ -1,0 +1,50 @@
+import { X } from "lucide-react";
+import { type ReactNode, useLayoutEffect, useRef } from "react";
+import { create } from "zustand";
+import { t } from "../labels";
+import { IconButton } from "../parts/IconButton";
+
+const useShown = create<{ dialog?: ReactNode }>(() => ({}));
+
+export const openDialog = (dialog: ReactNode) => useShown.setState({ dialog });
+export const closeDialog = () => openDialog(null);
+export const Dialogs = () => useShown(({ dialog }) => dialog);
+
+/** The browser's own modal, which holds the focus inside and gives it back afterwards. */
+export function Dialog({ title, wide, children }: { title: string; wide?: boolean; children: ReactNode }) {
+  const element = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const dialog = element.current as HTMLDialogElement;
+    dialog.showModal();
+    dialog.querySelector<HTMLElement>(".stack")?.focus();
+    return () => dialog.close();
+  }, []);
+  return (
+    <dialog
+      ref={element}
+      className={wide ? "wide" : ""}
+      aria-label={title}
+      onCancel={closeDialog}
+      onMouseDown={({ target }) => target === element.current && closeDialog()}
+    >
+      <header className="cluster">
+        <h2 className="grow">{title}</h2>
+        <IconButton icon={X} label={t.close} onClick={closeDialog} />
+      </header>
+      <div className="stack" tabIndex={-1}>
+        {children}
+      </div>
+    </dialog>
+  );
+}
+
+export function Actions({ children }: { children: ReactNode }) {
+  return (
+    <div className="actions cluster wrap">
+      <button type="button" className="button" onClick={closeDialog}>
+        {t.cancel}
+      </button>
+      {children}
+    </div>
+  );
+}

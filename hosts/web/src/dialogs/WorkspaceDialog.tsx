@@ -1,0 +1,70 @@
+import { CornerLeftUp, Folder } from "lucide-react";
+import { useState } from "react";
+import { t } from "../labels";
+import { folderName } from "../labels/format";
+import { useAction, useAnswer } from "../parts/async";
+import { Form } from "../parts/Form";
+import { Problem } from "../parts/Problem";
+import { client } from "../state/connection";
+import { choose } from "../state/place";
+import { useSessions } from "../state/records";
+import { Actions, closeDialog, Dialog } from "./Dialog";
+
+const RECENT = 5;
+const TYPING_PAUSE_MS = 60;
+
+export function WorkspaceDialog({ start = "" }: { start?: string }) {
+  const [path, setPath] = useState(start);
+  const list = () => client.request("path.list", { path: path.trim() || undefined });
+  const { value: folder, error } = useAnswer(list, [path], TYPING_PAUSE_MS);
+  const action = useAction();
+  const recent = [...new Set(useSessions().map((session) => session.worktree?.origin ?? session.workspace))];
+  const use = () => action.run(async () => choose({ workspace: (await list()).path }).then(closeDialog));
+  return (
+    <Dialog title={t.chooseWorkspace}>
+      <Form className="stack" onSubmit={use}>
+        <input
+          className="input mono"
+          aria-label={t.folderPath}
+          spellCheck={false}
+          autoCapitalize="off"
+          value={path}
+          onChange={(event) => setPath(event.target.value)}
+        />
+        {recent.length > 0 && (
+          <div className="cluster wrap">
+            {recent.slice(0, RECENT).map((each) => (
+              <button key={each} type="button" className="tag" title={each} onClick={() => setPath(each)}>
+                {folderName(each)}
+              </button>
+            ))}
+          </div>
+        )}
+        <div className="list">
+          {folder?.parent && (
+            <button type="button" className="item" onClick={() => setPath(folder.parent ?? "")}>
+              <CornerLeftUp /> {t.parentFolder}
+            </button>
+          )}
+          {folder?.folders.map((name) => (
+            <button
+              key={name}
+              type="button"
+              className="item"
+              onClick={() => setPath(`${folder.path.replace(/\/$/, "")}/${name}`)}
+            >
+              <Folder /> <span className="clip">{name}</span>
+            </button>
+          ))}
+          <p className="faint">{error ?? (folder?.more ? t.andMore : folder?.folders.length === 0 && t.noFolders)}</p>
+        </div>
+        <Problem text={action.error} />
+        <Actions>
+          <button type="submit" className="button primary" disabled={action.busy}>
+            {t.useFolder}
+          </button>
+        </Actions>
+      </Form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,57 @@
+import { LoaderCircle } from "lucide-react";
+import { useEffect } from "react";
+import { Dock } from "../composer/Dock";
+import { Dialogs } from "../dialogs/Dialog";
+import { t } from "../labels";
+import { useConnection } from "../state/connection";
+import { usePlace } from "../state/place";
+import { Transcript } from "../transcript/Transcript";
+import { Banner, Toast } from "./Alerts";
+import { Header } from "./Header";
+import { Pairing } from "./Pairing";
+import { Sidebar } from "./Sidebar";
+import { onShortcut } from "./shortcuts";
+import { Welcome } from "./Welcome";
+
+export function App() {
+  const { unpaired, links, status } = useConnection();
+  if (unpaired) return <Pairing why={unpaired.why} />;
+  if (links > 0) return <Workbench />;
+  if (status.state !== "connecting") return <Banner />;
+  return (
+    <div className="centre faint" role="status" aria-label={t.connecting}>
+      <LoaderCircle className="spin" />
+    </div>
+  );
+}
+
+function Workbench() {
+  const { sessionId, toolsOnly, drawer } = usePlace();
+  useEffect(() => {
+    addEventListener("keydown", onShortcut);
+    return () => removeEventListener("keydown", onShortcut);
+  }, []);
+  return (
+    <div className={drawer ? "app drawer-open" : "app"}>
+      <Sidebar />
+      <button
+        type="button"
+        className="scrim"
+        aria-label={t.close}
+        onClick={() => usePlace.setState({ drawer: false })}
+      />
+      <main inert={drawer}>
+        <Header sessionId={sessionId} />
+        <Banner />
+        <Toast />
+        {sessionId ? (
+          <Transcript key={`${sessionId} ${toolsOnly}`} sessionId={sessionId} toolsOnly={toolsOnly} />
+        ) : (
+          <Welcome />
+        )}
+        <Dock sessionId={sessionId} />
+      </main>
+      <Dialogs />
+    </div>
+  );
+}

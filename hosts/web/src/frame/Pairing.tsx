@@ -1,0 +1,37 @@
+import { useState } from "react";
+import { t } from "../labels";
+import { useAction } from "../parts/async";
+import { Form } from "../parts/Form";
+import { Problem } from "../parts/Problem";
+import { pairWith } from "../state/connection";
+import { Label } from "../text/Label";
+
+export function Pairing({ why }: { why?: string }) {
+  const [code, setCode] = useState("");
+  const { run, busy, error } = useAction();
+  return (
+    <main className="centre">
+      <img src="icon.svg" alt="" width={44} height={44} />
+      <h1>{t.pairTitle}</h1>
+      <p>
+        <Label text={t.pairText} />
+      </p>
+      <Form className="stack" onSubmit={() => run(() => pairWith(code))}>
+        <input
+          className="input mono pair-code"
+          aria-label={t.pairCode}
+          placeholder="XXXXX-XXXXX"
+          autoComplete="one-time-code"
+          spellCheck={false}
+          autoFocus
+          value={code}
+          onChange={(event) => setCode(event.target.value)}
+        />
+        <button type="submit" className="button primary" disabled={busy || !code.trim()}>
+          {t.pair}
+        </button>
+        <Problem text={error ?? why} />
+      </Form>
+    </main>
+  );
+}

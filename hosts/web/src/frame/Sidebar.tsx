@@ -1,0 +1,98 @@
+import type { Session } from "@yuuki/client";
+import { ChartColumn, Search, Settings, SquarePen } from "lucide-react";
+import { memo, useState } from "react";
+import { openDialog } from "../dialogs/Dialog";
+import { SettingsDialog } from "../dialogs/SettingsDialog";
+import { UsageDialog } from "../dialogs/UsageDialog";
+import { named, t } from "../labels";
+import { folderName, when } from "../labels/format";
+import { useAnswer } from "../parts/async";
+import { client } from "../state/connection";
+import { listMore, useListing } from "../state/follow";
+import { usePlace } from "../state/place";
+import { useSessions } from "../state/records";
+import { complain } from "../state/toasts";
+import { goTo } from "./shortcuts";
+
+const TYPING_PAUSE_MS = 120;
+
+export function Sidebar() {
+  const [query, setQuery] = useState("");
+  return (
+    <nav className="sidebar" aria-label={t.sessions}>
+      <div className="brand">
+        <img src="icon.svg" alt="" width={22} height={22} />
+        Yuuki
+      </div>
+      <button type="button" className="item" onClick={() => goTo()}>
+        <SquarePen /> {t.newSession}
+      </button>
+      <label className="search">
+        <Search />
+        <input
+          type="search"
+          placeholder={t.search}
+          aria-label={t.search}
+          value={query}
+          onChange={(event) => setQuery(event.target.value)}
+        />
+      </label>
+      <div className="sessions">{query.trim() ? <Found query={query} /> : <Recent />}</div>
+      <button type="button" className="item" onClick={() => openDialog(<UsageDialog />)}>
+        <ChartColumn /> {t.usage}
+      </button>
+      <button type="button" className="item" onClick={() => openDialog(<SettingsDialog />)}>
+        <Settings /> {t.settings}
+      </button>
+    </nav>
+  );
+}
+
+function Recent() {
+  const sessions = useSessions();
+  const { cursor } = useListing();
+  return (
+    <>
+      {sessions.map((session) => (
+        <Entry key={session.id} session={session} />
+      ))}
+      {cursor === null && sessions.length === 0 && <p className="faint">{t.noSessions}</p>}
+      {cursor && (
+        <button type="button" className="item faint" onClick={() => listMore().catch(complain)}>
+          {t.showMore}
+        </button>
+      )}
+    </>
+  );
+}
+
+function Found({ query }: { query: string }) {
+  const { value, error } = useAnswer(() => client.request("session.list", { query }), [query], TYPING_PAUSE_MS);
+  if (!value?.sessions.length) return <p className="faint">{error ?? (value ? t.noMatches : t.loading)}</p>;
+  const snippets = new Map(value.hits?.map((hit) => [hit.sessionId, hit.snippet]));
+  return (
+    <>
+      {value.sessions.map((session) => (
+        <Entry key={session.id} session={session} snippet={snippets.get(session.id)} />
+      ))}
+      {value.cursor && <p className="faint">{t.andMore}</p>}
+    </>
+  );
+}
+
+const Entry = memo(({ session, snippet }: { session: Session; snippet?: string }) => {
+  const current = usePlace((place) => place.sessionId === session.id);
+  return (
+    <button type="button" className="item session" aria-current={current} onClick={() => goTo(session.id)}>
+      <span className="clip">{session.title || t.untitled}</span>
+      <span className="cluster faint">
+        <span className="clip grow">{snippet ?? folderName(session.workspace)}</span>
+        {session.activity === "idle" ? (
+          session.times?.updated && when(session.times.updated)
+        ) : (
+          <span className={`activity ${session.activity}`}>{named(t.activity, session.activity)}</span>
+        )}
+      </span>
+    </button>
+  );
+});

@@ -1,0 +1,58 @@
+import { ChevronDown, Folder } from "lucide-react";
+import { openDialog } from "../dialogs/Dialog";
+import { ModelDialog } from "../dialogs/ModelDialog";
+import { WorkspaceDialog } from "../dialogs/WorkspaceDialog";
+import { t } from "../labels";
+import { folderName } from "../labels/format";
+import { Problem } from "../parts/Problem";
+import { isAdmin } from "../state/connection";
+import { usePlace } from "../state/place";
+import { lacksModel, useSetup } from "../state/setup";
+
+export function Welcome() {
+  const setup = useSetup();
+  const next = usePlace((place) => place.next);
+  const workspace = next.workspace ?? setup.workspace;
+  if (!setup.keys) return <div className="centre" />;
+  if (lacksModel(setup) && !next.model) return <FirstStart />;
+  return (
+    <div className="centre">
+      <img src="icon.svg" alt="" width={44} height={44} />
+      <h2>{t.welcome}</h2>
+      <button
+        type="button"
+        className="button"
+        title={workspace}
+        aria-label={`${t.workspace}: ${workspace ?? ""}`}
+        onClick={() => openDialog(<WorkspaceDialog start={workspace} />)}
+      >
+        <Folder />
+        <span className="clip">{workspace ? folderName(workspace) : t.chooseWorkspace}</span>
+        <ChevronDown />
+      </button>
+      <Problem text={setup.error} />
+      <div className="cluster wrap hints faint">
+        {Object.entries(t.hints).map(([key, hint]) => (
+          <span key={key}>
+            <kbd>{key}</kbd> {hint}
+          </span>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function FirstStart() {
+  return (
+    <div className="centre">
+      <img src="icon.svg" alt="" width={44} height={44} />
+      <h2>{t.firstStart}</h2>
+      <p>{isAdmin() ? t.firstStartText : t.firstStartElsewhere}</p>
+      {isAdmin() && (
+        <button type="button" className="button primary" onClick={() => openDialog(<ModelDialog />)}>
+          {t.setUpModel}
+        </button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,29 @@
+import type { Usage } from "@yuuki/client";
+import { locale, t } from ".";
+
+const compact = new Intl.NumberFormat(locale, { notation: "compact", maximumFractionDigits: 1 });
+const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
+const clock = new Intl.DateTimeFormat(locale, { hour: "numeric", minute: "2-digit" });
+const day = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" });
+
+// A figure that nobody reported is not zero.
+export const count = (value?: number | null) => (value == null ? "–" : compact.format(value));
+export const cost = (value?: number | null) => (value == null ? "–" : dollars.format(value));
+
+export const size = (bytes: number) =>
+  bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KB` : `${(bytes / 2 ** 20).toFixed(1)} MB`;
+
+export const when = (time: number) =>
+  (new Date(time).toDateString() === new Date().toDateString() ? clock : day).format(time);
+
+export const folderName = (path: string) => path.split("/").findLast(Boolean) ?? path;
+
+export function usageLine(usage?: Usage | null): string {
+  if (!usage) return "";
+  const parts = [
+    (usage.input != null || usage.output != null) && t.tokens(count(usage.input), count(usage.output)),
+    usage.cost != null && cost(usage.cost),
+    usage.unreported && t.unreported(usage.unreported),
+  ];
+  return parts.filter(Boolean).join(" · ");
+}

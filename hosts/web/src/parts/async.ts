@@ -1,0 +1,39 @@
+import { type DependencyList, useEffect, useState } from "react";
+import { messageOf } from "../state/toasts";
+
+/** The newest answer to a question that changes. The last one stays until the next arrives; a late one is dropped. */
+export function useAnswer<T>(ask: () => Promise<T> | undefined, question: DependencyList, delay = 0) {
+  const [state, setState] = useState<{ value?: T; error?: string }>({});
+  useEffect(() => {
+    let wanted = true;
+    const timer = setTimeout(async () => {
+      try {
+        const value = await ask();
+        if (wanted) setState((old) => (value === undefined && !old.value && !old.error ? old : { value }));
+      } catch (error) {
+        if (wanted) setState({ error: messageOf(error) });
+      }
+    }, delay);
+    return () => {
+      wanted = false;
+      clearTimeout(timer);
+    };
+    // biome-ignore lint/correctness/useExhaustiveDependencies: the caller states them
+  }, question);
+  return state;
+}
+
+/** Runs what a button does, and keeps whether it is under way and why it failed. */
+export function useAction() {
+  const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
+  async function run(action: () => Promise<unknown>) {
+    setState({ busy: true });
+    try {
+      await action();
+      setState({ busy: false });
+    } catch (error) {
+      setState({ busy: false, error: messageOf(error) });
+    }
+  }
+  return { ...state, run };
+}

@@ -1,0 +1,98 @@
+/** The page's one client: over a desktop shell's bridge, or over HTTP once the browser is paired. */
+import { type Bridge, bridge, Client, type Fields, type Op, pair, type Status, sse } from "@yuuki/client";
+import { create } from "zustand";
+import { t } from "../labels";
+import { recall, remember } from "./storage";
+import { complain, inform, messageOf } from "./toasts";
+
+declare global {
+  interface Window {
+    yuuki?: Bridge;
+  }
+}
+
+const BROWSER_RETRY_MS = 2000;
+
+export const overBridge = location.hash === "#bridge";
+
+/** Set before anything that needs it is drawn. */
+export let client: Client;
+
+interface Connection {
+  status: Status;
+  /** How many links have worked. What was asked of one runtime is asked again of the next. */
+  links: number;
+  /** Set while the browser has to pair, with the reason if there is one. */
+  unpaired?: { why?: string };
+}
+
+export const useConnection = create<Connection>(() => ({ status: { state: "connecting" }, links: 0 }));
+
+export const can = (op: Op) => client.runtime?.capabilities.includes(op) ?? false;
+export const isAdmin = () => can("settings.save");
+
+/** Sends a command whose effect shows in the records. A refusal is shown to the user. */
+export function tell<O extends Op>(op: O, fields: Fields<O>): void {
+  client.request(op, ...([fields] as never)).catch(complain);
+}
+
+let announce: (client: Client) => void;
+export const clientMade = new Promise<Client>((resolve) => {
+  announce = resolve;
+});
+
+export async function connect(): Promise<void> {
+  if (overBridge) {
+    if (!window.yuuki) await new Promise((ready) => addEventListener("yuuki-ready", ready, { once: true }));
+    return adopt(new Client(bridge(window.yuuki as Bridge)));
+  }
+  // A link that is opened in a tab which already shows the page changes only the hash.
+  addEventListener("hashchange", () => location.hash.startsWith("#pair=") && location.reload());
+  const code = new URLSearchParams(location.hash.slice(1)).get("pair");
+  let why: string | undefined;
+  if (code) {
+    history.replaceState(null, "", location.pathname);
+    try {
+      return await pairWith(code);
+    } catch (error) {
+      why = messageOf(error);
+    }
+  }
+  const token = recall("token");
+  if (token) connectWith(token);
+  else useConnection.setState({ unpaired: { why } });
+}
+
+export async function pairWith(code: string): Promise<void> {
+  const token = await pair(location.origin, code);
+  remember("token", token);
+  // What a revoked device had loaded must not carry over.
+  if (client) location.reload();
+  else connectWith(token);
+}
+
+function connectWith(token: string): void {
+  adopt(new Client(sse({ url: location.origin, token }), { retryDelaysMs: [0, 250, 1000] }));
+  client.onStatus(({ state, code }) => {
+    if (code === "unauthorized") {
+      if (recall("token") === token) remember("token", undefined);
+      useConnection.setState({ unpaired: { why: t.revoked } });
+    } else if (state === "disconnected") {
+      // A browser cannot start the daemon, so it waits for as long as that takes.
+      setTimeout(() => client.reconnect(), BROWSER_RETRY_MS);
+    }
+  });
+}
+
+function adopt(made: Client): void {
+  client = made;
+  useConnection.setState({ unpaired: undefined });
+  client.onEvent((line) => line.type === "error" && line.sessionId && complain(line.message));
+  client.onStatus((status) => {
+    const { links } = useConnection.getState();
+    const connected = status.state === "connected";
+    if (connected && links > 0 && overBridge) inform(t.restarted);
+    useConnection.setState({ status, links: links + Number(connected) });
+  });
+  announce(client);
+}

@@ -1,0 +1,41 @@
+import type { Client } from "@yuuki/client";
+import { create } from "zustand";
+import { client } from "./connection";
+import { EMPTY, editDraft } from "./drafts";
+import { load, show, usePlace } from "./place";
+import { refreshSetup } from "./setup";
+import { complain } from "./toasts";
+import { track } from "./unsettled";
+
+const FOREIGN_POLL_MS = 2000;
+
+/** `cursor` is null once every session is listed, and absent before any is. */
+export const useListing = create<{ cursor?: string | null }>(() => ({}));
+
+export async function listMore(): Promise<void> {
+  const { cursor } = await client.listSessions(useListing.getState());
+  useListing.setState({ cursor });
+}
+
+/** Keeps the page's own state in step with the runtime. */
+export function follow(client: Client): void {
+  client.onRecord((record) => {
+    track(record);
+    if (record.type !== "session" || !record.removed) return;
+    editDraft(record.id, EMPTY);
+    if (record.id === usePlace.getState().sessionId) show(undefined);
+  });
+  client.onStatus(({ state }) => {
+    if (state !== "connected") return;
+    const { sessionId, loaded } = usePlace.getState();
+    if (sessionId !== loaded) show(sessionId);
+    refreshSetup().catch(complain);
+    if (useListing.getState().cursor !== undefined) return;
+    client.watchSessions().then(({ cursor }) => useListing.setState({ cursor }), complain);
+  });
+  // What another process does in a session is not pushed.
+  setInterval(() => {
+    const { sessionId = "" } = usePlace.getState();
+    if (client.status.state === "connected" && client.openSessions.get(sessionId)?.live === false) void load(sessionId);
+  }, FOREIGN_POLL_MS);
+}

@@ -1,0 +1,31 @@
+/** What the runtime would give a new session, and the keys that it has. */
+import type { KeyStatus } from "@yuuki/client";
+import { create } from "zustand";
+import { client } from "./connection";
+import type { Choices } from "./place";
+
+interface Setup extends Choices {
+  /** Absent until the runtime has answered. */
+  keys?: KeyStatus[];
+  error?: string | null;
+}
+
+export const useSetup = create<Setup>(() => ({}));
+
+export async function refreshSetup(): Promise<void> {
+  const [{ effective, error }, { keys }, folder] = await Promise.all([
+    client.request("settings.get"),
+    client.request("key.list").catch(() => ({ keys: [] })),
+    client.request("path.list").catch(() => undefined),
+  ]);
+  const { model, mode } = (effective ?? {}) as Choices;
+  useSetup.setState({ model: model ?? undefined, mode, workspace: folder?.path, keys, error });
+}
+
+export async function saveSettings(settings: Record<string, unknown>): Promise<void> {
+  await client.request("settings.save", { settings });
+  await refreshSetup();
+}
+
+export const lacksModel = ({ model, keys, error }: Setup) =>
+  keys !== undefined && !error && !model && !keys.some(({ source }) => source);

@@ -1,0 +1,44 @@
+/** Each session's open runs, steers, approvals and questions: what the dock shows, and the composer acts on. */
+import type { AnyRecord, Approval, Question, Run, Steer } from "@yuuki/client";
+import { create } from "zustand";
+import { readWhole } from "./artifacts";
+import { handBack } from "./drafts";
+
+type Unsettled = Run | Steer | Approval | Question;
+
+const ACTIVE = ["running", "waiting", "cancelling"];
+const NONE: Unsettled[] = [];
+const useStore = create<Record<string, Unsettled[]>>(() => ({}));
+
+export const unsettled = (sessionId = "") => useStore.getState()[sessionId] ?? NONE;
+export const useUnsettled = (sessionId = "") => useStore((all) => all[sessionId] ?? NONE);
+
+export const isActive = (record: AnyRecord): record is Run => record.type === "run" && ACTIVE.includes(record.status);
+
+/** Whether it ended before its text reached the model. */
+export const neverSent = (record: Run | Steer) =>
+  ["handed_back", "withdrawn"].includes((record.type === "run" ? record.reason : record.status) ?? "");
+
+export function track(record: AnyRecord): void {
+  if (record.type !== "run" && record.type !== "steer" && record.type !== "approval" && record.type !== "question")
+    return;
+  const before = unsettled(record.sessionId);
+  const others = before.filter(({ id }) => id !== record.id);
+  const wasOpen = others.length < before.length;
+  if (!record.removed && ["pending", "queued", ...ACTIVE].includes(record.status)) {
+    useStore.setState({ [record.sessionId]: [...others, record].sort((a, b) => a.pos - b.pos) });
+  } else if (wasOpen) {
+    useStore.setState({ [record.sessionId]: others });
+    // Only what this page saw waiting: history must not fill the draft at every reload.
+    if ((record.type === "run" || record.type === "steer") && neverSent(record)) takeBack(record);
+  }
+}
+
+export function takeBack(record: Run | Steer): void {
+  void wholeText(record).then((text) => handBack(record.sessionId, { text }));
+}
+
+async function wholeText({ text, cut }: Run | Steer): Promise<string> {
+  if (cut?.field !== "text" || !cut.artifactId) return text;
+  return readWhole(cut.artifactId).catch(() => text);
+}

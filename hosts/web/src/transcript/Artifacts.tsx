@@ -1,0 +1,33 @@
+import type { Cut } from "@yuuki/client";
+import { ArtifactDialog } from "../dialogs/ArtifactDialog";
+import { openDialog } from "../dialogs/Dialog";
+import { t } from "../labels";
+import { size } from "../labels/format";
+import { useAnswer } from "../parts/async";
+import { readImage } from "../state/artifacts";
+
+/** Says that a field was cut, and leads to the whole of it. */
+export function CutNote({ cut }: { cut?: Cut | null }) {
+  if (!cut) return null;
+  return [cut, ...(cut.also ?? [])].map(({ field, bytes, artifactId }) =>
+    artifactId ? (
+      <button
+        key={field}
+        type="button"
+        className="link cut"
+        onClick={() => openDialog(<ArtifactDialog artifactId={artifactId} />)}
+      >
+        {t.cut(size(bytes))}
+      </button>
+    ) : (
+      <p key={field} className="faint cut">
+        {t.cutLost}
+      </p>
+    ),
+  );
+}
+
+export function Picture({ artifactId, mediaType, name }: { artifactId: string; mediaType: string; name: string }) {
+  const { value, error } = useAnswer(() => readImage(artifactId, mediaType), [artifactId]);
+  return <img className="picture" src={value} alt={name} title={error ?? name} />;
+}

@@ -1,0 +1,105 @@
+import type { FileReport, Job, Plan, PlanItem, Rewind } from "@yuuki/client";
+import { Circle, CircleCheck, CircleDot, ListChecks, Terminal, Undo2 } from "lucide-react";
+import { named, t } from "../labels";
+import { Fold } from "../parts/Fold";
+import { tell } from "../state/connection";
+import { Exact } from "../text/Exact";
+import { Output } from "../text/Output";
+import { CutNote } from "./Artifacts";
+import { marks } from "./marks";
+import { Status } from "./Status";
+
+export function Checklist({ items }: { items: PlanItem[] }) {
+  return (
+    <ul className="checklist">
+      {items.map(({ text, status = "pending" }, index) => {
+        const Icon = status === "done" ? CircleCheck : status === "in_progress" ? CircleDot : Circle;
+        return (
+          <li key={index} className={status}>
+            <Icon role="img" aria-label={named(t.planStatus, status)} />
+            {text}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+export function PlanBlock({ plan }: { plan: Plan }) {
+  return (
+    <div className="block" {...marks(plan)}>
+      <header>
+        <ListChecks /> <span className="name">{t.plan}</span>
+      </header>
+      <Checklist items={plan.items} />
+    </div>
+  );
+}
+
+export function JobBlock({ job }: { job: Job }) {
+  const running = job.status === "running";
+  const head = (
+    <>
+      <Terminal />
+      <span className="name">{t.background}</span>
+      <span className="subject mono clip grow">
+        <Exact text={job.command} />
+      </span>
+      {job.exitCode ? <Status status="failed" text={t.exitCode(job.exitCode)} /> : <Status status={job.status} />}
+    </>
+  );
+  return (
+    <div className="block" {...marks(job)}>
+      <Fold id={job.id} head={head} open={running}>
+        <Output text={job.output} live={running} />
+        <CutNote cut={job.cut} />
+        {running && (
+          <button type="button" className="link note" onClick={() => tell("job.stop", { jobId: job.id })}>
+            {t.stop}
+          </button>
+        )}
+      </Fold>
+    </div>
+  );
+}
+
+export function RewindBlock({ rewind }: { rewind: Rewind }) {
+  return (
+    <div className="block" {...marks(rewind)}>
+      <header>
+        <Undo2 /> <span className="name">{t.undo}</span>
+        <span className="subject">
+          {[rewind.files && t.undoFiles, rewind.chat && t.undoChat].filter(Boolean).join(" · ")}
+        </span>
+      </header>
+      {rewind.files && <Report report={rewind.outcome} headings={t.report} />}
+    </div>
+  );
+}
+
+/** What an undo did to files, or would do. */
+export function Report({ report, headings }: { report: FileReport; headings: typeof t.report }) {
+  const { restored, removed, conflicts, omitted } = report;
+  const notUndone = report.notUndone.map(
+    (each) => `${each.path ?? each.command ?? ""} (${named(t.notUndone, each.reason)})`,
+  );
+  const lists = Object.entries({ restored, removed, conflicts, notUndone }).filter(([, entries]) => entries.length);
+  return (
+    <div className="report stack">
+      {lists.map(([name, entries]) => (
+        <div key={name}>
+          <h3 className={name === "conflicts" || name === "notUndone" ? "warn" : ""}>{named(headings, name)}</h3>
+          <ul className="mono">
+            {entries.map((entry, index) => (
+              <li key={index}>
+                <Exact text={entry} />
+              </li>
+            ))}
+          </ul>
+        </div>
+      ))}
+      {lists.length === 0 && <p className="faint">{t.noFileChanges}</p>}
+      {omitted > 0 && <p className="faint">{t.omitted(omitted)}</p>}
+    </div>
+  );
+}

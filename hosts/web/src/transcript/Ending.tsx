@@ -1,0 +1,49 @@
+import type { Run } from "@yuuki/client";
+import { Undo2 } from "lucide-react";
+import { openDialog } from "../dialogs/Dialog";
+import { ModelDialog } from "../dialogs/ModelDialog";
+import { UndoDialog } from "../dialogs/UndoDialog";
+import { named, t } from "../labels";
+import { usageLine } from "../labels/format";
+import { CopyButton } from "../parts/CopyButton";
+import { client } from "../state/connection";
+import { isActive, useUnsettled } from "../state/unsettled";
+import { marks } from "./marks";
+import { Status } from "./Status";
+
+const MENDED_BY_THE_MODEL_DIALOG = ["no_model", "missing_key", "auth", "unknown_model", "unknown_provider"];
+
+/** A run's last row: what it is doing, or how it ended. */
+export function Ending({ run }: { run: Run }) {
+  const { status, reason, error } = run;
+  const idle = !useUnsettled(run.sessionId).some(isActive);
+  const text = `${named({ ...t.status, ...t.runStatus }, status)}${reason ? ` · ${named(t.reasons, reason)}` : ""}`;
+  return (
+    <div className="ending" {...marks(run)}>
+      <div className="cluster wrap">
+        <Status status={status === "cancelling" ? "running" : status} text={text} />
+        <span className="faint">{usageLine(run.usage)}</span>
+        <span className="grow" />
+        <span className="cluster">
+          {status === "completed" && !run.kind && <CopyButton text={() => answerOf(run)} />}
+          {idle && (
+            <button type="button" className="quiet" onClick={() => openDialog(<UndoDialog run={run} />)}>
+              <Undo2 /> {t.undo}
+            </button>
+          )}
+        </span>
+      </div>
+      {error && <p className="problem">{error.message}</p>}
+      {error && MENDED_BY_THE_MODEL_DIALOG.includes(error.code) && (
+        <button type="button" className="button" onClick={() => openDialog(<ModelDialog />)}>
+          {t.setUpModel}
+        </button>
+      )}
+    </div>
+  );
+}
+
+function answerOf(run: Run): string {
+  const messages = client.view.records(run.sessionId).filter((record) => record.type === "message");
+  return messages.findLast(({ runId, role }) => runId === run.id && role === "assistant")?.text ?? "";
+}

@@ -1,0 +1,65 @@
+/** Records that take one quiet line. */
+import type { Approval, Notice, Question, Run, Steer } from "@yuuki/client";
+import { CornerUpLeft, Info, MessageCircleQuestion, ShieldCheck, ShieldX } from "lucide-react";
+import { named, t } from "../labels";
+import { Fold } from "../parts/Fold";
+import { takeBack } from "../state/unsettled";
+import { marks } from "./marks";
+
+const joined = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
+
+export function ApprovalLine({ approval }: { approval: Approval }) {
+  const { status, scope, note, unattended } = approval;
+  const allowed = status === "allowed";
+  return (
+    <p className="line" {...marks(approval)}>
+      {allowed ? <ShieldCheck /> : <ShieldX />}
+      {joined(
+        named(t.status, status),
+        allowed && scope && named(t.scopeNames, scope),
+        unattended && t.unattended,
+        note,
+      )}
+    </p>
+  );
+}
+
+export function QuestionLine({ question }: { question: Question }) {
+  return (
+    <p className="line" {...marks(question)}>
+      <MessageCircleQuestion />
+      {joined(question.text, question.answer ?? named(t.status, question.status))}
+    </p>
+  );
+}
+
+export function NoticeLine({ notice }: { notice: Notice }) {
+  return (
+    <div className="line" {...marks(notice)}>
+      <Info />
+      <div className="grow">
+        <p className="plain">{notice.text}</p>
+        {notice.total ? <progress value={notice.done ?? 0} max={notice.total} /> : null}
+        {notice.summary && (
+          <div className="aside">
+            <Fold id={notice.id} head={t.summary}>
+              {notice.summary}
+            </Fold>
+          </div>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function UnsentLine({ record }: { record: Run | Steer }) {
+  return (
+    <p className="line" {...marks(record)}>
+      <CornerUpLeft />
+      <span className="clip">{joined(t.notSent, record.text.slice(0, 300))}</span>
+      <button type="button" className="link" onClick={() => takeBack(record)}>
+        {t.backToDraft}
+      </button>
+    </p>
+  );
+}

@@ -1,0 +1,47 @@
+import type { Message } from "@yuuki/client";
+import { t } from "../labels";
+import { size } from "../labels/format";
+import { Fold } from "../parts/Fold";
+import { Markdown } from "../text/Markdown";
+import { CutNote, Picture } from "./Artifacts";
+import { marks } from "./marks";
+
+export function MessageRow({ message }: { message: Message }) {
+  return message.role === "user" ? <FromUser message={message} /> : <FromModel message={message} />;
+}
+
+function FromUser({ message }: { message: Message }) {
+  return (
+    <article className="user" {...marks(message)}>
+      {message.attachments?.map(({ name, artifactId, mediaType, bytes }, index) =>
+        artifactId ? (
+          <Picture key={index} artifactId={artifactId} mediaType={mediaType} name={name} />
+        ) : (
+          <span key={index} className="tag">{`${name} · ${size(bytes)}`}</span>
+        ),
+      )}
+      {message.text && <p className="bubble">{message.text}</p>}
+      <CutNote cut={message.cut} />
+    </article>
+  );
+}
+
+function FromModel({ message }: { message: Message }) {
+  const { id, text, reasoning, refusal, status } = message;
+  const streaming = status === "streaming";
+  return (
+    <article className="assistant" aria-busy={streaming} {...marks(message)}>
+      {reasoning && (
+        <div className="aside">
+          <Fold id={id} head={streaming && !text ? t.thinking : t.reasoning}>
+            {reasoning}
+          </Fold>
+        </div>
+      )}
+      {text && <Markdown text={text} owner={message} streaming={streaming} />}
+      {refusal && <p className="problem">{refusal}</p>}
+      {status === "partial" && text && <p className="faint">{t.partial}</p>}
+      <CutNote cut={message.cut} />
+    </article>
+  );
+}

@@ -1,0 +1,43 @@
+import type { AnyRecord } from "@yuuki/client";
+import { memo } from "react";
+import { Boundary } from "../parts/Boundary";
+import { useRecord } from "../state/records";
+import { neverSent } from "../state/unsettled";
+import { JobBlock, PlanBlock, RewindBlock } from "./Blocks";
+import { Ending } from "./Ending";
+import { ApprovalLine, NoticeLine, QuestionLine, UnsentLine } from "./Lines";
+import { MessageRow } from "./MessageRow";
+import { ToolBlock } from "./ToolBlock";
+
+export const Row = memo(({ id }: { id: string }) => {
+  const record = useRecord(id);
+  return record && !record.removed ? <Boundary>{draw(record)}</Boundary> : null;
+});
+
+/** What is queued or pending is in the dock. A delivered steer has become a message. */
+function draw(record: AnyRecord) {
+  switch (record.type) {
+    case "message":
+      return <MessageRow message={record} />;
+    case "tool":
+      return <ToolBlock call={record} />;
+    case "run":
+      return neverSent(record) ? <UnsentLine record={record} /> : record.status !== "queued" && <Ending run={record} />;
+    case "steer":
+      return neverSent(record) && <UnsentLine record={record} />;
+    case "approval":
+      return record.status !== "pending" && <ApprovalLine approval={record} />;
+    case "question":
+      return record.status !== "pending" && <QuestionLine question={record} />;
+    case "plan":
+      return <PlanBlock plan={record} />;
+    case "job":
+      return <JobBlock job={record} />;
+    case "rewind":
+      return <RewindBlock rewind={record} />;
+    case "notice":
+      return <NoticeLine notice={record} />;
+    default:
+      return null;
+  }
+}

@@ -1,0 +1,57 @@
+import type { ToolCall } from "@yuuki/client";
+import { t } from "../labels";
+import { Fold } from "../parts/Fold";
+import { tell } from "../state/connection";
+import { Exact } from "../text/Exact";
+import { CutNote } from "./Artifacts";
+import { lookOf } from "./displays";
+import { marks } from "./marks";
+import { Status } from "./Status";
+
+export function ToolBlock({ call }: { call: ToolCall }) {
+  const { icon: Icon, subject = "", figures, body, open } = lookOf(call);
+  const head = (
+    <>
+      <Icon />
+      <span className="name clip">{call.name}</span>
+      <span className="subject mono clip grow">
+        <Exact text={subject.slice(0, 200)} />
+      </span>
+      {figures && <span className="faint figures">{figures}</span>}
+      <Status status={call.status} />
+    </>
+  );
+  return (
+    <div className="block" {...marks(call)}>
+      <Fold id={call.id} head={head} open={open}>
+        {body}
+        <CutNote cut={call.cut} />
+      </Fold>
+      {call.status === "unknown" && <Verdict call={call} />}
+    </div>
+  );
+}
+
+function Verdict({ call }: { call: ToolCall }) {
+  return (
+    <div className="verdict stack">
+      <p>{t.unknownOutcome}</p>
+      <div className="cluster wrap">
+        {[true, false].map((happened) => {
+          const chosen = call.resolution?.happened === happened;
+          return (
+            <button
+              key={String(happened)}
+              type="button"
+              className={chosen ? "button primary" : "button"}
+              aria-pressed={chosen}
+              onClick={() => tell("tool.resolve", { toolId: call.id, happened })}
+            >
+              {happened ? t.happened : t.didNotHappen}
+            </button>
+          );
+        })}
+      </div>
+    </div>
+  );
+}

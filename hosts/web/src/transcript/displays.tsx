@@ -1,0 +1,156 @@
+/** How a call looks, by the kind of its display and never by its name. */
+import type { Agent, ToolCall } from "@yuuki/client";
+import {
+  Bot,
+  FilePen,
+  FileText,
+  Folder,
+  Image,
+  ListChecks,
+  type LucideIcon,
+  Search,
+  Terminal,
+  Wrench,
+} from "lucide-react";
+import type { ReactNode } from "react";
+import { t } from "../labels";
+import { show } from "../state/place";
+import { Diff } from "../text/Diff";
+import { Exact } from "../text/Exact";
+import { Output } from "../text/Output";
+import { Picture } from "./Artifacts";
+import { Checklist } from "./Blocks";
+import { Status } from "./Status";
+
+const FITS_THE_HEAD = 24;
+
+interface Look {
+  icon: LucideIcon;
+  subject?: string;
+  figures?: ReactNode;
+  body: ReactNode;
+  /** Whether it starts unfolded. */
+  open?: boolean;
+}
+
+export function lookOf(call: ToolCall): Look {
+  const { display, status } = call;
+  const output = <Output text={call.output} live={status === "running"} />;
+  // The output of a call that went well repeats its display. Otherwise it says what went wrong.
+  const trouble = status !== "succeeded" && output;
+  switch (display?.kind) {
+    case "command":
+      return {
+        icon: Terminal,
+        subject: display.command,
+        figures: display.timedOut ? t.timedOut : display.exitCode ? t.exitCode(display.exitCode) : null,
+        open: status !== "waiting" && status !== "pending" && call.output !== "",
+        body: (
+          <>
+            {display.command.length > FITS_THE_HEAD || display.command.includes("\n") ? (
+              <pre className="output command">
+                <Exact text={`$ ${display.command}`} />
+              </pre>
+            ) : null}
+            {output}
+          </>
+        ),
+      };
+    case "diff":
+      return {
+        icon: FilePen,
+        subject: display.path,
+        figures: (
+          <>
+            <span className="good">+{display.added}</span> <span className="bad">−{display.removed}</span>
+          </>
+        ),
+        open: status === "succeeded",
+        body: (
+          <>
+            <Diff diff={display.diff} />
+            {display.withheld && <p className="note faint">{t.withheld}</p>}
+            {trouble}
+          </>
+        ),
+      };
+    case "matches":
+      return {
+        icon: Search,
+        subject: display.pattern,
+        figures: `${display.matches.length}${display.more ? "+" : ""}`,
+        body: display.matches.length ? (
+          <pre className="output">
+            {display.matches.map(({ path, line, text }, index) => (
+              <div key={index}>
+                <span className="match">{`${path}:${line}`}</span> {text}
+              </div>
+            ))}
+            {display.more && t.andMore}
+          </pre>
+        ) : (
+          output
+        ),
+      };
+    case "plan":
+      return {
+        icon: ListChecks,
+        figures: `${display.items.filter((item) => item.status === "done").length}/${display.items.length}`,
+        body: <Checklist items={display.items} />,
+      };
+    case "files":
+      return {
+        icon: Folder,
+        subject: display.path,
+        figures: `${display.entries.length}${display.more ? "+" : ""}`,
+        body: output,
+      };
+    case "excerpt":
+      return {
+        icon: FileText,
+        subject: display.path,
+        figures: `${display.firstLine}–${display.lastLine}`,
+        body: output,
+      };
+    case "info":
+      return { icon: FileText, subject: display.path, body: output };
+    case "image":
+      return {
+        icon: Image,
+        subject: display.path,
+        body: <Picture artifactId={display.artifactId} mediaType={display.mediaType} name={display.path} />,
+      };
+    case "agents":
+      return {
+        icon: Bot,
+        open: true,
+        body: (
+          <>
+            {display.agents.map(agentRow)}
+            {trouble}
+          </>
+        ),
+      };
+    default:
+      return {
+        icon: Wrench,
+        subject: Object.values(call.input ?? {})
+          .find((value) => typeof value === "string")
+          ?.slice(0, 200),
+        open: status === "failed",
+        body: (
+          <>
+            <Output text={JSON.stringify(call.input, null, 2)} />
+            {output}
+          </>
+        ),
+      };
+  }
+}
+
+const agentRow = ({ sessionId, title, status }: Agent) => (
+  <button key={sessionId} type="button" className="item note" onClick={() => show(sessionId)}>
+    <span className="clip grow">{title}</span>
+    <Status status={status} />
+  </button>
+);

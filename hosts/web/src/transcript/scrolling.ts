@@ -1,0 +1,86 @@
+import { useVirtualizer, type VirtualItem } from "@tanstack/react-virtual";
+import { useCallback, useLayoutEffect, useRef, useState } from "react";
+
+const NEAR_END_PX = 24;
+const TYPICAL_ROW_PX = 64;
+export const JUMP_EVENT = "yuuki-jump";
+
+/** Where the reader was in each transcript that they left while scrolled up. */
+const places = new Map<string, { offset: number; sizes: VirtualItem[] }>();
+
+/** A virtual list that follows its end until the reader scrolls up, and then keeps what they read still. */
+export function useScrolling(name: string, rows: string[]) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [left] = useState(() => places.get(name));
+  const [following, showFollowing] = useState(!left);
+  const now = useRef({ following, top: 0 });
+  const list = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    getItemKey: useCallback((index: number) => rows[index] ?? index, [rows]),
+    estimateSize: () => TYPICAL_ROW_PX,
+    anchorTo: "end",
+    // Following is done here, by what the reader did. The list would go by distance alone.
+    scrollEndThreshold: -1,
+    overscan: 8,
+    paddingStart: 28,
+    paddingEnd: 12,
+    initialOffset: left?.offset,
+    initialMeasurementsCache: left?.sizes,
+  });
+
+  const follow = useCallback((value: boolean) => {
+    now.current.following = value;
+    showFollowing(value);
+  }, []);
+  const stick = useCallback(() => {
+    const box = scroller.current;
+    if (!box || !now.current.following) return;
+    box.scrollTop = box.scrollHeight;
+    now.current.top = box.scrollTop;
+  }, []);
+  const jump = useCallback(() => {
+    follow(true);
+    stick();
+  }, [follow, stick]);
+
+  const distanceFromEnd = (box: HTMLElement) => box.scrollHeight - box.scrollTop - box.clientHeight;
+
+  function onScroll() {
+    const box = scroller.current as HTMLElement;
+    const movedUp = box.scrollTop < now.current.top;
+    now.current.top = box.scrollTop;
+    // Shrinking content also moves the box up, but leaves it at the end.
+    if (movedUp && distanceFromEnd(box) > 2) follow(false);
+    else if (!movedUp && distanceFromEnd(box) < NEAR_END_PX) follow(true);
+  }
+
+  /** While output streams, the next line could undo a small move before it is noticed. */
+  function onWheel({ deltaY }: { deltaY: number }) {
+    if (deltaY < 0) letGo();
+  }
+
+  /** Stops following, unless the end turns out to be still in sight. */
+  function letGo() {
+    now.current.following = false;
+    setTimeout(() => scroller.current && follow(distanceFromEnd(scroller.current) <= 2), 150);
+  }
+
+  // Only when the height changes: any other render would undo a move whose scroll event is still on its way.
+  const height = list.getTotalSize();
+  useLayoutEffect(() => void (height && stick()), [height, stick]);
+
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(stick);
+    observer.observe(scroller.current as HTMLElement);
+    addEventListener(JUMP_EVENT, jump);
+    return () => {
+      observer.disconnect();
+      removeEventListener(JUMP_EVENT, jump);
+      if (now.current.following) places.delete(name);
+      else places.set(name, { offset: now.current.top, sizes: list.takeSnapshot() });
+    };
+  }, [name, list, stick, jump]);
+
+  return { scroller, list, following, jump, height, onScroll, onWheel, letGo };
+}

@@ -1,0 +1,18 @@
+import type { Page } from "playwright-core";
+
+/** The page, in the words of someone who uses it. */
+export function userOf(page: Page) {
+  const composer = page.getByTestId("composer");
+  return {
+    page,
+    composer,
+    transcript: page.getByTestId("transcript"),
+    record: (type: string, status?: string) =>
+      page.locator(`[data-type=${type}]${status ? `[data-status=${status}]` : ""}`),
+    button: (name: string | RegExp) => page.getByRole("button", { name, exact: true }),
+    async send(text: string, key = "Enter") {
+      await composer.fill(text);
+      await composer.press(key);
+    },
+  };
+}
