@@ -17,3 +17,16 @@ def test_an_unknown_command_is_bad_usage(cli):
     finished = cli("fly")
     assert (finished.code, finished.stdout) == (2, "")
     assert "fly" in finished.stderr
+
+
+def test_the_ui_without_a_terminal_points_to_run(cli):
+    finished = cli()
+    assert (finished.code, finished.stdout) == (2, "")
+    assert "needs a terminal" in finished.stderr
+    assert "yuuki run" in finished.stderr
+
+
+def test_only_the_ui_loads_textual(cli):
+    imported = cli("sessions", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "yuuki_runtime.engine" in imported
+    assert "textual" not in imported

@@ -1,5 +1,6 @@
 """The screen, kept in step with the client's view."""
 
+import logging
 import time
 from collections.abc import Awaitable
 from typing import Any
@@ -8,6 +9,7 @@ from rich.style import Style
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal
 from textual.drivers.linux_driver import LinuxDriver
+from textual.events import Key
 from textual.widgets import Static
 
 from yuuki_runtime.client import Appended, Changed, Cleared, Restored, Trouble, YuukiError
@@ -95,6 +97,9 @@ class Terminal(App[None]):
                 await work
             except YuukiError as error:
                 self.say(error.message, BAD)
+            except Exception as error:
+                logging.exception("An action of the terminal UI failed")
+                self.say(f"Yuuki has a bug: {error!r}. See yuuki.log.", BAD)
             self.draw_soon()
 
         self.run_worker(guarded())
@@ -125,6 +130,8 @@ class Terminal(App[None]):
 
     def hand_back(self, desk: Desk, text: str) -> None:
         """An empty draft gets it; otherwise it goes after the draft, and the cursor stays where the user is typing."""
+        if not text:
+            return
         if desk is not self.desk:
             desk.draft = "\n".join(filter(None, [desk.draft, text]))
         elif self.composer.text:
@@ -148,6 +155,7 @@ class Terminal(App[None]):
         if not self.transcript.is_attached:
             return
         desk = self.desk
+        self.hand_back(desk, desk.collect_returned())
         self.transcript.greeting = status.greeting(self.desks, self.line_width)
         self.transcript.update()
         asked, before = desk.outline.asking(), self.card.asked
@@ -178,16 +186,23 @@ class Terminal(App[None]):
     async def action_quit(self) -> None:
         self.start(sessions.leave(self, ""))
 
+    def _fatal_error(self) -> None:
+        # Textual's own report prints every local variable, and one of them may be a key.
+        logging.exception("The terminal UI crashed")
+        self.panic("Yuuki has a bug. See yuuki.log in its data folder.")
+
     def _draw_surroundings(self) -> None:
         width = self.line_width
-        lines = status.activity(self.desks, width, self.transcript.tools_only)
+        lines = status.activity(
+            self.desks, width, tools_only=self.transcript.tools_only, drafting=bool(self.composer.text)
+        )
         if self.remark:
             lines += prose(self.remark[0], width, self.remark[1])[:MAX_REMARK_ROWS]
         self._activity.show(lines)
         self._footer.show(self.completion.rows(width) or [status.footer(self.desks, width)])
         run = self.desk.outline.active_run()
         hint = "Steer with enter, or queue with tab" if run and run.kind == "prompt" else "Ask anything"
-        self.composer.placeholder = "Type an answer" if self.card.takes_text else hint
+        self.composer.placeholder = "Type an answer" if self.card.takes_text else "" if self.card.asked else hint
 
     def _frame(self) -> None:
         self._frame_due, began = False, time.monotonic()
@@ -203,7 +218,7 @@ class Terminal(App[None]):
         self.completion.follow()
         self.draw_soon()
 
-    def _claim_key(self, event: Any) -> bool:
+    def _claim_key(self, event: Key) -> bool:
         return keys.claim(self, event)
 
     def _claim_paste(self, text: str) -> bool:
@@ -239,18 +254,16 @@ class Terminal(App[None]):
             case Trouble(error=error):
                 self.say(error.message, BAD)
             case Restored():
-                self.say(f"{self.client.cause[-400:]} It is back, and the session has caught up.", WARNING)
+                self.say(f"{self.client.cause[-400:]} Yuuki has reconnected and caught up.", WARNING)
 
     def _changed(self, record: Record) -> None:
         if not (desk := self.desks.by_session.get(record.session_id)):
             return
-        if text := desk.take(record):
-            self.hand_back(desk, text)
+        desk.take(record)
         if isinstance(record, Approval | Question) and record.status == "pending" and not self.app_focus:
             self.bell()
         if isinstance(record, Session) and record.removed and desk is self.desk:
             draft = self.composer.text
             self.switch(self.desks.blank)
-            if draft:
-                self.hand_back(self.desk, draft)
+            self.hand_back(self.desk, draft)
             self.say("The session was deleted.")

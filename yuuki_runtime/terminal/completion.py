@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.terminal.actions.table import ACTIONS
+from yuuki_runtime.terminal.desks import unless_replaying
 from yuuki_runtime.terminal.drawing.lines import Line
 from yuuki_runtime.terminal.widgets.panel import Option, option_rows
 from yuuki_runtime.terminal.widgets.sheet import matching
@@ -25,6 +26,7 @@ class Completion:
         self._ui = ui
         self._word = ""
         self._chosen = 0
+        self._closed = False
         self._listed: list[Option] = []
 
     @property
@@ -41,7 +43,7 @@ class Completion:
         word, began = found[0] if found else "", not self.is_command
         if word == self._word:
             return
-        self._word, self._chosen = word, 0
+        self._word, self._chosen, self._closed = word, 0, False
         if self.is_command:
             self._offer_commands()
             if began:
@@ -55,7 +57,9 @@ class Completion:
         self._chosen = (self._chosen + by) % len(self.options)
 
     def close(self) -> None:
-        self.options = []
+        """Until the word changes."""
+        self.follow()
+        self.options, self._closed = [], True
 
     def accept(self) -> None:
         self._ui.composer.erase(len(self._word))
@@ -70,12 +74,14 @@ class Completion:
         self._chosen = min(self._chosen, max(len(self.options) - 1, 0))
 
     async def _list_commands(self) -> None:
-        listing = await self._ui.client.request("command.list", **self._ui.desks.where)
+        commands = []
+        with unless_replaying():
+            commands = (await self._ui.client.request("command.list", **self._ui.desks.where))["commands"]
         self._listed = [
             Option(f"/{each['name']} ", f"/{each['name']}", each["description"], each["argumentHint"] or each["kind"])
-            for each in listing["commands"]
+            for each in commands
         ]
-        if self.is_command:
+        if self.is_command and not self._closed:
             self._offer_commands()
 
     async def _find_paths(self, word: str) -> None:
@@ -85,7 +91,7 @@ class Completion:
             if error.code == "too_many":
                 return
             raise
-        if word == self._word:
+        if word == self._word and not self._closed:
             self.options, self._chosen = [Option(_mention(path), path) for path in paths], 0
 
 

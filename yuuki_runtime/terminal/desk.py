@@ -26,20 +26,30 @@ class Desk:
     toggled: set[str] = field(default_factory=set)
     stopping: str | None = None
     queued_attachments: dict[str, list[Attachment]] = field(default_factory=dict)
+    # The text of such a run is the runtime's words for the model, not what was typed.
+    commands: dict[str, str] = field(default_factory=dict)
     _returned: set[str] = field(default_factory=set)
+    _returning: dict[int, str] = field(default_factory=dict)
 
-    def take(self, record: Record) -> str | None:
-        """Returns the text that the runtime hands back with this record, if any."""
+    def take(self, record: Record) -> None:
         self.outline.put(record)
         match record:
             case Steer(status="handed_back") | Run(reason="handed_back"):
                 if record.seq > self.opened_at and record.id not in self._returned:
-                    return self.take_back(record)
+                    self.take_back(record)
             case Run(status="running"):
                 self.queued_attachments.pop(record.id, None)
-        return None
 
-    def take_back(self, record: Run | Steer) -> str:
+    def take_back(self, record: Run | Steer) -> None:
         self._returned.add(record.id)
+        if not isinstance(record, Run) or record.kind == "prompt" or record.id in self.commands:
+            self._returning[record.pos] = self.commands.get(record.id, record.text)
         self.attachments += self.queued_attachments.pop(record.id, [])
-        return record.text
+
+    def collect_returned(self, *, at_once: bool = False) -> str:
+        """What has come back since the last call, in the order that it was written."""
+        # A cancel hands back the queued prompts a moment before the steers.
+        if not at_once and any(isinstance(record, Steer) for record in self.outline.unsent()):
+            return ""
+        returning, self._returning = self._returning, {}
+        return "\n".join(text for _, text in sorted(returning.items()))

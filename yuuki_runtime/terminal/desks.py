@@ -1,6 +1,8 @@
 """The sessions that the user has visited, and the commands that a prompt turns into."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -10,6 +12,16 @@ from yuuki_runtime.protocol.records import Session
 from yuuki_runtime.protocol.results import SettingsView
 from yuuki_runtime.terminal.desk import Desk
 from yuuki_runtime.terminal.outline import Outline
+
+
+@contextmanager
+def unless_replaying() -> Iterator[None]:
+    """`serve --replay` and `--load` know nothing of folders, settings and keys, and the UI can do without."""
+    try:
+        yield
+    except YuukiError as error:
+        if error.code != "not_recorded":
+            raise
 
 
 @dataclass
@@ -56,7 +68,7 @@ class Desks:
         await self.enter(choices.workspace)
         self.choices.model, self.choices.mode = choices.model, choices.mode
         if latest:
-            found = (await self.client.list_sessions(workspace=self.choices.workspace, limit=1)).sessions
+            found = (await self.client.list_sessions(workspace=self.choices.workspace or ".", limit=1)).sessions
             if not found:
                 raise YuukiError("not_found", "This workspace has no session to continue. Leave out --continue.")
             resume = found[0].id
@@ -68,12 +80,15 @@ class Desks:
 
     async def enter(self, workspace: str | None) -> None:
         """Make this the folder of new sessions."""
-        self.choices.workspace = (await self.client.request("path.list", path=workspace))["path"]
+        with unless_replaying():
+            workspace = (await self.client.request("path.list", path=workspace))["path"]
+        self.choices.workspace = workspace
         await self.read_settings()
 
     async def read_settings(self) -> None:
-        settings = await self.client.call(SettingsGet(workspace=self.choices.workspace), SettingsView)
-        self.defaults, self.settings_error = settings.effective or {}, settings.error
+        with unless_replaying():
+            settings = await self.client.call(SettingsGet(workspace=self.choices.workspace), SettingsView)
+            self.defaults, self.settings_error = settings.effective or {}, settings.error
 
     async def open(self, session_id: str) -> Desk:
         opened = await self.client.open_session(session_id)
@@ -93,7 +108,8 @@ class Desks:
         async with self._sending:
             session_id = await self._session_of(desk)
             if text.startswith("!"):
-                await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
+                called = await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
+                desk.commands[called["runId"]] = text
                 return
             run = desk.outline.active_run()
             if run and run.kind == "prompt" and not (queue or attachments or text.startswith("/")):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from yuuki_runtime.client import Client
-from yuuki_runtime.protocol.records import Message, Record
+from yuuki_runtime.protocol.records import Record, Run
 
 EARLIER_SESSIONS = 5
 
@@ -42,5 +42,5 @@ class History:
                 await client.close_session(session_id)
 
     def _extend(self, records: Iterable[Record]) -> None:
-        older = [record.text for record in records if isinstance(record, Message) and record.role == "user"]
+        older = [record.text for record in records if isinstance(record, Run) and record.kind == "prompt"]
         self._prompts = list(dict.fromkeys([*self._prompts, *filter(None, reversed(older))]))

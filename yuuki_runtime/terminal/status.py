@@ -32,7 +32,7 @@ def greeting(desks: Desks, width: int) -> list[Line]:
     return [[], name, place, [], *([Segment(f"  {key:<11}", ACCENT), Segment(does, FAINT)] for key, does in _TIPS)]
 
 
-def activity(desks: Desks, width: int, tools_only: bool) -> list[Line]:
+def activity(desks: Desks, width: int, *, tools_only: bool, drafting: bool) -> list[Line]:
     desk, client = desks.current, desks.client
     if client.state in ("reconnecting", "disconnected"):
         remedy = "Restarting…" if client.state == "reconnecting" else "Try again with /reconnect."
@@ -44,10 +44,16 @@ def activity(desks: Desks, width: int, tools_only: bool) -> list[Line]:
     elif (run := desk.outline.active_run()) and (run.status != "waiting" or desk.stopping == run.id):
         state = _working(run, stopping=run.status == "cancelling" or desk.stopping == run.id)
     notes = [Segment("tools only (ctrl+t)  ", ACCENT)] if tools_only else []
-    notes += [Segment("↓ jump to latest (end)", ACCENT)] if desk.place else []
+    notes += [Segment(f"↓ jump to latest ({'ctrl+' * drafting}end)", ACCENT)] if desk.place else []
     unsent = desk.outline.unsent()
     rows = [
-        clip([Segment("↳ queued: " if isinstance(each, Run) else "↳ steer: ", ACCENT), Segment(each.text)], width)
+        clip(
+            [
+                Segment("↳ queued: " if isinstance(each, Run) else "↳ steer: ", ACCENT),
+                Segment(desk.commands.get(each.id, each.text)),
+            ],
+            width,
+        )
         for each in unsent[:MAX_UNSENT_ROWS]
     ]
     if unsent[MAX_UNSENT_ROWS:]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from yuuki_runtime.protocol.commands import KeyList, ModelList
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import Keys, KeyStatus, ListedProvider, ModelListing
+from yuuki_runtime.terminal.desks import unless_replaying
 from yuuki_runtime.terminal.drawing.ink import BAD, FAINT
 from yuuki_runtime.terminal.drawing.lines import prose
 from yuuki_runtime.terminal.drawing.words import short
@@ -29,12 +30,14 @@ _WELCOME = "Yuuki needs a model. Choose who provides it; /model changes it later
 async def first_start(ui: "Terminal") -> None:
     if ui.desks.in_force.model or ui.desks.settings_error:
         return
-    if not any(key.source for key in (await _keys(ui)).values()):
-        await _set_up(ui, "Welcome to Yuuki", _WELCOME)
+    with unless_replaying():
+        if not any(key.source for key in (await _keys(ui)).values()):
+            await _set_up(ui, "Welcome to Yuuki", _WELCOME)
 
 
 async def choose_model(ui: "Terminal", name: str) -> None:
-    await (_use(ui, name) if name else _set_up(ui, "Provider", ""))
+    """A model that is named holds for the session. One that is picked also becomes the default."""
+    await (ui.desks.choose(model=name) if name else _set_up(ui, "Provider", ""))
 
 
 async def set_key(ui: "Terminal", _: str) -> None:
@@ -66,7 +69,7 @@ async def _set_up(ui: "Terminal", title: str, about: str) -> None:
         if not (provider := await ui.ask(Sheet(title, options, about=about, start=start))):
             return
         if name := await _model_of(ui, provider):
-            await _use(ui, f"{provider.name}/{name}")
+            await _make_default(ui, f"{provider.name}/{name}")
             return
         start = provider
 
@@ -124,15 +127,12 @@ async def _enter_key(ui: "Terminal", provider: ListedProvider, problem: str = ""
             return True
 
 
-async def _use(ui: "Terminal", model: str) -> None:
-    """The first model also becomes the default of later starts."""
+async def _make_default(ui: "Terminal", model: str) -> None:
     await ui.desks.choose(model=model)
     ui.desks.choices.model = model
-    if ui.desks.defaults.get("model"):
-        return ui.say(f"The model is now {model}.")
     await ui.client.request("settings.save", settings={"model": model})
     await ui.desks.read_settings()
-    return ui.say(f"{model} is now your default model.")
+    ui.say(f"{model} is now your default model.")
 
 
 async def _providers(ui: "Terminal") -> list[ListedProvider]:

@@ -45,6 +45,8 @@ def recall(ui: "Terminal", back: int) -> None:
 
     if (text := ui.history.step(ui.composer.text, back)) is not None:
         ui.composer.put(text)
+        # Or it would take the arrow keys.
+        ui.completion.close()
     elif back > 0 and not ui.history.loaded:
         ui.start(load_and_retry(ui.composer.text))
 
@@ -81,7 +83,8 @@ async def withdraw(ui: "Terminal", _: str) -> None:
         await ui.client.cancel(last.id)
     else:
         await ui.client.request("steer.withdraw", steerId=last.id)
-    return ui.hand_back(desk, desk.take_back(last))
+    desk.take_back(last)
+    return ui.hand_back(desk, desk.collect_returned(at_once=True))
 
 
 async def attach(ui: "Terminal", path: str) -> None:

@@ -31,7 +31,8 @@ async def undo(ui: "Terminal", _: str) -> None:
         return None
     preview = await ui.client.call(SessionRewind(session_id=session_id, run_id=run.id, preview=True), Rewound)
     about = file_report(preview, ui.line_width, preview=True) or prose("No file changes.", ui.line_width, FAINT)
-    chat = f"{counted(preview.records_removed, 'record')} would leave the chat, and {preview.records_restored} return."
+    chat = f"{counted(preview.records_removed, 'record')} would leave the chat."
+    chat += f" {preview.records_restored:,} would return." if preview.records_restored else ""
     about += prose(chat, ui.line_width, FAINT)
     ways = [
         Option((True, True), "Undo files and chat"),

@@ -32,14 +32,24 @@ _INCOMPLETE = {
     "budget": "the run used up its budget",
     "timeout": "the run used up its time",
 }
+_NOT_UNDONE = {
+    "outside": "whatever it did outside the workspace's files",
+    "no_git": "no git repository here",
+    "no_snapshot": "nothing was saved before it",
+    "ignored": "git ignores it",
+    "large": "too large",
+    "job": "a background command",
+    "external": "an outside tool",
+    "unknown": "its outcome is unknown",
+}
 _INDENT = Segment("  ")
 
 
 def block(record: Record, width: int, unfolded: bool, growing: GrowingMarkdown | None = None) -> list[Line]:
     """An empty first line sets a block off from the one before it."""
     lines = _content(record, width, unfolded, growing)
-    if lines and record.cut:
-        lines += _remark(f"This is only part of {counted(record.cut.bytes, 'byte')}. /export has it all.", width)
+    if len(lines) > 1 and record.cut:
+        lines += _remark(f"This is only part of {counted(record.cut.bytes, 'byte')}.", width)
     return [[], *lines] if lines and not isinstance(record, Approval | Question) else lines
 
 
@@ -48,13 +58,16 @@ def file_report(report: FileReport | Rewound, width: int, *, preview: bool) -> l
         *(("restore" if preview else "restored", path, PLAIN) for path in report.restored),
         *(("remove" if preview else "removed", path, PLAIN) for path in report.removed),
         *(("kept", f"{path} (someone else changed it too)", WARNING) for path in report.conflicts),
-        *(("not undone", f"{each.path or each.command} ({each.reason})", WARNING) for each in report.not_undone),
+        *(
+            ("not undone", f"{each.path or each.command} ({_NOT_UNDONE.get(each.reason, each.reason)})", WARNING)
+            for each in report.not_undone
+        ),
         *([("and", f"{report.omitted:,} more", FAINT)] if report.omitted else []),
     ]
     return [
         line
         for verb, text, style in rows
-        for line in hang(Segment(f"{verb:<11}", FAINT), prose(text, width - 11, style))
+        for line in hang(Segment(f"{verb:<12}", FAINT), prose(text, width - 12, style))
     ]
 
 
@@ -77,7 +90,8 @@ def _content(record: Record, width: int, unfolded: bool, growing: GrowingMarkdow
             by = " with no person's answer" if record.unattended else ""
             note = f": {record.note}" if record.note else ""
             return _remark(f"↳ approval {record.status}{by}{scope}{note}", width)
-        case Question() if record.status != "pending":
+        # Otherwise its call shows both the question and the answer.
+        case Question() if record.status != "pending" and (record.child_id or not record.tool_id):
             return _remark(f"↳ {record.text} → {record.answer or record.status}", width)
         case Steer(status="withdrawn" | "handed_back"):
             return _remark(f"Not sent: {record.text}", width)

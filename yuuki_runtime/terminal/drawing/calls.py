@@ -84,7 +84,11 @@ def _heading(call: ToolCall) -> tuple[Line, Line]:
             return [Segment("$ ", FAINT), Segment(command, BOLD)], [Segment(fact, BAD)]
         case displays.DiffDisplay(path=path, added=added, removed=removed, created=created):
             subject, facts = named(path, "new" if created else "")
-            return subject, [*facts, Segment(f"  +{added}", GOOD), Segment(f" -{removed}" if removed else "", BAD)]
+            return subject, [
+                *facts,
+                Segment(f"  +{added}" if added or removed else "", GOOD),
+                Segment(f" -{removed}" if removed else "", BAD),
+            ]
         case displays.MatchesDisplay(pattern=pattern, matches=matches, more=more):
             return named(pattern, counted(len(matches), "match") + (" and more" if more else ""))
         case displays.FilesDisplay(path=path, entries=entries, more=more):
@@ -96,10 +100,15 @@ def _heading(call: ToolCall) -> tuple[Line, Line]:
         case displays.InfoDisplay(path=path, file_type=kind, size=size):
             return named(path, f"{kind}, {counted(size, 'byte')}")
         case displays.PlanDisplay(items=items):
-            return named(f"{sum(item.status == 'done' for item in items)} of {len(items)} done")
+            now = next((item.text for item in items if item.status == "in_progress"), "")
+            return named(now, f"{sum(item.status == 'done' for item in items)} of {len(items)} done")
         case displays.AgentsDisplay(agents=agents):
             return named(counted(len(agents), "agent"))
-    return named(" ".join(value for value in (call.input or {}).values() if isinstance(value, str))[:200])
+    given = (call.input or {}).items()
+    words = (
+        value if isinstance(value, str) else f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given
+    )
+    return named(" ".join(words)[:200])
 
 
 def _body(call: ToolCall, width: int, unfolded: bool) -> list[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from rich.segment import Segment
-from textual import events
+from textual import events, work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -62,6 +62,8 @@ class Sheet(ModalScreen[Any]):
         self._head, self._list = Panel(), Panel()
         self._field = _Field(inert(text), placeholder, password=secret, compact=True, select_on_focus=False)
         self._field.cursor_blink = False
+        # With nothing to type, the field only holds the focus.
+        self._field.set_class(not placeholder, "unused")
 
     def compose(self) -> ComposeResult:
         yield Vertical(self._head, self._field, self._list)
@@ -69,16 +71,16 @@ class Sheet(ModalScreen[Any]):
     def on_mount(self) -> None:
         self._field.focus()
         self._draw()
-        self.on_input_changed()
+        self._follow_query()
 
     def on_resize(self) -> None:
         self._draw()
 
     def on_input_changed(self) -> None:
-        self.run_worker(self._search(), exclusive=True)
+        self._follow_query()
 
     def on_input_submitted(self) -> None:
-        self.run_worker(self._submit(), group="submit", exclusive=True)
+        self._submit()
 
     def on_key(self, event: events.Key) -> None:
         if event.key in ("escape", "ctrl+c"):
@@ -92,6 +94,11 @@ class Sheet(ModalScreen[Any]):
         event.stop()
         self._draw()
 
+    @work(exclusive=True)
+    async def _follow_query(self) -> None:
+        await self._search()
+
+    @work(exclusive=True, group="submit")
     async def _submit(self) -> None:
         if self._source is None:
             return self._finish(self._field.value)
@@ -103,7 +110,9 @@ class Sheet(ModalScreen[Any]):
             self.dismiss(result)
 
     async def _search(self) -> None:
-        if (query := self._field.value) == self._answered_query or self._source is None:
+        if (
+            query := self._field.value if self._field.placeholder else ""
+        ) == self._answered_query or self._source is None:
             return
         try:
             self.options = await self._source(query) if callable(self._source) else matching(self._source, query)
@@ -125,9 +134,15 @@ class Sheet(ModalScreen[Any]):
             about = prose(about, width, FAINT) if about else []
         room = max(height - len(rows) - 8, 2)
         self._scrolled = max(min(self._scrolled, len(about) - room), 0)
-        keys = ["↑↓ choose"] * (len(self.options) > 1) + ["enter confirm", "esc back"]
+        keys = (
+            ["↑↓ choose"] * (len(self.options) > 1)
+            + ["enter confirm"] * bool(self._source or self._field.placeholder)
+            + ["esc back"]
+        )
         keys += [f"{self._chosen + 1}/{len(self.options)}"] * (len(self.options) > max(len(rows), 1))
         keys += [f"pgup pgdn scroll {len(about):,} lines"] * (len(about) > room)
         title = clip([Segment(self.heading, CHOSEN)], width)
         self._head.show([title, *about[self._scrolled : self._scrolled + room], []])
-        self._list.show([*rows, [], clip([Segment(" · ".join(keys), FAINT)], width)])
+        self._list.show(
+            [*rows, *([[]] if rows or self._field.placeholder else []), clip([Segment(" · ".join(keys), FAINT)], width)]
+        )

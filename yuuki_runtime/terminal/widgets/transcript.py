@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import OrderedDict
 from typing import NamedTuple
 
+from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.geometry import Offset
@@ -15,6 +16,7 @@ from yuuki_runtime.client.view import View
 from yuuki_runtime.protocol.records import Approval, Job, Message, Record, ToolCall
 from yuuki_runtime.terminal.desk import Desk
 from yuuki_runtime.terminal.drawing.blocks import block
+from yuuki_runtime.terminal.drawing.ink import CHOSEN, FAINT
 from yuuki_runtime.terminal.drawing.lines import Line
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown
 from yuuki_runtime.terminal.outline import Entry
@@ -22,6 +24,9 @@ from yuuki_runtime.terminal.widgets.panel import strip_of
 
 CACHED_BLOCKS = 500
 WHEEL_LINES = 2
+
+# In place of the message that tells the model of it, in JSON.
+_USERS_CALL: list[Line] = [[], [Segment("❯ ", CHOSEN), Segment("You ran", FAINT)]]
 
 
 class Row(NamedTuple):
@@ -103,6 +108,8 @@ class Transcript(Widget):
         record, width = self._view[entry.record_id], self.size.width
         if record.removed or (self.tools_only and not isinstance(record, ToolCall | Job | Approval)):
             return []
+        if isinstance(record, Message) and self._is_users_call(record.run_id):
+            return _USERS_CALL
         unfolded = self.unfolded != (record.id in self.desk.toggled)
         drawn = self._drawn.pop(record.id, None)
         if not (drawn and drawn.record is record and (drawn.width, drawn.unfolded) == (width, unfolded)):
@@ -153,6 +160,9 @@ class Transcript(Widget):
         elif 0 <= event.y < len(self.rows):
             self._toggle(self.rows[event.y].entry)
         self._end_drag()
+
+    def _is_users_call(self, run_id: str) -> bool:
+        return run_id in self._view and self._view.line(run_id).get("kind") == "tool"
 
     def _end_drag(self) -> None:
         self._drag = None

@@ -1,0 +1,72 @@
+"""Text as lines."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from yuuki_runtime.terminal.drawing.code import diff
+from yuuki_runtime.terminal.drawing.lines import cells, exposed, plain, prose
+from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown, markdown
+
+DOCUMENT = """# 标题
+
+Some *text*, and **注意：**这里。
+
+1. one
+
+2. two
+   - 三
+
+| 文件 | n |
+|---|--:|
+| a.py | 10 |
+
+```python
+x = 1
+
+y = 2
+```
+
+![cat](http://a.test/c.png) <b>html</b>
+"""
+
+
+def texts(lines):
+    return [plain(line).rstrip() for line in lines]
+
+
+def test_chinese_fills_the_line_and_no_line_starts_with_a_closing_mark():
+    assert texts(prose("Run 修复了登录问题，测试「全部」通过。", 18)) == [
+        "Run 修复了登录问",
+        "题，测试「全部」通",
+        "过。",
+    ]
+
+
+@settings(max_examples=150, deadline=None, database=None)
+@given(st.text("ab ，。（汉字👋“", max_size=80), st.integers(2, 20))
+def test_wrapping_loses_nothing_and_never_overflows(text, width):
+    lines = prose(text, width)
+    assert all(cells(line) <= width for line in lines)
+    assert "".join(texts(lines)).replace(" ", "") == text.replace(" ", "")
+
+
+def test_markdown():
+    assert "\n".join(texts(markdown(DOCUMENT, 60))) == (
+        "标题\n\nSome text, and 注意：这里。\n\n1. one\n2. two\n   • 三\n\n文件   n\n────  ──\na.py  10\n\n"
+        "│ x = 1\n│\n│ y = 2\n\ncat (http://a.test/c.png) <b>html</b>"
+    )
+
+
+def test_a_growing_text_looks_at_each_moment_as_it_would_if_it_ended_there():
+    growing = GrowingMarkdown(30)
+    for end in range(len(DOCUMENT)):
+        assert texts(growing.lines(DOCUMENT[:end])) == texts(markdown(DOCUMENT[:end], 30))
+
+
+def test_a_changed_line_that_looks_like_a_header_is_shown():
+    text = "--- a\n+++ a\n@@ -7,2 +7,2 @@\n keep\n--- old\n+++ new\n"
+    assert texts(diff(text, 40, names=False)) == ["   7   keep", "   8 - -- old", "   8 + ++ new"]
+
+
+def test_hidden_characters_are_spelled_out():
+    assert plain(exposed("删\u200b\u202e\r\x1b\u3164除")) == r"删\u200b\u202e\r\x1b\u3164除"

@@ -1,0 +1,128 @@
+"""Typing, sending and answering."""
+
+import json
+
+from PIL import Image
+
+from tests.support import steps
+
+
+async def test_keys_on_their_way_never_answer_an_approval(terminal, model, workspace):
+    gate = model.holds(then=[steps.call("shell", command="touch made # \u202e\u200b")])
+    async with terminal() as user:
+        user.submit("Go")
+        await user.sees("Working")
+        gate.release()
+        while not user.ui.card.asked:
+            user.press("enter")
+            await user.pilot.pause(0.02)
+        user.press("enter", "down", "enter")
+        user.type("y1 还在打字")
+        await user.sees(r"touch made # \u202e\u200b", "tab to answer")
+        assert user.ui.card.asked.status == "pending"
+
+        user.press("tab")
+        await user.sees("enter confirm")
+        user.press("up", "enter")
+        await user.sees("What should the model")
+        model.says("Understood.")
+        user.submit("别这样")
+        await user.sees("approval denied: 别这样", "Understood.")
+        assert user.draft == "y1 还在打字"
+    assert "别这样" in model.last.results[0]
+    assert not (workspace / "made").exists()
+
+
+async def test_a_scope_a_long_approval_and_questions(terminal, model, workspace):
+    content = "".join(f"line {number} {'x' * 3000}\n" for number in range(100))
+    model.calls("write_file", path="a.txt", content=content).calls("write_file", path="a.txt", content="again")
+    model.calls("ask_user", question="Which?", choices=["Red", "蓝色"]).calls("ask_user", question="Why?").says("Fine.")
+    async with terminal() as user:
+        user.submit("Go")
+        await user.sees("Lines 1-", "enter confirm", without=["only part"])
+        assert "line 99" in user.ui.card.asked.diff
+        user.press("pagedown")
+        await user.sees("Lines 6-")
+        user.press("down", "enter")
+        await user.sees("Dismiss", "蓝色", "enter confirm")
+        user.press("down", "enter")
+        await user.sees("Why?", "answered: 蓝色", "or type an answer")
+        user.submit("因为")
+        await user.sees("answered: 因为", "Fine.")
+    assert (workspace / "a.txt").read_text() == "again"
+
+
+async def test_steers_and_queued_prompts_come_back_to_the_draft(terminal, model):
+    gate = model.holds(steps.text("First"))
+    async with terminal() as user:
+        user.submit("Go")
+        await user.sees("First")
+        user.submit("In French")
+        await user.sees("steer: In French")
+        model.holds(steps.text("Bonjour"))
+        gate.release()
+        await user.sees("❯ In French", "Bonjour")
+
+        user.submit("steered")
+        for text in "queued", "withdrawn":
+            user.type(text)
+            user.press("tab")
+        await user.sees("steer: steered", "queued: queued", "queued: withdrawn")
+        user.submit("/withdraw")
+        await user.until(lambda: user.draft == "withdrawn")
+        user.press("escape")
+        await user.sees("Stopped", without=["Stopping…"])
+        await user.until(lambda: user.draft == "withdrawn\nsteered\nqueued")
+
+
+async def test_pasting_editing_completing_and_recalling(terminal, model, workspace):
+    (workspace / "登录页面.py").write_text("")
+    (workspace / ".yuuki/commands").mkdir(parents=True)
+    (workspace / ".yuuki/commands/greet.md").write_text("---\ndescription: Greets [b]you\n---\nGreet $ARGUMENTS")
+    model.says("One.").says("Two.")
+    async with terminal(mode="full") as user:
+        user.paste("a\r\nb\r")
+        user.type("cx")
+        user.press("backspace")
+        user.type("d 看@登录")
+        await user.sees("❯ 登录页面.py")
+        user.press("enter", "enter")
+        await user.sees("One.", "Done")
+        assert model.last.prompt.strip() == "a\nb\ncd 看@登录页面.py"
+
+        user.type("/gre")
+        await user.sees("Greets [b]you")
+        user.press("enter")
+        user.submit("Ann")
+        await user.sees("Two.", without=["Working"])
+        assert "Greet Ann" in model.last.prompt
+
+        user.submit("!echo $((6 * 7))")
+        await user.sees("You ran", "│ 42", without=["myself"])
+        user.type("/he")
+        user.press("ctrl+c", "up", "up", "up", "down")
+        await user.until(lambda: user.draft == "!echo $((6 * 7))")
+    async with terminal() as user:
+        user.press("up")
+        await user.until(lambda: user.draft == "/greet Ann")
+
+
+async def test_a_dropped_image_is_attached_and_a_refused_prompt_is_not_lost(terminal, model, tmp_path):
+    Image.new("RGB", (4, 4)).save(picture := tmp_path / "my shot.png")
+    (broken := tmp_path / "broken.png").write_bytes(b"\0no image")
+    async with terminal() as user:
+        user.paste(str(broken))
+        await user.sees("+ broken.png")
+        user.submit("Look")
+        await user.until(lambda: user.ui.remark and user.draft == "Look")
+        assert "broken.png" in user.ui.remark[0]
+        user.press("ctrl+c")
+        user.submit("/detach")
+        await user.sees(without=["+ broken.png"])
+
+        model.says("A square.")
+        user.paste(str(picture).replace(" ", "\\ "))
+        await user.sees("+ my shot.png")
+        user.submit("Look")
+        await user.sees("A square.", "+ my shot.png")
+    assert "data:image/png;base64" in json.dumps(model.last.messages)

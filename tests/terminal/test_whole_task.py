@@ -1,0 +1,99 @@
+"""The real `yuuki`, on a real terminal."""
+
+import contextlib
+import re
+import shutil
+
+import pytest
+
+from tests.support import steps
+from tests.support.waiting import eventually, is_gone
+from tests.terminal.tmux import Tmux
+
+
+@pytest.fixture
+def tmux(home, workspace):
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    with contextlib.closing(Tmux(home, workspace, (100, 50))) as server:
+        yield server
+
+
+def test_a_task_with_an_approval_a_cancel_a_resume_and_a_crash(tmux, model, workspace):
+    model.calls("write_file", path="note.md", content="你好\n").says("**已保存。**")
+    tmux.start()
+    tmux.sees("Ask anything")
+    tmux.submit("保存一条笔记")
+    tmux.sees("+ 你好", "enter confirm")
+    assert not (workspace / "note.md").exists()
+    tmux.press("Enter")
+    tmux.sees("  已保存。\n", "Done")
+    assert (workspace / "note.md").read_text() == "你好\n"
+
+    gate = model.holds(steps.text("Once upon"))
+    tmux.submit("Tell a story")
+    tmux.sees("Once upon", "Working")
+    tmux.press("Escape")
+    tmux.sees("(unfinished)", "Stopped")
+    gate.wait_abandoned()
+
+    runtime = tmux.runtime
+    tmux.press("C-d")
+    session_id = re.search(r"--resume (\w+)", tmux.sees("exit status 0"))[1]
+    assert is_gone(runtime)
+    tmux.start("--resume", session_id, "--mode", "full")
+    tmux.sees("保存一条笔记", "已保存。", "Once upon", "Stopped", "full ·")
+
+    model.calls("shell", command="touch begun; sleep 100")
+    tmux.submit("Deploy")
+    eventually((workspace / "begun").exists, "the command")
+    tmux.type("half a thought")
+    tmux.runtime.kill()
+    tmux.sees("Signal 9 killed the runtime", "/settle", "Interrupted", "❯ half a thought")
+    tmux.press("C-c")
+    tmux.submit("/settle")
+    tmux.sees("It did not happen")
+    tmux.press("Enter")
+    tmux.sees("You said that it happened.")
+    model.says("Still here.")
+    tmux.submit("Go on")
+    tmux.sees("Still here.")
+
+
+def test_no_escape_of_a_models_reaches_the_terminal(cli, model):
+    hostile = (
+        "\x1b]0;title\x07\x1b]8;;http://a.test\x1b\\x\x1b]52;c;aGk=\x07\x9b8m &#x202e; [link=http://b.test]y[/link]"
+    )
+    model.responds(steps.reasoning(hostile), steps.text(f"{hostile} [z](http://c.test)\n```\n{hostile}\n```\nTheEnd"))
+    terminal = cli.on_terminal()
+    terminal.expect("sk anything")
+    terminal.type("Talk\r")
+    terminal.expect("Done")
+    terminal.type("\x04")
+    assert terminal.wait() == 0
+    assert "[link=http://b.test]y[/link]" in terminal.output
+    assert not re.search("\x1b](0|8|52);|\x9b|\u202e|\x07.*TheEnd", terminal.output)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--resume", "nothing"], "no session"), (["--continue"], "no session to"), (["--", "./absent"], "absent")],
+)
+def test_a_start_that_cannot_work_says_why_and_leaves_the_screen_alone(cli, arguments, cause):
+    terminal = cli.on_terminal(*arguments)
+    assert terminal.wait() in (1, 2)
+    assert cause in terminal.output
+    assert "\x1b" not in terminal.output
+
+
+def test_under_the_daemon_a_run_outlives_the_ui(tmux, model, daemon):
+    gate = model.holds(steps.text("Before"), then=[steps.text(" and after.")])
+    tmux.start("--daemon")
+    tmux.sees("Ask anything")
+    tmux.submit("Go")
+    tmux.sees("Before")
+    tmux.press("C-d")
+    tmux.sees("yuuki --daemon --resume", "exit status 0")
+    gate.release()
+    tmux.start("--daemon", "--continue")
+    tmux.sees("Before and after.", "Done")

@@ -1,0 +1,63 @@
+"""The real `yuuki` in a tmux server of its own."""
+
+import contextlib
+import shlex
+import subprocess
+import tempfile
+import time
+
+import psutil
+
+from tests.support import PATIENCE
+from tests.support.home import YUUKI
+
+
+class Tmux:
+    def __init__(self, home, workspace, size=(100, 32)):
+        self._env, self._workspace, self._size = home.environment(), workspace, size
+        # A socket's path must be short, which pytest's folders are not.
+        self._folder = tempfile.TemporaryDirectory()
+        self.command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{self._folder.name}/socket"]
+        self._window = None
+
+    def __call__(self, *arguments):
+        command = [*self.command, *map(str, arguments)]
+        return subprocess.run(command, env=self._env, capture_output=True, text=True, check=True).stdout
+
+    def start(self, *arguments):
+        """The window outlives the UI, and then shows its exit status."""
+        script = f"{shlex.join([*YUUKI, *arguments])}; echo exit status $?; exec cat"
+        opening = ["new-window"] if self._window else ["new-session", "-d", "-x", self._size[0], "-y", self._size[1]]
+        self._window = psutil.Process(
+            int(self(*opening, "-PF", "#{pane_pid}", "-c", self._workspace, "sh", "-c", script))
+        )
+
+    @property
+    def runtime(self):
+        return next(each for each in self._window.children(recursive=True) if each.cmdline()[-1:] == ["serve"])
+
+    def type(self, text):
+        self("send-keys", "-l", "--", text)
+
+    def press(self, *keys):
+        self("send-keys", *keys)
+
+    def submit(self, text):
+        self.type(text)
+        self.press("Enter")
+
+    def sees(self, *texts):
+        deadline = time.monotonic() + PATIENCE
+        while (screen := self("capture-pane", "-p")) and not all(text in screen for text in texts):
+            assert time.monotonic() < deadline, f"{texts} never appeared in:\n{screen}"
+            time.sleep(0.05)
+        return screen
+
+    def close(self):
+        started = []
+        with contextlib.suppress(subprocess.CalledProcessError):
+            started = psutil.Process(int(self("display", "-p", "#{pid}"))).children(recursive=True)
+            self("kill-server")
+        for process in psutil.wait_procs(started, timeout=5)[1]:
+            process.kill()
+        self._folder.cleanup()
