@@ -144,3 +144,48 @@ async def test_a_session_that_another_process_runs_is_followed(terminal, model, 
         await user.sees("Another process")
         gate.release()
         await user.sees("From elsewhere.", "Done", without=["Another process"])
+
+
+async def test_jobs_and_the_care_of_a_session(terminal, model, tmp_path):
+    model.calls("shell", command="echo up; sleep 100", background=True).says("Serving.")
+    async with terminal(mode="full") as user:
+        user.submit("Serve")
+        await user.sees("background, running", "1 job", "Done")
+        user.press("ctrl+d")
+        await user.sees("Quitting stops the work in 1 session")
+        user.press("escape")
+        await user.sees("Ask anything")
+        user.submit("/jobs")
+        await user.sees("❯ echo up")
+        user.press("enter")
+        await user.sees("background, stopped", "Ask anything")
+
+        user.submit("/rename 服务器")
+        await user.sees("· 服务器")
+        user.submit(f"/export {tmp_path}/out.md")
+        await user.sees("Saved as")
+        user.submit(f"/export {tmp_path}/out.md")
+        await user.sees("File exists")
+        assert "Serving." in (tmp_path / "out.md").read_text()
+
+        original = user.ui.desk.session_id
+        user.submit("/fork")
+        await user.sees("This is the copy", "Serving.")
+        user.submit("/delete")
+        await user.sees("❯ Keep it")
+        user.press("down", "enter")
+        await user.sees("The session was deleted.", without=["Serving."])
+        assert [session.id for session in user.ui.client.view.sessions()] == [original]
+
+
+async def test_a_sub_agents_session_can_be_visited(terminal, model):
+    model.on("Go").calls("delegate", tasks=[{"prompt": "Count", "title": "数一数"}]).says("All counted.")
+    model.on("Count").says("Forty-two.")
+    async with terminal(mode="full") as user:
+        user.submit("Go")
+        await user.sees("completed   数一数", "All counted.")
+        for option, text in ("❯ 数一数", "Forty-two."), ("❯ Back to the parent", "All counted."):
+            user.submit("/agents")
+            await user.sees(option)
+            user.press("enter")
+            await user.sees(text, "Ask anything")

@@ -35,6 +35,8 @@ FRAME_SECONDS = 1 / 30
 # Another process's changes are never pushed.
 CATCH_UP_SECONDS = 1
 MAX_REMARK_ROWS = 8
+# The rules around the composer, and the transcript's last two lines.
+SPARED_ROWS = 4
 
 
 class _Driver(LinuxDriver):
@@ -159,7 +161,8 @@ class Terminal(App[None]):
         self.transcript.greeting = status.greeting(self.desks, self.line_width)
         self.transcript.update()
         asked, before = desk.outline.asking(), self.card.asked
-        self.card.present(asked)
+        below = len(self._activity.lines) + self.composer.size.height + len(self._footer.lines)
+        self.card.present(asked, self.size.height - below - SPARED_ROWS)
         if asked and asked.cut and not (before and before.id == asked.id):
             self.start(asking.read_whole(self, asked))
         self._draw_surroundings()

@@ -137,7 +137,9 @@ def _ending(run: Run, width: int) -> list[Line]:
         took = [duration((ended - began) / 1000)] if began and ended else []
         return _remark(" · ".join(["Done", *took, *spent(run.usage)]), width)
     if run.error:
-        remedy = {"missing_key": " Use /key.", "auth": " Use /key.", "no_model": " Use /model."}.get(run.error.code, "")
+        remedy = {"missing_key": " Or use /key.", "auth": " Or use /key.", "no_model": " Or use /model."}.get(
+            run.error.code, ""
+        )
         return hang(Segment("✗ ", BAD), prose(f"Failed: {run.error.message}{remedy}", width - 2, BAD))
     text = {
         "cancelled": "Stopped",

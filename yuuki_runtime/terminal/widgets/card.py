@@ -16,6 +16,8 @@ from yuuki_runtime.terminal.widgets.panel import Option, Panel
 QUIET_SECONDS = 0.7
 DENY, DENY_WITH_NOTE = "deny", "deny with a note"
 
+# Two gaps, the place in the subject, and the hint.
+_OWN_ROWS = 4
 _BAR = Segment("▌ ", WARNING)
 _SCOPE_LABELS = {"once": "Allow once", "session": "Allow for the session", "project": "Allow for the project"}
 
@@ -31,7 +33,7 @@ class Card(Panel):
         self.asked: Approval | Question | None = None
         self.aimed = self.takes_text = False
         self._drafting, self._changed = drafting, changed
-        self._chosen = self._scrolled = self._room = 0
+        self._chosen = self._scrolled = self._room = self._rows = 0
         self._ready_at = 0.0
         self._timer: Timer | None = None
         self._subject: tuple[object, list[Line]] = None, []
@@ -54,7 +56,9 @@ class Card(Panel):
         ready = self.asked is not None and (at or time.monotonic()) >= self._ready_at
         return ready and (self.aimed or not self._drafting())
 
-    def present(self, asked: Approval | Question | None) -> None:
+    def present(self, asked: Approval | Question | None, rows: int) -> None:
+        """It may take up to that many rows."""
+        self._rows = rows
         if (asked and asked.id) != (self.asked and self.asked.id):
             self.asked, self._chosen, self._scrolled = asked, 0, 0
             self.aimed = self.takes_text = False
@@ -96,7 +100,7 @@ class Card(Panel):
             for number, option in enumerate(self.options)
             for line in _option(option, width, number == self._chosen, listening)
         ]
-        self._room = max(self.app.size.height - len(choices) - 13, 3)
+        self._room = max(self._rows - len(choices) - _OWN_ROWS, 2)
         shown = subject[self._scrolled : self._scrolled + self._room]
         if len(subject) > self._room:
             place = f"Lines {self._scrolled + 1}-{self._scrolled + len(shown)} of {len(subject):,} · pgup pgdn scroll"

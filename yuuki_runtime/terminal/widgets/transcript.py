@@ -110,7 +110,8 @@ class Transcript(Widget):
             return []
         if isinstance(record, Message) and self._is_users_call(record.run_id):
             return _USERS_CALL
-        unfolded = self.unfolded != (record.id in self.desk.toggled)
+        asked_for = isinstance(record, ToolCall) and self._is_users_call(record.run_id)
+        unfolded = (self.unfolded or asked_for) != (record.id in self.desk.toggled)
         drawn = self._drawn.pop(record.id, None)
         if not (drawn and drawn.record is record and (drawn.width, drawn.unfolded) == (width, unfolded)):
             growing = None
