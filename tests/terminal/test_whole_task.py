@@ -12,7 +12,8 @@ from tests.terminal.tmux import Tmux
 
 
 @pytest.fixture
-def tmux(home, workspace):
+def tmux(home, workspace, daemon):
+    """The daemon is stopped afterwards, since an open UI would start it again."""
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")
     with contextlib.closing(Tmux(home, workspace, (100, 50))) as server:
@@ -86,7 +87,7 @@ def test_a_start_that_cannot_work_says_why_and_leaves_the_screen_alone(cli, argu
     assert "\x1b" not in terminal.output
 
 
-def test_under_the_daemon_a_run_outlives_the_ui(tmux, model, daemon):
+def test_under_the_daemon_a_run_outlives_the_ui(tmux, model):
     gate = model.holds(steps.text("Before"), then=[steps.text(" and after.")])
     tmux.start("--daemon")
     tmux.sees("Ask anything")
