@@ -1,6 +1,6 @@
 import type { Approval, ApprovalRespond } from "@yuuki/client";
 import { ShieldQuestion } from "lucide-react";
-import { Fragment, useState } from "react";
+import { Fragment, useCallback, useState } from "react";
 import { named, t } from "../labels";
 import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
@@ -18,6 +18,7 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
   const respond = (fields: Pick<ApprovalRespond, "allow" | "scope" | "note">) =>
     answer(() => client.request("approval.respond", { approvalId: approval.id, ...fields }));
   const subjects = [command, path, url, text].filter((each) => each != null);
+  const [subject, overflows] = useOverflow();
   const unconfined = command != null && !sandboxed;
   return (
     <section className="request" data-testid="approval" aria-label={t.approval} {...marks(approval)}>
@@ -35,15 +36,16 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
         <Exact text={approval.reason} />
       </p>
       {(subjects.length > 0 || diff) && (
-        <div className="subject">
-          {subjects.map((subject, index) => (
+        <div ref={subject} className="subject">
+          {subjects.map((each, index) => (
             <pre key={index} className="output">
-              <Exact text={subject} />
+              <Exact text={each} />
             </pre>
           ))}
           {diff && <Diff diff={diff} />}
         </div>
       )}
+      {overflows && <p className="faint warn">{t.scrollForTheRest}</p>}
       <CutNote cut={approval.cut} />
       {[...subjects, diff ?? ""].some(hasHidden) && <p className="faint warn">{t.hiddenCharacters}</p>}
       {risk && (
@@ -90,4 +92,15 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
       <Problem text={error} />
     </section>
   );
+}
+
+/** Where scroll bars are hidden, blank lines could pass a long command off as its harmless start. */
+function useOverflow() {
+  const [overflows, setOverflows] = useState(false);
+  const watch = useCallback((box: HTMLDivElement) => {
+    const observer = new ResizeObserver(() => setOverflows(box.scrollHeight > box.clientHeight + 8));
+    observer.observe(box);
+    return () => observer.disconnect();
+  }, []);
+  return [watch, overflows] as const;
 }

@@ -12,6 +12,7 @@ import { usePlace } from "../state/place";
 import { useRecord } from "../state/records";
 import { lacksModel, useSetup } from "../state/setup";
 import { complain } from "../state/toasts";
+import { useStopping } from "../state/unsettled";
 import { AttachButton, Attachments, attach } from "./Attachments";
 import { Editor } from "./Editor";
 import { focusComposer } from "./focus";
@@ -31,7 +32,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
   const connected = useConnection(({ status }) => status.state === "connected");
   const sendable = connected && isSendable(draft);
   const steers = run && !run.kind && canSteer(draft);
-  const stopping = run?.status === "cancelling";
+  const stopping = useStopping(run);
   return (
     <fieldset
       className="composer"

@@ -4,7 +4,7 @@ import { t } from "../labels";
 import { isComposing } from "../parts/keys";
 import { editDraft, setComposing } from "../state/drafts";
 import { attach } from "./Attachments";
-import { COMPOSER_ID, focusComposer } from "./focus";
+import { COMPOSER_ID, focusComposer, touch } from "./focus";
 import { type Suggestion, useSuggestions } from "./suggestions";
 
 interface Props {
@@ -41,7 +41,8 @@ export function Editor({ draftKey, text, placeholder, onSend }: Props) {
       document.getElementById(`suggestion-${next}`)?.scrollIntoView({ block: "nearest" });
     } else if (item && (key === "Enter" || key === "Tab") && !shiftKey) accept(item);
     else if (item && key === "Escape") setCaret(-1);
-    else if (key === "Enter" && !shiftKey) onSend({ queue: altKey });
+    else if (key === "Enter" && !shiftKey && (!touch.matches || event.metaKey || event.ctrlKey))
+      onSend({ queue: altKey });
     else return;
     event.preventDefault();
   }
@@ -79,7 +80,6 @@ export function Editor({ draftKey, text, placeholder, onSend }: Props) {
           aria-controls={suggesting ? "suggestions" : undefined}
           aria-activedescendant={suggesting ? `suggestion-${selected}` : undefined}
           placeholder={placeholder}
-          enterKeyHint="send"
           value={text}
           onChange={({ target }) => {
             editDraft(draftKey, { text: target.value });
@@ -87,7 +87,10 @@ export function Editor({ draftKey, text, placeholder, onSend }: Props) {
             setWanted(0);
           }}
           onSelect={({ currentTarget }) => currentTarget.selectionStart !== caret && setCaret(-1)}
-          onBlur={() => setCaret(-1)}
+          onBlur={() => {
+            setCaret(-1);
+            setComposing(false);
+          }}
           onKeyDown={onKeyDown}
           onCompositionStart={() => setComposing(true)}
           onCompositionEnd={() => setComposing(false)}

@@ -1,10 +1,10 @@
 import { YuukiError } from "@yuuki/client";
 import { t } from "../labels";
-import { client, tell } from "../state/connection";
+import { client } from "../state/connection";
 import { type Draft, draftOf, EMPTY, editDraft, handBack, NEW } from "../state/drafts";
 import { show, usePlace } from "../state/place";
-import { dismiss } from "../state/toasts";
-import { isActive, unsettled } from "../state/unsettled";
+import { complain, dismiss } from "../state/toasts";
+import { isActive, unsettled, useStopAsked } from "../state/unsettled";
 import { JUMP_EVENT } from "../transcript/scrolling";
 
 let starting: Promise<string> | undefined;
@@ -38,7 +38,12 @@ export const canSteer = ({ text, attachments }: Draft) => attachments.length ===
 
 export function stop(): void {
   const run = unsettled(usePlace.getState().sessionId).find(isActive);
-  if (run) tell("run.cancel", { runId: run.id });
+  if (!run) return;
+  useStopAsked.setState({ runId: run.id });
+  client.request("run.cancel", { runId: run.id }).catch((error) => {
+    useStopAsked.setState({ runId: undefined });
+    complain(error);
+  });
 }
 
 async function startSession(): Promise<string> {

@@ -1,7 +1,7 @@
 /** From no model at all to one that works: a provider, its key, and one of the models that it then lists. */
 import type { ListedModel, ListedProvider } from "@yuuki/client";
 import { Check } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { t } from "../labels";
 import { count } from "../labels/format";
 import { useAction, useAnswer } from "../parts/async";
@@ -70,7 +70,8 @@ function Provider({ provider, forNewSessions, onTouched }: ProviderProps) {
   });
   const [asDefault, setAsDefault] = useState(forNewSessions || (isAdmin() && !setup.model));
   const [models, setModels] = useState<ListedModel[]>();
-  const { run, busy, error } = useAction();
+  // Apart, so that a provider that is slow to list its models does not hold up a typed one.
+  const [listing, using] = [useAction(), useAction()];
   const hasKey = setup.keys?.some((each) => each.provider === name && each.source);
   const named = provider !== undefined || (name !== "" && server.url.trim() !== "");
 
@@ -91,6 +92,11 @@ function Provider({ provider, forNewSessions, onTouched }: ProviderProps) {
     setModel((typed) => typed || (models[0]?.id ?? ""));
   }
 
+  // biome-ignore lint/correctness/useExhaustiveDependencies: only when the provider is chosen
+  useEffect(() => {
+    if (hasKey || currentModel(forNewSessions).startsWith(`${name}/`)) void listing.run(connect);
+  }, []);
+
   async function use() {
     await store();
     const id = `${name}/${model.trim()}`;
@@ -100,13 +106,13 @@ function Provider({ provider, forNewSessions, onTouched }: ProviderProps) {
   }
 
   const connectButton = (
-    <button type="submit" className="button" disabled={busy || !named}>
-      {busy ? t.connecting : t.connect}
+    <button type="submit" className="button" disabled={listing.busy || !named}>
+      {listing.busy ? t.connecting : t.connect}
     </button>
   );
   return (
     <>
-      <Form className="stack" onSubmit={() => run(connect)}>
+      <Form className="stack" onSubmit={() => listing.run(connect)}>
         {!provider && (
           <>
             <label className="field">
@@ -151,8 +157,8 @@ function Provider({ provider, forNewSessions, onTouched }: ProviderProps) {
           connectButton
         )}
       </Form>
-      <Problem text={error} />
-      <Form className="stack" onSubmit={() => run(use)}>
+      <Problem text={using.error ?? listing.error} />
+      <Form className="stack" onSubmit={() => using.run(use)}>
         <label className="field">
           <span>{t.model}</span>
           <input
@@ -171,7 +177,7 @@ function Provider({ provider, forNewSessions, onTouched }: ProviderProps) {
           </label>
         )}
         <Actions>
-          <button type="submit" className="button primary" disabled={busy || !named || !model.trim()}>
+          <button type="submit" className="button primary" disabled={using.busy || !named || !model.trim()}>
             {t.useModel}
           </button>
         </Actions>

@@ -40,7 +40,7 @@ export function UsageDialog() {
           </table>
         </div>
       )}
-      <p className="faint">{caveats.filter(Boolean).join(" · ")}</p>
+      {caveats.some(Boolean) && <p className="faint">{caveats.filter(Boolean).join(" · ")}</p>}
     </Dialog>
   );
 }

@@ -16,7 +16,7 @@ import { Welcome } from "./Welcome";
 export function App() {
   const { unpaired, links, status } = useConnection();
   if (unpaired) return <Pairing why={unpaired.why} />;
-  if (links > 0) return <Workbench />;
+  if (links > 0) return <Workbench offline={status.state !== "connected"} />;
   if (status.state !== "connecting") return <Banner />;
   return (
     <div className="centre faint" role="status" aria-label={t.connecting}>
@@ -25,14 +25,14 @@ export function App() {
   );
 }
 
-function Workbench() {
+function Workbench({ offline }: { offline: boolean }) {
   const { sessionId, toolsOnly, drawer } = usePlace();
   useEffect(() => {
     addEventListener("keydown", onShortcut);
     return () => removeEventListener("keydown", onShortcut);
   }, []);
   return (
-    <div className={drawer ? "app drawer-open" : "app"}>
+    <div className={drawer ? "app drawer-open" : "app"} data-offline={offline}>
       <Sidebar />
       <button
         type="button"

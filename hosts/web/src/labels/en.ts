@@ -132,6 +132,7 @@ export const en = {
   deny: "Deny",
   denyNote: "If you deny it, say why (optional)",
   hiddenCharacters: "This has hidden characters. They are spelled out above.",
+  scrollForTheRest: "It goes on. Scroll the box to read all of it.",
   adminApproves: "Only an admin's device can allow this.",
   fromSubagent: "From a sub-agent",
   unattended: "no person answered",
@@ -148,7 +149,7 @@ export const en = {
   undoChat: "Conversation",
   noFileChanges: "No files change.",
   recordsChanged: (gone: number, back: number) =>
-    `Conversation: ${gone} entries go${back ? `, ${back} come back` : ""}.`,
+    `Entries that leave the conversation: ${gone}.${back ? ` That come back: ${back}.` : ""}`,
   report: {
     restored: "Restored",
     removed: "Removed",
@@ -219,7 +220,7 @@ export const en = {
   restarted: "The runtime had stopped. It is running again.",
   retry: "Try now",
   pairTitle: "Pair this browser",
-  pairText: "On the machine where Yuuki runs, run `yuuki daemon pair` and enter the code that it shows.",
+  pairText: "Run `yuuki daemon pair` on Yuuki's machine, and enter the code that it shows.",
   revoked: "This browser is no longer paired.",
   pairCode: "Pairing code",
   pair: "Pair",

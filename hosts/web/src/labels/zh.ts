@@ -133,6 +133,7 @@ export const zh: typeof en = {
   deny: "拒绝",
   denyNote: "如果拒绝，可以说明原因（选填）",
   hiddenCharacters: "其中含有隐藏字符，已在上方标出。",
+  scrollForTheRest: "内容未显示完，请在框内滚动查看全部。",
   adminApproves: "只有管理员设备可以允许此操作。",
   fromSubagent: "来自子代理",
   unattended: "非人工处理",

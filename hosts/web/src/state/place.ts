@@ -1,7 +1,7 @@
 /** Where the user is: the session on screen, or the choices for the one that the next prompt starts. */
 import { type SessionNew, YuukiError } from "@yuuki/client";
 import { create } from "zustand";
-import { client } from "./connection";
+import { client, overBridge } from "./connection";
 import { recall, remember } from "./storage";
 import { complain } from "./toasts";
 import { unsettled } from "./unsettled";
@@ -20,9 +20,9 @@ interface Place {
 }
 
 export const usePlace = create<Place>(() => ({
-  // The history entry is this tab's own. Storage is for the next launch.
-  sessionId: history.state ? history.state.sessionId : recall("session"),
-  next: { workspace: recall("workspace") },
+  // The history entry is this tab's own, and outlasts a reload. A desktop shell also resumes at its next launch.
+  sessionId: history.state ? history.state.sessionId : overBridge ? recall("session") : undefined,
+  next: {},
   toolsOnly: false,
   drawer: false,
 }));
@@ -67,7 +67,6 @@ export async function choose(choices: Choices): Promise<void> {
     await client.request("session.update", { sessionId, ...choices });
   } else {
     usePlace.setState({ next: { ...next, ...choices } });
-    if (choices.workspace) remember("workspace", choices.workspace);
   }
 }
 

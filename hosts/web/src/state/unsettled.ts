@@ -7,6 +7,7 @@ import { handBack } from "./drafts";
 type Unsettled = Run | Steer | Approval | Question;
 
 const ACTIVE = ["running", "waiting", "cancelling"];
+const GATHERING_MS = 50;
 const NONE: Unsettled[] = [];
 const useStore = create<Record<string, Unsettled[]>>(() => ({}));
 
@@ -14,6 +15,12 @@ export const unsettled = (sessionId = "") => useStore.getState()[sessionId] ?? N
 export const useUnsettled = (sessionId = "") => useStore((all) => all[sessionId] ?? NONE);
 
 export const isActive = (record: AnyRecord): record is Run => record.type === "run" && ACTIVE.includes(record.status);
+
+export const useStopAsked = create<{ runId?: string }>(() => ({}));
+
+/** From the click until the run has ended. */
+export const useStopping = (run?: Run) =>
+  useStopAsked(({ runId }) => run !== undefined && isActive(run) && (run.status === "cancelling" || run.id === runId));
 
 /** Whether it ended before its text reached the model. */
 export const neverSent = (record: Run | Steer) =>
@@ -34,8 +41,16 @@ export function track(record: AnyRecord): void {
   }
 }
 
+const returning: (Run | Steer)[] = [];
+
+/** Several come back together, and not in the order in which they were typed. */
 export function takeBack(record: Run | Steer): void {
-  void wholeText(record).then((text) => handBack(record.sessionId, { text }));
+  if (returning.push(record) > 1) return;
+  setTimeout(async () => {
+    for (const each of returning.splice(0).sort((a, b) => a.pos - b.pos)) {
+      handBack(each.sessionId, { text: await wholeText(each) });
+    }
+  }, GATHERING_MS);
 }
 
 async function wholeText({ text, cut }: Run | Steer): Promise<string> {

@@ -15,11 +15,20 @@ export interface Lexed {
 export function lex(text: string, earlier?: Lexed): Lexed {
   if (earlier?.text === text) return earlier;
   const [kept, start] = earlier && text.startsWith(earlier.text) ? earlier.settled : [0, 0];
-  const fresh = marked.lexer(text.slice(start));
+  const fresh = blocksOf(text.slice(start));
   const blocks = [...(earlier?.blocks.slice(0, kept) ?? []), ...fresh];
   // A block can still merge into the one before it, across a blank line: "1" becomes "1. item".
   const done = fresh.slice(0, -3);
   const source = done.map((block) => block.raw).join("");
   const exact = text.startsWith(source, start);
   return { text, blocks, settled: exact ? [kept + done.length, start + source.length] : [kept, start] };
+}
+
+function blocksOf(source: string): Token[] {
+  try {
+    return marked.lexer(source);
+  } catch {
+    // Nesting can be deeper than the stack. An `html` block is drawn as the text that it is.
+    return [{ type: "html", block: true, raw: source, text: source }];
+  }
 }

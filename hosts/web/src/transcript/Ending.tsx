@@ -7,7 +7,7 @@ import { named, t } from "../labels";
 import { usageLine } from "../labels/format";
 import { CopyButton } from "../parts/CopyButton";
 import { client } from "../state/connection";
-import { isActive, useUnsettled } from "../state/unsettled";
+import { isActive, useStopping, useUnsettled } from "../state/unsettled";
 import { marks } from "./marks";
 import { Status } from "./Status";
 
@@ -15,15 +15,17 @@ const MENDED_BY_THE_MODEL_DIALOG = ["no_model", "missing_key", "auth", "unknown_
 
 /** A run's last row: what it is doing, or how it ended. */
 export function Ending({ run }: { run: Run }) {
-  const { status, reason, error } = run;
+  const { reason, error } = run;
+  const status = useStopping(run) ? "cancelling" : run.status;
   const idle = !useUnsettled(run.sessionId).some(isActive);
   const text = `${named({ ...t.status, ...t.runStatus }, status)}${reason ? ` · ${named(t.reasons, reason)}` : ""}`;
   return (
     <div className="ending" {...marks(run)}>
-      <div className="cluster wrap">
-        <Status status={status === "cancelling" ? "running" : status} text={text} />
-        <span className="faint">{usageLine(run.usage)}</span>
-        <span className="grow" />
+      <div className="cluster">
+        <span className="cluster wrap grow">
+          <Status status={status === "cancelling" ? "running" : status} text={text} />
+          <span className="faint">{usageLine(run.usage)}</span>
+        </span>
         <span className="cluster">
           {status === "completed" && !run.kind && <CopyButton text={() => answerOf(run)} />}
           {idle && (

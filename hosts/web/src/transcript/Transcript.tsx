@@ -10,23 +10,26 @@ import { rowsOf } from "./rows";
 import { useScrolling } from "./scrolling";
 
 const LOAD_AHEAD_ROWS = 10;
-const UPWARD_KEYS = ["ArrowUp", "PageUp", "Home"];
 
 export function Transcript({ sessionId, toolsOnly }: { sessionId: string; toolsOnly: boolean }) {
   const ids = useIds(sessionId);
-  const rows = useMemo(() => rowsOf(client.view, ids, toolsOnly), [ids, toolsOnly]);
-  const { scroller, list, height, following, jump, onScroll, onWheel, letGo } = useScrolling(
-    `${sessionId} ${toolsOnly}`,
-    rows,
-  );
+  const paging = client.openSessions.get(sessionId);
+  // A page arrives oldest first. Drawn before it is whole, it would push the reader's place away.
+  const from = (paging?.more && paging.before) || 0;
+  const rows = useMemo(() => rowsOf(client.view, ids, from, toolsOnly), [ids, from, toolsOnly]);
+  const { scroller, list, height, following, jump, handlers } = useScrolling(`${sessionId} ${toolsOnly}`, rows);
   const items = list.getVirtualItems();
 
   const loaded = usePlace((place) => place.loaded === sessionId);
-  const more = loaded && client.openSessions.get(sessionId)?.more;
+  const more = loaded && paging?.more;
   const older = useAction();
   const loadOlder = () => older.run(() => client.loadOlder(sessionId));
-  // A long run's record is on an older page than its last message, and tells how it ended.
-  const wanted = items.some(({ key }) => !client.view.get(key as string)) || (items[0]?.index ?? 0) < LOAD_AHEAD_ROWS;
+  // A list that follows its end is drawn from the top for a moment, before it has scrolled.
+  const inPlace = !following || (items.at(-1)?.index ?? -1) === rows.length - 1;
+  const nearTop = (items[0]?.index ?? 0) < LOAD_AHEAD_ROWS;
+  // A long run's own record, which tells how it ended, is on an older page than its last message.
+  const lacksRun = items.some(({ key }) => !client.view.get(key as string));
+  const wanted = inPlace && (nearTop || lacksRun);
   useEffect(() => {
     if (more && wanted && !older.busy && !older.error) void loadOlder();
   });
@@ -40,12 +43,7 @@ export function Transcript({ sessionId, toolsOnly }: { sessionId: string; toolsO
         data-records={ids.length}
         aria-label={t.transcript}
         tabIndex={0}
-        onScroll={onScroll}
-        onWheel={onWheel}
-        onTouchMove={letGo}
-        onKeyDown={({ key }) => UPWARD_KEYS.includes(key) && letGo()}
-        // What the reader unfolds must not be pushed out of sight.
-        onClick={({ target }) => (target as Element).closest(".fold") && letGo()}
+        {...handlers}
       >
         <div className="rows" style={{ height }}>
           {more && (

@@ -4,12 +4,13 @@ import type { View } from "@yuuki/client";
  * The ids to draw. Records keep their `pos` order, but a run's row tells how it ended, so it follows the run's
  * last record. The row is there even if the run's own record is on a page that has not been loaded.
  */
-export function rowsOf(view: View, ids: readonly string[], toolsOnly: boolean): string[] {
+export function rowsOf(view: View, ids: readonly string[], fromPos: number, toolsOnly: boolean): string[] {
   const rows: string[] = [];
   const ended = new Set<string>();
   for (let index = ids.length - 1; index >= 0; index--) {
     const record = view.get(ids[index] as string);
     if (!record || record.type === "session") continue;
+    if (record.pos < fromPos) break;
     if (toolsOnly) {
       if (record.type === "tool" || record.type === "job") rows.push(record.id);
       continue;

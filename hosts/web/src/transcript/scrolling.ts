@@ -1,8 +1,9 @@
 import { useVirtualizer, type VirtualItem } from "@tanstack/react-virtual";
-import { useCallback, useLayoutEffect, useRef, useState } from "react";
+import { type KeyboardEvent, useCallback, useLayoutEffect, useRef, useState } from "react";
 
 const NEAR_END_PX = 24;
 const TYPICAL_ROW_PX = 64;
+const UPWARD_KEYS = ["ArrowUp", "PageUp", "Home"];
 export const JUMP_EVENT = "yuuki-jump";
 
 /** Where the reader was in each transcript that they left while scrolled up. */
@@ -60,6 +61,20 @@ export function useScrolling(name: string, rows: string[]) {
     if (deltaY < 0) letGo();
   }
 
+  function onKeyDown(event: KeyboardEvent) {
+    if (UPWARD_KEYS.includes(event.key)) letGo();
+    if (event.key !== "Home" && event.key !== "End") return;
+    // The browser would glide there, and stop short at the first row whose height turns out different.
+    event.preventDefault();
+    if (event.key === "End") jump();
+    else scroller.current?.scrollTo(0, 0);
+  }
+
+  /** What the reader unfolds must not be pushed out of sight. */
+  function onClick({ target }: { target: EventTarget }) {
+    if ((target as Element).closest(".fold")) letGo();
+  }
+
   /** Stops following, unless the end turns out to be still in sight. */
   function letGo() {
     now.current.following = false;
@@ -82,5 +97,12 @@ export function useScrolling(name: string, rows: string[]) {
     };
   }, [name, list, stick, jump]);
 
-  return { scroller, list, following, jump, height, onScroll, onWheel, letGo };
+  return {
+    scroller,
+    list,
+    following,
+    jump,
+    height,
+    handlers: { onScroll, onWheel, onKeyDown, onClick, onTouchMove: letGo },
+  };
 }

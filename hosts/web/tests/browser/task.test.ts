@@ -101,11 +101,12 @@ test("a stop hands waiting text back to the draft, once", async () => {
   await record("run", "queued").waitFor();
   await composer.fill("half typed");
   await page.getByTestId("stop").click();
-  const paragraphs = async () => (await composer.inputValue()).split("\n\n").sort();
-  await expect.poll(paragraphs).toEqual(["a queued prompt", "a steer", "half typed"]);
+  const draft = "half typed\n\na steer\n\na queued prompt";
+  await typedIn(composer).toBe(draft);
   await page.reload();
   await record("run", "cancelled").first().waitFor();
-  expect(await paragraphs()).toEqual(["a queued prompt", "a steer", "half typed"]);
+  await countOf(page.getByText("Not sent")).toBe(2);
+  expect(await composer.inputValue()).toBe(draft);
 });
 
 test("a queued prompt can be taken back", async () => {
@@ -172,4 +173,24 @@ test("a failed run says why, and usage is shown", async () => {
   await button("Usage").click();
   await button("By model").click();
   await textOf(page.getByRole("dialog")).toMatch(/scripted\s+\d\s+120/);
+});
+
+test("a background command streams, and can be stopped", async () => {
+  const { model, send, record } = await inShell({ mode: "full" });
+  model.calls("shell", { command: "printf 'lis%s' tening; sleep 60", background: true }).says("Started.");
+  await send("Serve");
+  await record("run", "completed").waitFor();
+  await textOf(record("job", "running")).toContain("listening");
+  await record("job").getByRole("button", { name: "Stop" }).click();
+  await record("job", "stopped").waitFor();
+});
+
+test("a run that is longer than a page still shows its ending after a reload", async () => {
+  const { page, model, send, record } = await inShell();
+  for (let round = 0; round < 11; round++) model.responds(...Array(20).fill(steps.call("list_files")));
+  model.fails(400, "No such luck.");
+  await send("Go");
+  await record("run", "failed").waitFor();
+  await page.reload();
+  await textOf(record("run", "failed")).toContain("No such luck.");
 });

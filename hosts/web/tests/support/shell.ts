@@ -55,6 +55,7 @@ export async function shell(page: Page, home: Scratch, args = ["serve"]) {
   }
   return {
     kill: () => kill("SIGKILL"),
+    signal: (signal: NodeJS.Signals) => child?.kill(signal),
     close() {
       closed = true;
       return kill("SIGTERM");

@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { inBrowser, inShell, textOf } from "../support/fixtures";
+
+const HTML = `<img src=x onerror="window.owned=1"><script>window.owned=1</script>`;
+
+test("text from a user, a model or a tool stays text", async () => {
+  const { page, model, send, record, transcript } = await inBrowser({ mode: "full" });
+  model.calls("shell", { command: `printf '\\033[31mred\\033[0m %s' '${HTML}'` });
+  model.says(
+    `${HTML}\n\n![pixel](${model.url}/pixel.png) [js](javascript:window.owned=1) [coded](java&#115;cript:1) `,
+    "[data](data:text/html,x) [file](file:///none) [here](/v1/stream) <javascript:1> &lt;b&gt; ",
+    "[good](https://example.com/?a=1&copy=2) <a@example.com>",
+  );
+  await send(HTML);
+  await record("run", "completed").waitFor();
+  expect(await record("message").first().innerText()).toBe(HTML);
+  expect(await record("tool").innerText()).toContain(`\nred ${HTML}`);
+  expect(await record("message").last().innerText()).toContain(HTML);
+  expect(await record("message").last().innerText()).toContain("<b>");
+  expect(await transcript.locator("img, script, b").count()).toBe(0);
+  expect(await transcript.locator("a").evaluateAll((all) => all.map((a) => a.getAttribute("href")))).toEqual([
+    `${model.url}/pixel.png`,
+    "https://example.com/?a=1&copy=2",
+    "mailto:a@example.com",
+  ]);
+  expect(await page.evaluate("window.owned")).toBeUndefined();
+});
+
+test("an approval spells out hidden characters", async () => {
+  const { page, model, send } = await inShell();
+  model.calls("shell", { command: "touch a\u202eb\u200bc\x1b[2Kd\re\u{e0041}" });
+  model.calls("write_file", { path: "a\u2066.txt", content: "x\u00a0y\n" });
+  await send("Go");
+  const approval = page.getByTestId("approval");
+  await textOf(approval).toContain("touch aU+202EbU+200BcU+001B[2KdU+000DeU+E0041");
+  expect(await approval.textContent()).not.toMatch(/[\u202e\u200b\r]/);
+  await page.getByTestId("deny").click();
+  await textOf(approval).toContain("+xU+00A0y");
+  expect(await approval.innerText()).toContain("aU+2066.txt");
+});
+
+test.each([500, 1500, 20_000])("Markdown that is nested %i deep is still shown", async (depth) => {
+  const { model, send, record } = await inShell();
+  model.says(`${">".repeat(depth)} deep`);
+  await send("Go");
+  await record("run", "completed").waitFor();
+  await textOf(record("message").last()).toContain("deep");
+});
+
+test("an approval says so when its end is out of sight", async () => {
+  const { page, model, send } = await inShell();
+  model.calls("shell", { command: `touch a${"\n".repeat(200)}touch b` });
+  await send("Go");
+  await textOf(page.getByTestId("approval")).toContain("Scroll the box");
+});
