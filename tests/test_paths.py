@@ -38,5 +38,6 @@ def test_folders_are_listed_from_the_default_workspace(host, workspace):
 def test_a_command_needs_no_tools_name(host):
     host.ending(host.request("tool.call", command="echo 你好")["runId"])
     assert host.only("tool", status="succeeded")["output"].strip() == "你好"
+    assert host.only("run")["text"] == host.only("session")["title"] == "!echo 你好"
     for fields in {}, {"name": "shell", "command": "ls"}, {"command": "ls", "input": {"timeout": 1}}:
         assert host.refused("tool.call", **fields)["code"] == "invalid_command"

@@ -18,6 +18,8 @@ def test_a_ui_gets_the_recorded_run_whatever_it_does(home, model, note, spawn_ho
     assert host.ending(run_id)["status"] == "cancelled"
     assert host.run("More")["error"]["code"] == "not_recorded"
     assert host.refused("session.import", path=str(note.path))["code"] == "not_recorded"
+    offered = host.request("bootstrap")["capabilities"]
+    assert "run.start" in offered and not {"session.import", "key.list"} & {*offered}
     assert "next prompt is 'Save a note'" in host.stderr
     assert ([*workspace.iterdir()], [*home.path.iterdir()], model.requests) == ([], [home.config], [])
 

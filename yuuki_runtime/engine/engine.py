@@ -49,6 +49,9 @@ class Engine:
             await rights.check(connection, command)
         return await handler_for(command)(connection, command)
 
+    def offers(self, op: str) -> bool:
+        return self.daemon is not None or not op.startswith(("daemon.", "device."))
+
     async def sessions(self) -> "Sessions":
         """If the store cannot be opened, the next command tries again."""
         async with self._opening:

@@ -41,8 +41,7 @@ class Served(Stage):
         if isinstance(command, ToolRespond):
             # The call gets its recorded result.
             return Accepted()
-        lists_providers = isinstance(command, ModelList) and command.provider is None
-        if not (e.is_recorded(op) or _READING_OPS.fullmatch(op) or lists_providers):
+        if not self.offers(op) or (isinstance(command, ModelList) and command.provider):
             raise not_recorded(f"{op} is not available in a replay.")
         if workspace := getattr(command, "workspace", None):
             self.workspaces[workspace] = "<workspace>"
@@ -52,6 +51,9 @@ class Served(Stage):
             self.steers[command.run_id] += 1
             self._wake()
         return result
+
+    def offers(self, op: str) -> bool:
+        return e.is_recorded(op) or op in ("tool.respond", "model.list") or bool(_READING_OPS.fullmatch(op))
 
     def deny_if_unattended(self) -> None:
         super().deny_if_unattended()

@@ -21,7 +21,7 @@ def _capabilities(connection: Connection) -> list[str]:
         from yuuki_runtime.engine.rights import OPEN_TO_ALL
 
         return [op for op in COMMANDS if op in OPEN_TO_ALL]
-    return [op for op in COMMANDS if connection.engine.daemon or not op.startswith(("daemon.", "device."))]
+    return list(filter(connection.engine.offers, COMMANDS))
 
 
 @handles(Shutdown)

@@ -26,8 +26,9 @@ async def call(connection: Connection, command: HostCall) -> RunRef:
     from yuuki_runtime.agent.host_call import call_for_host
     from yuuki_runtime.agent.runner import Task
 
-    text = f"I ran {name} myself, with {codec.encode(arguments).decode()}"
-    task = Task(text, UserTurn(text=text), "tool", partial(call_for_host, name, arguments))
+    told = f"I ran {name} myself, with {codec.encode(arguments).decode()}"
+    text = told if command.name else f"!{command.command}"
+    task = Task(text, UserTurn(text=told), "tool", partial(call_for_host, name, arguments))
     return await start_run(connection, task, command)
 
 
