@@ -6,8 +6,13 @@ test("over a bridge a killed runtime is restarted, and the call that it cut off 
   model.calls("shell", { command: "printf 'be%s' gun; sleep 20" }).says("Understood.");
   await send("Go");
   await textOf(record("tool", "running")).toContain("begun");
+  // The banner may be gone again before anyone looks.
+  await page.evaluate(`new MutationObserver(() => {
+    window.banner ??= document.querySelector("[data-testid=connection]")?.textContent;
+  }).observe(document.body, { childList: true, subtree: true })`);
   await runtime.kill();
   await page.getByText("It is running again").waitFor();
+  expect(await page.evaluate("window.banner")).toMatch(/Restarting it….*SIGKILL/s);
   await textOf(record("run", "interrupted")).toContain("Interrupted");
   await textOf(record("tool", "unknown")).toContain("Outcome unknown");
   await button("It happened").click();

@@ -110,3 +110,17 @@ test("older pages load on scrolling up, without moving what is being read", asyn
   await expect.poll(() => recordCount(transcript)).toBe(loaded + 200);
   await expect.poll(() => reading(transcript)).toEqual(before);
 });
+
+test("a sub-agent asks in its parent's session, and its own can be visited", async () => {
+  const { page, model, send, record, button } = await inShell();
+  model.calls("delegate", { tasks: [{ prompt: "Write a file", title: "Writer" }] });
+  model.calls("write_file", { path: "a", content: "a" }).says("Child done.").says("Parent done.");
+  await send("Delegate");
+  await textOf(page.getByTestId("approval")).toContain("From a sub-agent");
+  await page.getByTestId("allow-once").click();
+  await record("run", "completed").waitFor();
+  await button(/^Writer/).click();
+  await textOf(record("message").last()).toBe("Child done.");
+  await button("Back to the main session").click();
+  await textOf(record("message").last()).toBe("Parent done.");
+});
