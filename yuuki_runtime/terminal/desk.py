@@ -26,8 +26,6 @@ class Desk:
     toggled: set[str] = field(default_factory=set)
     stopping: str | None = None
     queued_attachments: dict[str, list[Attachment]] = field(default_factory=dict)
-    # The text of such a run is the runtime's words for the model, not what was typed.
-    commands: dict[str, str] = field(default_factory=dict)
     _returned: set[str] = field(default_factory=set)
     _returning: dict[int, str] = field(default_factory=dict)
 
@@ -42,8 +40,8 @@ class Desk:
 
     def take_back(self, record: Run | Steer) -> None:
         self._returned.add(record.id)
-        if not isinstance(record, Run) or record.kind == "prompt" or record.id in self.commands:
-            self._returning[record.pos] = self.commands.get(record.id, record.text)
+        if not isinstance(record, Run) or record.kind == "prompt" or record.text.startswith("!"):
+            self._returning[record.pos] = record.text
         self.attachments += self.queued_attachments.pop(record.id, [])
 
     def collect_returned(self, *, at_once: bool = False) -> str:

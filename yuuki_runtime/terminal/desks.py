@@ -108,8 +108,7 @@ class Desks:
         async with self._sending:
             session_id = await self._session_of(desk)
             if text.startswith("!"):
-                called = await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
-                desk.commands[called["runId"]] = text
+                await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
                 return
             run = desk.outline.active_run()
             if run and run.kind == "prompt" and not (queue or attachments or text.startswith("/")):

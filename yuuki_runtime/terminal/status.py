@@ -50,7 +50,7 @@ def activity(desks: Desks, width: int, *, tools_only: bool, drafting: bool) -> l
         clip(
             [
                 Segment("↳ queued: " if isinstance(each, Run) else "↳ steer: ", ACCENT),
-                Segment(desk.commands.get(each.id, each.text)),
+                Segment(each.text),
             ],
             width,
         )
