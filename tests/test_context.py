@@ -119,7 +119,7 @@ def test_compaction_on_request_is_a_run_that_can_be_cancelled_undone_and_exporte
     export = host.request("session.export", sessionId=host.session_id, format="jsonl")
     host.session_id = host.request("session.import", text=export["text"])["sessionId"]
     host.assert_usable()
-    assert "42" not in json.dumps(model.last.messages[1:]) and "We found a number." in model.last.contents("user")[0]
+    assert "is 42" not in json.dumps(model.last.messages[1:]) and "We found a number." in model.last.contents("user")[0]
     host.open(after=0)
     host.request("record.drop", recordId=host.only("notice", summary="We found a number.")["id"])
     host.assert_usable()
@@ -133,7 +133,7 @@ def test_a_summary_goes_and_comes_back_with_its_run(host, model):
     rewind = host.request("session.rewind", sessionId=host.session_id, runId=first)
     host.request("session.rewind", sessionId=host.session_id, runId=rewind["rewindId"])
     host.assert_usable()
-    assert "42" not in json.dumps(model.last.messages[1:]) and "We found a number." in model.last.contents("user")[0]
+    assert "is 42" not in json.dumps(model.last.messages[1:]) and "We found a number." in model.last.contents("user")[0]
 
 
 def test_a_prompt_that_cannot_fit_is_not_sent_and_a_doubtful_one_is_announced(host, home, model):

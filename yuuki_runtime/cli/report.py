@@ -6,16 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
+from yuuki_runtime.protocol import reasons
 from yuuki_runtime.system.text import inert, one_line
 
 _MARKS = {"done": "[x]", "in_progress": "[>]"}
-_INCOMPLETE = {
-    "length": "the model reached its output limit",
-    "content_filter": "the model or its provider refused",
-    "max_rounds": "the run reached its limit of rounds",
-    "budget": "the run used up its budget",
-    "timeout": "the run used up its time",
-}
 
 
 def note(text: str, end: str = "\n") -> None:
@@ -114,7 +108,7 @@ class Report:
     def _ending(self, run: Event) -> None:
         if run["status"] == "incomplete":
             self._answer(self._unfinished, last=True)
-            note(f"yuuki: incomplete: {_INCOMPLETE.get(run['reason'], run['reason'])}.")
+            note(f"yuuki: incomplete: {reasons.INCOMPLETE.get(run['reason'], run['reason'])}.")
         elif run["status"] != "completed":
             if self._unfinished:
                 note(f"[unfinished answer] {inert(self._unfinished)}")

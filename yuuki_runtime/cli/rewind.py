@@ -4,23 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from yuuki_runtime.client.embedded import EmbeddedClient
-from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol import codec, reasons
 from yuuki_runtime.system.text import one_line
-
-_REASONS = {
-    "no_git": "it ran outside a git workspace",
-    "no_snapshot": "nothing was saved for it",
-    "unknown": "its outcome is unknown",
-    "job": "it ran in the background",
-    "external": "Yuuki cannot see what this tool did",
-    "worktree": "a sub-agent's own worktree",
-    "outside": "only what it did in .git, in ignored folders or beyond the workspace",
-    "ignored": "git ignores it",
-    "secret": "secrets are never copied",
-    "large": "it is too large to copy",
-    "unreadable": "it could not be read",
-    "failed": "it could not be put back; see yuuki.log",
-}
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -44,7 +29,7 @@ async def rewind(client: EmbeddedClient, options: Namespace) -> None:
         *((remove, path) for path in result["removed"]),
         *(("conflict", f"{path} (changed by someone else, so it is kept)") for path in result["conflicts"]),
         *(
-            ("not undone", f"{x.get('path') or x.get('command')} ({_REASONS[x['reason']]})")
+            ("not undone", f"{x.get('path') or x.get('command')} ({reasons.NOT_UNDONE[x['reason']]})")
             for x in result["notUndone"]
         ),
     ]

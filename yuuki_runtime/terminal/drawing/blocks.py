@@ -3,6 +3,7 @@
 from rich.segment import Segment
 from rich.style import Style
 
+from yuuki_runtime.protocol import reasons
 from yuuki_runtime.protocol.records import (
     Approval,
     FileReport,
@@ -25,23 +26,6 @@ from yuuki_runtime.terminal.drawing.lines import Line, clip, hang, prose
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown, markdown
 from yuuki_runtime.terminal.drawing.words import counted, duration, spent
 
-_INCOMPLETE = {
-    "length": "the model reached its output limit",
-    "content_filter": "the model or its provider refused",
-    "max_rounds": "the run reached its limit of rounds",
-    "budget": "the run used up its budget",
-    "timeout": "the run used up its time",
-}
-_NOT_UNDONE = {
-    "outside": "whatever it did outside the workspace's files",
-    "no_git": "no git repository here",
-    "no_snapshot": "nothing was saved before it",
-    "ignored": "git ignores it",
-    "large": "too large",
-    "job": "a background command",
-    "external": "an outside tool",
-    "unknown": "its outcome is unknown",
-}
 _INDENT = Segment("  ")
 
 
@@ -59,7 +43,7 @@ def file_report(report: FileReport | Rewound, width: int, *, preview: bool) -> l
         *(("remove" if preview else "removed", path, PLAIN) for path in report.removed),
         *(("kept", f"{path} (someone else changed it too)", WARNING) for path in report.conflicts),
         *(
-            ("not undone", f"{each.path or each.command} ({_NOT_UNDONE.get(each.reason, each.reason)})", WARNING)
+            ("not undone", f"{each.path or each.command} ({reasons.NOT_UNDONE.get(each.reason, each.reason)})", WARNING)
             for each in report.not_undone
         ),
         *([("and", f"{report.omitted:,} more", FAINT)] if report.omitted else []),
@@ -144,7 +128,7 @@ def _ending(run: Run, width: int) -> list[Line]:
     text = {
         "cancelled": "Stopped",
         "interrupted": "Interrupted: the runtime stopped before this run ended",
-        "incomplete": f"Incomplete: {_INCOMPLETE.get(run.reason or '', run.reason)}",
+        "incomplete": f"Incomplete: {reasons.INCOMPLETE.get(run.reason or '', run.reason)}",
     }.get(run.status, run.status)
     return hang(Segment("■ ", WARNING), prose(text, width - 2, WARNING))
 

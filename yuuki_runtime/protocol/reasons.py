@@ -1,0 +1,23 @@
+"""The protocol's `reason` values in words, for the hosts in this package."""
+
+INCOMPLETE = {
+    "length": "the model reached its output limit",
+    "content_filter": "the model or its provider refused",
+    "max_rounds": "the run reached its limit of rounds",
+    "budget": "the run used up its budget",
+    "timeout": "the run used up its time",
+}
+NOT_UNDONE = {
+    "no_git": "it ran outside a git workspace",
+    "no_snapshot": "nothing was saved for it",
+    "unknown": "its outcome is unknown",
+    "job": "it ran in the background",
+    "external": "Yuuki cannot see what this tool did",
+    "worktree": "a sub-agent's own worktree",
+    "outside": "only what it did in .git, in ignored folders or beyond the workspace",
+    "ignored": "git ignores it",
+    "secret": "secrets are never copied",
+    "large": "it is too large to copy",
+    "unreadable": "it could not be read",
+    "failed": "it could not be put back; see yuuki.log",
+}
