@@ -1,11 +1,14 @@
 """Text as lines."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.terminal.drawing.code import diff
 from yuuki_runtime.terminal.drawing.lines import cells, exposed, plain, prose
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown, markdown
+from yuuki_runtime.terminal.drawing.words import spent
 
 DOCUMENT = """# 标题
 
@@ -70,3 +73,34 @@ def test_a_changed_line_that_looks_like_a_header_is_shown():
 
 def test_hidden_characters_are_spelled_out():
     assert plain(exposed("删\u200b\u202e\r\x1b\u3164除")) == r"删\u200b\u202e\r\x1b\u3164除"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("|a|b|\n|-|-|\n| `x|y` | LOST |", "x|y  LOST"),
+        ("> |a|b|\n> |-|-|\n> |1|2|LOST|", "2|LOST"),
+        ("Edit __init__.py: 2*3*4", "__init__.py: 2*3*4"),
+        ("[1]: http://a.test", "[1]: http://a.test"),
+        ('[a](b "LOST")', "LOST"),
+        ("```py LOST\nx\n```", "LOST"),
+        ("1. a\n7. b", "7. b"),
+        ("> " * 25 + "LOST", "LOST"),
+    ],
+)
+def test_markdown_drops_no_text(text, kept):
+    assert kept in "\n".join(texts(markdown(text, 80)))
+
+
+def test_a_long_growing_list_is_seldom_laid_out_and_always_shows_its_end():
+    growing, text, laid_out = GrowingMarkdown(60), "", 0
+    for number in range(600):
+        text += f"- this is item {number}\n"
+        last = texts(growing.lines(text)[-1:])[0]
+        assert last.endswith(f"item {number}")
+        laid_out += number > 200 and last.startswith("•")
+    assert 0 < laid_out < 20
+
+
+def test_missing_usage_is_said_plainly():
+    assert spent(Usage(unreported=1)) == ["usage not reported for 1 request"]

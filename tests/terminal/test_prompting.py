@@ -126,3 +126,36 @@ async def test_a_dropped_image_is_attached_and_a_refused_prompt_is_not_lost(term
         user.submit("Look")
         await user.sees("A square.", "+ my shot.png")
     assert "data:image/png;base64" in json.dumps(model.last.messages)
+
+
+async def test_a_small_screen_shows_the_command_first_and_allows_nothing_unseen(terminal, model, workspace):
+    model.calls("shell", command="touch one").calls("shell", command="\n" * 6 + "touch two").says("Fine.")
+    async with terminal() as user:
+        await user.pilot.resize_terminal(40, 14)
+        user.submit("Go")
+        await user.sees("▌ $ touch one", "more (pgdn)", "enter confirm")
+        user.press("enter")
+        await user.sees("pgdn to read it")
+        user.press("enter")
+        await user.sees("pgdn to read it", without=["Lines 1-"])
+        assert not (workspace / "two").exists()
+        user.press("pagedown", "pagedown")
+        await user.sees("▌   touch two", "enter confirm")
+        user.press("enter")
+        await user.until((workspace / "two").exists)
+
+
+async def test_an_unknown_command_stays_and_a_draft_holds_up_quitting(terminal, model):
+    model.says("A path.")
+    async with terminal() as user:
+        user.submit("/undoo")
+        await user.sees("There is no command /undoo")
+        assert (user.draft, user.ui.desk.session_id) == ("/undoo", None)
+        user.press("ctrl+c")
+        user.submit("/usr/bin/x fails")
+        await user.sees("A path.", "Done")
+        user.type("half")
+        user.press("ctrl+n")
+        await user.until(lambda: not user.ui.desk.session_id)
+        user.press("ctrl+d")
+        await user.sees("draft in 1 session would be lost", "❯ Stay")

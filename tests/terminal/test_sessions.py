@@ -189,3 +189,31 @@ async def test_a_sub_agents_session_can_be_visited(terminal, model):
             await user.sees(option)
             user.press("enter")
             await user.sees(text, "Ask anything")
+
+
+async def test_without_a_model_no_session_is_left_and_another_server_can_be_added(terminal, model, home, monkeypatch):
+    monkeypatch.setattr("yuuki_runtime.terminal.actions.models.find_spec", lambda name: None)
+    home.set(model=None)
+    async with terminal() as user:
+        await user.sees("Welcome")
+        user.submit("small model")
+        await user.sees("extra is not installed", "[local]")
+        user.press("escape")
+        await user.sees("Welcome")
+        user.press("escape")
+        await user.sees(without=["Welcome"])
+        user.submit("Hi")
+        await user.sees("Provider")
+        assert not (await user.ui.client.list_sessions()).sessions
+        user.submit("another")
+        await user.sees("A name for")
+        user.submit("lab")
+        await user.sees("Address of lab")
+        model.replays(b'{"data":[{"id":"big"}]}', content_type="application/json")
+        user.submit(model.url)
+        await user.sees("❯ big")
+        user.press("enter")
+        await user.sees("lab/big is now your default")
+        model.says("Hello.")
+        user.press("enter")
+        await user.sees("❯ Hi", "Hello.")

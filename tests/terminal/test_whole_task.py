@@ -98,3 +98,11 @@ def test_under_the_daemon_a_run_outlives_the_ui(tmux, model):
     gate.release()
     tmux.start("--daemon", "--continue")
     tmux.sees("Before and after.", "Done")
+
+
+def test_a_paste_with_escapes_stays_in_the_draft(tmux):
+    tmux.start()
+    tmux.sees("Ask anything")
+    tmux("set-buffer", "log:\n\x1b[31mERROR\x1b[0m one\ntwo\n!touch x\nend")
+    tmux("paste-buffer", "-p")
+    assert "─\n ❯ log:\n" in tmux.sees("ERROR", "   two\n   !touch x\n   end")

@@ -50,7 +50,8 @@ async def _run(options: Namespace, command: list[str], home: Home, cwd: str) -> 
 
         desks = Desks(client)
         await desks.begin(Choices(options.workspace, options.model, options.mode), options.resume, options.latest)
-        app = Terminal(desks, owns_runtime=not (options.daemon or command[-1:] == ["connect"]))
+        owned = not (options.daemon or command[-1:] == ["connect"])
+        app = Terminal(desks, owns_runtime=owned, same_installation=not (options.daemon or command))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, None, 128 + signal.SIGTERM)
         await app.run_async()
     if desks.current.session_id and not command:

@@ -8,7 +8,6 @@ from typing import Any
 from rich.style import Style
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal
-from textual.drivers.linux_driver import LinuxDriver
 from textual.events import Key
 from textual.widgets import Static
 
@@ -24,6 +23,7 @@ from yuuki_runtime.terminal.desk import Desk
 from yuuki_runtime.terminal.desks import Desks
 from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, WARNING
 from yuuki_runtime.terminal.drawing.lines import prose
+from yuuki_runtime.terminal.driver import Driver
 from yuuki_runtime.terminal.history import History
 from yuuki_runtime.terminal.widgets.card import Card
 from yuuki_runtime.terminal.widgets.composer import Composer
@@ -39,24 +39,17 @@ MAX_REMARK_ROWS = 8
 SPARED_ROWS = 4
 
 
-class _Driver(LinuxDriver):
-    def start_application_mode(self) -> None:
-        super().start_application_mode()  # type: ignore[no-untyped-call]
-        # Textual asks for all text as key codes, and then cannot read the long code of an input method's phrase.
-        # This keeps only the flag that tells Shift+Enter from Enter.
-        self.write("\x1b[=1;1u")
-
-
 class Terminal(App[None]):
-    """`owns_runtime` says that quitting ends the runs."""
+    """`owns_runtime` says that quitting ends the runs, and `same_installation` that it has the UI's packages."""
 
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, desks: Desks, *, owns_runtime: bool = True) -> None:
-        super().__init__(driver_class=_Driver)
+    def __init__(self, desks: Desks, *, owns_runtime: bool = True, same_installation: bool = True) -> None:
+        super().__init__(driver_class=Driver)
         self.theme = "ansi-dark"
         self.desks, self.client, self.owns_runtime = desks, desks.client, owns_runtime
+        self.same_installation = same_installation
         self.history, self.completion = History(), Completion(self)
         self.transcript = Transcript(self.client.view, desks.current)
         self.composer = Composer(self._claim_key, self._claim_paste, self._edited)

@@ -1,17 +1,23 @@
 """The sessions that the user has visited, and the commands that a prompt turns into."""
 
 import asyncio
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
 from yuuki_runtime.client import Client, YuukiError
 from yuuki_runtime.protocol.commands import Attachment, SettingsGet
-from yuuki_runtime.protocol.records import Session
+from yuuki_runtime.protocol.records import Run, Session
 from yuuki_runtime.protocol.results import SettingsView
 from yuuki_runtime.terminal.desk import Desk
 from yuuki_runtime.terminal.outline import Outline
+
+# A path has a second slash.
+_COMMAND = re.compile(r"/([^\s/]+)(?:\s|$)")
+# After these, it is certain that nothing has begun.
+_REFUSALS = ("no_model", "unknown_provider", "missing_key", "invalid_command", "bad_attachment")
 
 
 @contextmanager
@@ -106,27 +112,59 @@ class Desks:
     async def send(self, desk: Desk, text: str, attachments: list[Attachment], *, queue: bool) -> None:
         """While the model works, text steers it, unless it is to `queue` or is more than a steer can carry."""
         async with self._sending:
-            session_id = await self._session_of(desk)
-            if text.startswith("!"):
-                await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
-                return
-            run = desk.outline.active_run()
-            if run and run.kind == "prompt" and not (queue or attachments or text.startswith("/")):
-                try:
-                    await self.client.request("run.steer", runId=run.id, text=text)
-                    return
-                except YuukiError as error:
-                    if error.code != "already_settled":
-                        raise
-            started = await self.client.start(text, session_id, attachments=attachments or None)
-            if attachments and self.client.view.line(started.run_id)["status"] == "queued":
-                desk.queued_attachments[started.run_id] = attachments
+            if named := _COMMAND.match(text):
+                await self._require_command(named[1], desk)
+            is_new, session_id = not desk.session_id, await self._session_of(desk)
+            try:
+                await self._deliver(desk, session_id, text, attachments, queue=queue)
+            except YuukiError as error:
+                if is_new and error.code in _REFUSALS and not any(desk.outline.newest_first(Run)):
+                    await self._discard(desk, session_id)
+                raise
 
     def reload(self, session_id: str) -> None:
         """After its records have left the view."""
         if desk := self.by_session.get(session_id):
             desk.outline, desk.place = Outline(self.client.view), None
             self._adopt(desk, session_id)
+
+    async def _deliver(
+        self, desk: Desk, session_id: str, text: str, attachments: list[Attachment], *, queue: bool
+    ) -> None:
+        if text.startswith("!"):
+            await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
+            return
+        run = desk.outline.active_run()
+        if run and run.kind == "prompt" and not (queue or attachments or text.startswith("/")):
+            try:
+                await self.client.request("run.steer", runId=run.id, text=text)
+                return
+            except YuukiError as error:
+                if error.code != "already_settled":
+                    raise
+        started = await self.client.start(text, session_id, attachments=attachments or None)
+        if attachments and self.client.view.line(started.run_id)["status"] == "queued":
+            desk.queued_attachments[started.run_id] = attachments
+
+    async def _require_command(self, name: str, desk: Desk) -> None:
+        where: dict[str, Any] = (
+            {"sessionId": desk.session_id} if desk.session_id else {"workspace": self.choices.workspace}
+        )
+        with unless_replaying():
+            palette = await self.client.request("command.list", **where)
+            if not palette.get("more") and all(each["name"] != name for each in palette["commands"]):
+                # One that is broken is not listed.
+                remedy = " ".join(problem for problem in palette.get("problems", []) if name in problem)
+                remedy = remedy or "/ lists them. To send it as text, put a space before it."
+                raise YuukiError("not_found", f"There is no command /{name}. {remedy}")
+
+    async def _discard(self, desk: Desk, session_id: str) -> None:
+        """A refused first prompt leaves no empty session. If the user has moved on, it stays to hold the draft."""
+        if desk is self.current:
+            del self.by_session[session_id]
+            desk.session_id, desk.outline, self.blank = None, Outline(self.client.view), desk
+            with suppress(YuukiError):
+                await self.client.request("session.delete", sessionId=session_id)
 
     async def _session_of(self, desk: Desk) -> str:
         if desk.session_id:

@@ -101,8 +101,8 @@ def _submit(ui: "Terminal", *, queue: bool) -> None:
     if ui.composer.text.strip() in ("", "!"):
         return
     text = ui.take_draft()
-    name, _, argument = text.strip().partition(" ")
+    name, *argument = text.split(maxsplit=1)
     if name.startswith("/") and name[1:] in ACTIONS:
-        ui.start(ACTIONS[name[1:]].run(ui, argument.strip()))
+        ui.start(ACTIONS[name[1:]].run(ui, "".join(argument).strip()))
     else:
         prompting.send(ui, text, queue=queue)

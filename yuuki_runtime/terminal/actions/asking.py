@@ -25,6 +25,9 @@ async def decide(ui: "Terminal", asked: Approval | Question, choice: Any) -> Non
         if note is None:
             return
         in_time = await ui.client.approve(asked.id, allow=False, note=note or None)
+    elif not ui.card.seen:
+        ui.card.page(5)
+        return
     else:
         in_time = await ui.client.approve(asked.id, allow=True, scope=choice)
     if not in_time:

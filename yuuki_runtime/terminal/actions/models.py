@@ -1,13 +1,15 @@
 """Providers, keys, models and modes."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.commands import KeyList, ModelList
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import Keys, KeyStatus, ListedProvider, ModelListing
+from yuuki_runtime.system import extras
 from yuuki_runtime.terminal.desks import unless_replaying
-from yuuki_runtime.terminal.drawing.ink import BAD, FAINT
+from yuuki_runtime.terminal.drawing.ink import BAD, FAINT, WARNING
 from yuuki_runtime.terminal.drawing.lines import prose
 from yuuki_runtime.terminal.drawing.words import short
 from yuuki_runtime.terminal.widgets.panel import Option
@@ -24,6 +26,7 @@ _MODES = {
 }
 # A slip of the finger must not reach `full`.
 _NEXT_MODE = {"ask": "auto", "auto": "plan"}
+_ANOTHER = Option("another", "another server", "any OpenAI-compatible address")
 _WELCOME = "Yuuki needs a model. Choose who provides it; /model changes it later."
 
 
@@ -66,12 +69,37 @@ async def _set_up(ui: "Terminal", title: str, about: str) -> None:
     while True:
         keys = await _keys(ui)
         options = [_provider_option(provider, keys) for provider in providers]
-        if not (provider := await ui.ask(Sheet(title, options, about=about, start=start))):
+        if not (provider := await ui.ask(Sheet(title, [*options, _ANOTHER], about=about, start=start))):
             return
+        if provider == _ANOTHER.value:
+            if not (provider := await _add_server(ui, providers)):
+                continue
+            providers = await _providers(ui)
         if name := await _model_of(ui, provider):
             await _make_default(ui, f"{provider.name}/{name}")
             return
         start = provider
+
+
+async def _add_server(ui: "Terminal", known: list[ListedProvider]) -> ListedProvider | None:
+    name, address, problem = "", "", ""
+    while True:
+        about = prose(problem, ui.line_width, BAD) if problem else ""
+        name = await ui.ask(Sheet("A name for the server", about=about, placeholder="lab", text=name))
+        if not (name := (name or "").strip()):
+            return None
+        if any(provider.name == name for provider in known):
+            problem = f"There is already a provider named {name}."
+            continue
+        address = await ui.ask(Sheet(f"Address of {name}", placeholder="http://localhost:8000/v1", text=address))
+        if not (address := (address or "").strip()):
+            return None
+        try:
+            await ui.client.request("settings.save", settings={"providers": {name: {"base_url": address}}})
+        except YuukiError as error:
+            problem = error.message
+        else:
+            return next(provider for provider in await _providers(ui) if provider.name == name)
 
 
 async def _model_of(ui: "Terminal", provider: ListedProvider) -> str | None:
@@ -105,6 +133,9 @@ async def _model_of(ui: "Terminal", provider: ListedProvider) -> str | None:
     about = prose(problem, ui.line_width, BAD) if problem else ""
     if provider.wire is None:
         about = "It runs on this machine, needs Yuuki's `local` extra, and is downloaded at the first prompt."
+        if ui.same_installation and not find_spec("mistralrs"):
+            missing = f"The `local` extra is not installed. Run:\n{extras.command_for('local')}"
+            about = prose(missing, ui.line_width, WARNING)
     chosen: str | None = await ui.ask(
         Sheet(f"Model from {provider.name}", search, about=about, placeholder="Filter, or type any name")
     )

@@ -104,11 +104,20 @@ async def reconnect(ui: "Terminal", _: str) -> None:
 
 async def leave(ui: "Terminal", _: str) -> None:
     busy = sum(1 for desk in ui.desks.by_session.values() if desk.outline.open_records())
+    others = {ui.desks.blank, *ui.desks.by_session.values()} - {ui.desk}
+    for desk in others:
+        ui.hand_back(desk, desk.collect_returned(at_once=True))
+    drafts = sum(1 for desk in others if desk.draft.strip() or desk.attachments)
+    drafts += bool(ui.composer.text.strip() or ui.desk.attachments)
+    losses, options = [], [Option(False, "Stay"), Option(True, "Quit")]
     if busy and ui.owns_runtime and ui.client.state == "connected":
-        about = f"Quitting stops the work in {counted(busy, 'session')}. With yuuki --daemon it would go on."
+        losses.append(f"Quitting stops the work in {counted(busy, 'session')}. With yuuki --daemon it would go on.")
         options = [Option(True, "Stop it and quit"), Option(False, "Stay")]
-        if not await ui.ask(Sheet("Quit?", options, about=about, placeholder="")):
-            return
+    if drafts:
+        losses.append(f"The unsent draft in {counted(drafts, 'session')} would be lost.")
+    sheet = Sheet("Quit?", options, about=" ".join(losses), placeholder="", start=not drafts)
+    if losses and not await ui.ask(sheet):
+        return
     ui.exit()
 
 

@@ -4,50 +4,60 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 from rich.segment import Segment
 from rich.style import Style
 
 from yuuki_runtime.terminal.drawing.code import source
 from yuuki_runtime.terminal.drawing.ink import ACCENT, BOLD, CHOSEN, FAINT, PLAIN
-from yuuki_runtime.terminal.drawing.lines import Line, cells, hang, plain, wrap
+from yuuki_runtime.terminal.drawing.lines import Line, cells, hang, plain, prose, wrap
+from yuuki_runtime.terminal.drawing.parsing import PARSER, parsed
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _EMPHASIS = {"strong": BOLD, "em": Style(italic=True), "s": Style(strike=True), "link": Style(underline=True)}
 # CommonMark leaves the stars of bold text that ends in punctuation unless a space follows, and Chinese has none.
 _CHINESE_BOLD = re.compile(r"\*\*(?=[^*]*[“”\u3000-\u303f\uff00-\uffef])([^*]+)\*\*")
+_LANGUAGE = re.compile(r"[\w+#-]*", re.ASCII)
+_LONG_BLOCK_CHARACTERS = 2000
 _GAP = 2
 _NARROWEST_COLUMN = 4
 
 
 def markdown(text: str, width: int) -> list[Line]:
-    return _spaced(_block(node, width) for node in _parsed(text))
+    return _spaced(_block(node, width) for node in parsed(text))
 
 
 class GrowingMarkdown:
-    """A text that streams. Only its last two blocks are parsed again: the last may yet join the one before it."""
+    """A text that streams. Only its last two blocks are parsed again: the last may yet join the one before it.
+
+    A long list or table is laid out again only once it has grown by a tenth. Until then its new lines are plain text.
+    """
 
     def __init__(self, width: int) -> None:
         self.width = width
         self._settled_text = ""
         self._settled: list[Line] = []
+        self._long: tuple[str, int, list[Line]] | None = None
 
     def lines(self, text: str) -> list[Line]:
         text = text.replace("\r\n", "\n").replace("\r", "\\r")
+        if self._long:
+            known, limit, lines = self._long
+            if text.startswith(known) and len(text) < limit:
+                return lines + (prose(new, self.width) if (new := text[len(known) :].rstrip()) else [])
         if not text.startswith(self._settled_text):
             self._settled_text, self._settled = "", []
         rest = text[len(self._settled_text) :]
-        nodes = _parsed(rest)
+        nodes = parsed(rest)
         if len(nodes) > 2 and (span := nodes[-2].map):
             self._settled = _spaced([self._settled, *(_block(node, self.width) for node in nodes[:-2])])
             self._settled_text += "".join(f"{line}\n" for line in rest.split("\n")[: span[0]])
             nodes = nodes[-2:]
-        return _spaced([self._settled, *(_block(node, self.width, growing=True) for node in nodes)])
-
-
-def _parsed(text: str) -> list[Node]:
-    return Node(_PARSER.parse(text)).children
+        lines = _spaced([self._settled, *(_block(node, self.width, growing=True) for node in nodes)])
+        size, self._long = len(text) - len(self._settled_text), None
+        costly = any(node.type in ("bullet_list", "ordered_list", "table") for node in nodes)
+        if costly and size > _LONG_BLOCK_CHARACTERS:
+            self._long = text, len(text) + size // 10, lines
+        return lines
 
 
 def _spaced(blocks: Iterable[list[Line]], *, tight: bool = False) -> list[Line]:
@@ -64,7 +74,9 @@ def _block(node: Node, width: int, *, growing: bool = False) -> list[Line]:
         case "fence" | "code_block":
             language = next(iter(node.info.split()), "").lower()
             bar = Segment("│ ", FAINT)
-            return hang(bar, source(node.content.removesuffix("\n"), language, width - 2, growing=growing), bar)
+            caption = [] if _LANGUAGE.fullmatch(info := node.info.strip()) else prose(info, width - 2, FAINT)
+            code = source(node.content.removesuffix("\n"), language, width - 2, growing=growing)
+            return hang(bar, [*caption, *code], bar)
         case "blockquote":
             bar = Segment("▎ ", FAINT)
             return hang(bar, _spaced(_block(child, width - 2) for child in node.children), bar)
@@ -78,10 +90,9 @@ def _block(node: Node, width: int, *, growing: bool = False) -> list[Line]:
 
 
 def _items(node: Node, width: int) -> Iterator[list[Line]]:
-    first = int(node.attrs.get("start", 1))
-    digits = len(str(first + len(node.children) - 1))
-    for number, item in enumerate(node.children, first):
-        marker = f"{number:>{digits}}. " if node.type == "ordered_list" else "• "
+    digits = max(len(item.info) for item in node.children)
+    for item in node.children:
+        marker = f"{item.info:>{digits}}. " if node.type == "ordered_list" else "• "
         lines = _spaced((_block(child, width - len(marker)) for child in item.children), tight=True)
         yield hang(Segment(marker, FAINT), lines or [[]])
 
@@ -93,7 +104,7 @@ def _table(node: Node, width: int) -> Iterator[Line]:
     while (total := sum(widths) + _GAP * (len(widths) - 1)) > width and max(widths) > _NARROWEST_COLUMN:
         widths[widths.index(max(widths))] -= 1
     if total > width:
-        for row in texts[1:]:
+        for row in texts[1:] or [[[] for _ in widths]]:
             for name, value in zip(texts[0], row, strict=True):
                 yield from wrap([*name, Segment(": "), *value], width)
             yield []
@@ -125,6 +136,8 @@ def _inline(node: Node, style: Style) -> Iterator[Segment]:
             spans = [span for child in node.children for span in _inline(child, style + _EMPHASIS.get(node.type))]
             yield from spans
             if node.type in ("link", "image"):
-                address = _PARSER.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src") or ""))
+                address = PARSER.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src") or ""))
                 if address != plain(spans):
                     yield Segment(f" ({address})", FAINT)
+                if title := node.attrs.get("title"):
+                    yield Segment(f' "{title}"', FAINT)

@@ -43,7 +43,7 @@ def spent(usage: Usage | UsageRow | None) -> list[str]:
         f"{short(count)} {way}" for count, way in ((usage.input, "in"), (usage.output, "out")) if count is not None
     ]
     parts += [dollars(usage.cost)] if usage.cost is not None else []
-    return parts + ([f"{usage.unreported} unreported"] if usage.unreported else [])
+    return parts + ([f"usage not reported for {counted(usage.unreported, 'request')}"] if usage.unreported else [])
 
 
 def folder(path: str) -> str:

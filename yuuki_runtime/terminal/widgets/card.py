@@ -9,7 +9,7 @@ from textual.timer import Timer
 from yuuki_runtime.protocol.records import Approval, Question
 from yuuki_runtime.terminal.drawing.code import diff
 from yuuki_runtime.terminal.drawing.ink import ACCENT, BOLD, CHOSEN, FAINT, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, prose, wrap
+from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, plain, prose, wrap
 from yuuki_runtime.terminal.widgets.panel import Option, Panel
 
 # Longer than the gap between two keys of a word, and than the wait before a held key repeats.
@@ -18,6 +18,10 @@ DENY, DENY_WITH_NOTE = "deny", "deny with a note"
 
 # Two gaps, the place in the subject, and the hint.
 _OWN_ROWS = 4
+# With less room for the subject than this, the card drops its gaps and takes the transcript's last lines.
+_AMPLE_ROWS = 5
+_TIGHT_GAIN = 4
+_NARROW = 50
 _BAR = Segment("▌ ", WARNING)
 _SCOPE_LABELS = {"once": "Allow once", "session": "Allow for the session", "project": "Allow for the project"}
 
@@ -26,17 +30,18 @@ class Card(Panel):
     """It listens once the keyboard has been quiet, and only while the draft is empty or Tab has `aimed` keys at it.
 
     `takes_text` says that the draft was begun after a question had been seen, and so is its answer.
+    `seen` says that some of what is to be approved has been on the screen.
     """
 
     def __init__(self, drafting: Callable[[], bool], changed: Callable[[], None]) -> None:
         super().__init__()
         self.asked: Approval | Question | None = None
-        self.aimed = self.takes_text = False
+        self.aimed = self.takes_text = self.seen = False
         self._drafting, self._changed = drafting, changed
         self._chosen = self._scrolled = self._room = self._rows = 0
         self._ready_at = 0.0
         self._timer: Timer | None = None
-        self._subject: tuple[object, list[Line]] = None, []
+        self._subject: tuple[object, list[Line], list[Line]] = None, [], []
 
     @property
     def options(self) -> list[Option]:
@@ -61,7 +66,7 @@ class Card(Panel):
         self._rows = rows
         if (asked and asked.id) != (self.asked and self.asked.id):
             self.asked, self._chosen, self._scrolled = asked, 0, 0
-            self.aimed = self.takes_text = False
+            self.aimed = self.takes_text = self.seen = False
             self.hold()
         self.draw()
 
@@ -77,10 +82,13 @@ class Card(Panel):
 
     def page(self, by: int) -> bool:
         """False if there is no more of the subject that way."""
+        if not self.asked:
+            return False
         before = self._scrolled
-        self._scrolled = max(min(before + by, len(self._subject[1]) - self._room), 0)
+        # No line may be skipped.
+        self._scrolled += max(min(by, self._room), -self._room)
         self.draw()
-        return self.asked is not None and self._scrolled != before
+        return self._scrolled != before
 
     def on_mouse_scroll_up(self) -> None:
         self.page(-2)
@@ -93,22 +101,39 @@ class Card(Panel):
             return self.show([])
         width = self.app.size.width - 4
         if self._subject[0] != (self.asked, width):
-            self._subject = (self.asked, width), _subject(self.asked, width)
-        subject, listening = self._subject[1], self.listens()
-        choices = [
-            line
-            for number, option in enumerate(self.options)
-            for line in _option(option, width, number == self._chosen, listening)
-        ]
-        self._room = max(self._rows - len(choices) - _OWN_ROWS, 2)
-        shown = subject[self._scrolled : self._scrolled + self._room]
-        if len(subject) > self._room:
-            place = f"Lines {self._scrolled + 1}-{self._scrolled + len(shown)} of {len(subject):,} · pgup pgdn scroll"
-            shown.append([Segment(place, WARNING)])
+            self._subject = (self.asked, width), _context(self.asked, width), _substance(self.asked, width)
+        (_, context, substance), listening = self._subject, self.listens()
+        total, choices = len(context) + len(substance), self._choices(width, listening, brief=False)
+        self._room = self._rows - len(choices) - _OWN_ROWS
+        gap: list[Line] = [[]]
+        if self._room < min(total, _AMPLE_ROWS):
+            gap, choices = [], self._choices(width, listening, brief=True)
+            self._room = max(self._rows - len(choices) - _OWN_ROWS + _TIGHT_GAIN, 1)
+        # A line more fits where none is needed to say that there is more.
+        self._room += total == self._room + 1
+        crowded = self._room < min(total, len(context) + _AMPLE_ROWS)
+        self._scrolled = max(min(self._scrolled, total - self._room), 0)
+        end = min(self._scrolled + self._room, total)
+        shown = (substance + context if crowded else context + substance)[self._scrolled : end]
+        telling = (line for line in shown[: max(self.app.size.height - 2, 0)] if line in substance and _tells(line))
+        self.seen = self.seen or any(telling) or not any(map(_tells, substance))
+        if total > self._room:
+            more = f"↓ {total - end:,} more (pgdn)" if end < total else f"↑ {self._scrolled:,} more (pgup)"
+            shown.append(clip([Segment(f"{more} · Lines {self._scrolled + 1}-{end} of {total:,}", WARNING)], width))
         hint = clip([Segment(self._hint(listening), FAINT)], width)
-        return self.show([[], *hang(_BAR, [*shown, [], *choices, hint], _BAR)])
+        return self.show([*gap, *hang(_BAR, [*shown, *gap, *choices, hint], _BAR)])
+
+    def _choices(self, width: int, listening: bool, *, brief: bool) -> list[Line]:
+        """`brief` keeps only the chosen one's detail."""
+        lines = []
+        for number, option in enumerate(self.options):
+            chosen = number == self._chosen
+            lines += _option(option._replace(detail="") if brief and not chosen else option, width, chosen, listening)
+        return lines
 
     def _hint(self, listening: bool) -> str:
+        if listening and not self.seen:
+            return "pgdn to read it before allowing"
         if listening:
             return "↑↓ choose · enter confirm" + (" · or type an answer" if self.takes_text else "") + " · esc stop"
         if self._drafting() and not self.aimed:
@@ -122,15 +147,20 @@ class Card(Panel):
 
 def _option(option: Option, width: int, chosen: bool, listening: bool) -> list[Line]:
     style = FAINT if not listening else CHOSEN if chosen else PLAIN
-    label = f"{option.label:<23}" if option.detail else option.label
+    column = 23 if width > _NARROW else 0
+    label = f"{option.label}  ".ljust(column) if option.detail else option.label
     lines = wrap([*exposed(label, style), *exposed(option.detail, FAINT)], width - 2)
     return hang(Segment("❯ " if chosen and listening else "  ", ACCENT), lines)
 
 
-def _subject(asked: Approval | Question, width: int) -> list[Line]:
+def _tells(line: Line) -> bool:
+    return bool(plain(line).strip(" $"))
+
+
+def _context(asked: Approval | Question, width: int) -> list[Line]:
     lines = prose("A sub-agent asks:", width, FAINT) if asked.child_id else []
     if isinstance(asked, Question):
-        return lines + wrap(exposed(asked.text, BOLD), width)
+        return lines
     lines += wrap(exposed(asked.reason, BOLD), width)
     if asked.leaves_sandbox or asked.sandboxed:
         where = "It would run outside the sandbox." if asked.leaves_sandbox else "It would run in the sandbox."
@@ -139,6 +169,14 @@ def _subject(asked: Approval | Question, width: int) -> list[Line]:
         lines += prose(f"A model rates the risk {asked.risk.level}: {asked.risk.reason}", width, WARNING)
     if asked.cut:
         lines += prose(f"This is only part of its {asked.cut.bytes:,} bytes.", width, WARNING)
+    return lines
+
+
+def _substance(asked: Approval | Question, width: int) -> list[Line]:
+    """What is asked, or is to be approved."""
+    if isinstance(asked, Question):
+        return wrap(exposed(asked.text, BOLD), width)
+    lines: list[Line] = []
     if asked.command is not None:
         lines += hang(Segment("$ ", FAINT), wrap(exposed(asked.command), width - 2, verbatim=True))
     for address in filter(None, (asked.path, asked.url)):

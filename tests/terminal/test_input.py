@@ -1,0 +1,26 @@
+"""Bytes from the terminal as events."""
+
+import pytest
+from textual.events import Paste
+
+from yuuki_runtime.terminal.driver import InputReader
+
+TEXT = "log:\r\x1b[31m错误\x1b[0m one\r\x1b[200~\x1b[I\r!touch x\r\x1b"
+
+
+@pytest.mark.parametrize("pause", [0, 0.5, 60])
+def test_a_paste_is_one_event_wherever_it_is_split(pause):
+    data = f"\x1b[200~{TEXT}\x1b[201~x".encode()
+    for at in range(len(data)):
+        reader = InputReader()
+        seen = [*reader.feed(data[:at], 0), *reader.idle(pause), *reader.feed(data[at:], pause)]
+        assert [event.text for event in seen if isinstance(event, Paste)] == [TEXT]
+        keys = [event.key for event in seen if not isinstance(event, Paste)]
+        assert keys[-1] == "x" and "enter" not in keys and (pause or keys == ["x"])
+
+
+def test_keys_and_broken_bytes_get_through():
+    reader = InputReader()
+    seen = [*reader.feed(b"\x1b", 0), *reader.idle(1), *reader.feed(b"a\x1b[", 1), *reader.feed(b"A", 1)]
+    assert [event.key for event in seen] == ["escape", "a", "up"]
+    assert [event.text for event in reader.feed(b"\x1b[200~\xff\x1b[201~", 1)] == ["\ufffd"]
