@@ -5,6 +5,7 @@ import { named, t } from "../labels";
 import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
 import { client, isAdmin } from "../state/connection";
+import { editDraft, useDraft } from "../state/drafts";
 import { Diff } from "../text/Diff";
 import { Exact, hasHidden } from "../text/Exact";
 import { CutNote } from "../transcript/Artifacts";
@@ -13,7 +14,7 @@ import { useAnswering } from "./answering";
 
 export function ApprovalCard({ approval }: { approval: Approval }) {
   const { command, path, url, text, diff, risk, sandboxed } = approval;
-  const [note, setNote] = useState("");
+  const note = useDraft(approval.id).text;
   const { answer, disabled, error } = useAnswering();
   const respond = (fields: Pick<ApprovalRespond, "allow" | "scope" | "note">) =>
     answer(() => client.request("approval.respond", { approvalId: approval.id, ...fields }));
@@ -83,7 +84,7 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
           placeholder={t.denyNote}
           disabled={disabled}
           value={note}
-          onChange={(event) => setNote(event.target.value)}
+          onChange={(event) => editDraft(approval.id, { text: event.target.value })}
         />
         <button type="submit" className="button danger" data-testid="deny" disabled={disabled}>
           {t.deny}

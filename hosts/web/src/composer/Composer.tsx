@@ -16,7 +16,7 @@ import { useStopping } from "../state/unsettled";
 import { AttachButton, Attachments, attach } from "./Attachments";
 import { Editor } from "./Editor";
 import { focusComposer } from "./focus";
-import { canSteer, isSendable, send, stop } from "./send";
+import { canSteer, isSendable, questionFor, send, stop } from "./send";
 
 function submit(how: { queue: boolean }): void {
   focusComposer();
@@ -32,6 +32,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
   const connected = useConnection(({ status }) => status.state === "connected");
   const sendable = connected && isSendable(draft);
   const steers = run && !run.kind && canSteer(draft);
+  const question = questionFor(sessionId, draft);
   const stopping = useStopping(run);
   return (
     <fieldset
@@ -46,13 +47,15 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
       <Editor
         draftKey={draftKey}
         text={draft.text}
-        placeholder={run ? t.steerPlaceholder : t.placeholder}
+        questionId={question?.id}
+        placeholder={question ? t.answerPlaceholder : run ? t.steerPlaceholder : t.placeholder}
         onSend={submit}
       />
       <div className="toolbar">
         <AttachButton draftKey={draftKey} />
         <Choices sessionId={sessionId} />
         <span className="grow" />
+        {question && sendable && <span className="tag">{t.answering}</span>}
         {steers && sendable && (
           <button type="button" className="quiet fixed" aria-label={t.queue} onClick={() => submit({ queue: true })}>
             <ListEnd /> <span className="wide-only">{t.queue}</span>
@@ -74,7 +77,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
         <IconButton
           className="round primary"
           icon={ArrowUp}
-          label={steers ? t.steer : run ? t.queue : t.send}
+          label={question ? t.sendAnswer : steers ? t.steer : run ? t.queue : t.send}
           disabled={!sendable}
           onClick={() => submit({ queue: false })}
         />

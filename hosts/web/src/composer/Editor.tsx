@@ -4,17 +4,20 @@ import { t } from "../labels";
 import { isComposing } from "../parts/keys";
 import { editDraft, setComposing } from "../state/drafts";
 import { attach } from "./Attachments";
+import { actionIn } from "./actions";
 import { COMPOSER_ID, focusComposer, touch } from "./focus";
 import { type Suggestion, useSuggestions } from "./suggestions";
 
 interface Props {
   draftKey: string;
   text: string;
+  /** The question that the text answers, or would if it were begun now. */
+  questionId?: string;
   placeholder: string;
   onSend: (how: { queue: boolean }) => void;
 }
 
-export function Editor({ draftKey, text, placeholder, onSend }: Props) {
+export function Editor({ draftKey, text, questionId, placeholder, onSend }: Props) {
   const area = useRef<HTMLTextAreaElement>(null);
   // Negative while there are to be no suggestions.
   const [caret, setCaret] = useState(-1);
@@ -35,11 +38,12 @@ export function Editor({ draftKey, text, placeholder, onSend }: Props) {
     if (isComposing(event)) return;
     const { key, shiftKey, altKey } = event;
     const item = items[selected];
+    const typedOut = item?.insert === text && actionIn(text);
     if (item && (key === "ArrowDown" || key === "ArrowUp")) {
       const next = (selected + (key === "ArrowDown" ? 1 : items.length - 1)) % items.length;
       setWanted(next);
       document.getElementById(`suggestion-${next}`)?.scrollIntoView({ block: "nearest" });
-    } else if (item && (key === "Enter" || key === "Tab") && !shiftKey) accept(item);
+    } else if (item && ((key === "Enter" && !typedOut) || key === "Tab") && !shiftKey) accept(item);
     else if (item && key === "Escape") setCaret(-1);
     else if (key === "Enter" && !shiftKey && (!touch.matches || event.metaKey || event.ctrlKey))
       onSend({ queue: altKey });
@@ -82,7 +86,7 @@ export function Editor({ draftKey, text, placeholder, onSend }: Props) {
           placeholder={placeholder}
           value={text}
           onChange={({ target }) => {
-            editDraft(draftKey, { text: target.value });
+            editDraft(draftKey, { text: target.value, ...(!text && { questionId }) });
             setCaret(target.selectionStart);
             setWanted(0);
           }}

@@ -1,15 +1,15 @@
 import type { Question } from "@yuuki/client";
 import { MessageCircleQuestion } from "lucide-react";
-import { useState } from "react";
 import { t } from "../labels";
 import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
+import { editDraft, useDraft } from "../state/drafts";
 import { marks } from "../transcript/marks";
 import { useAnswering } from "./answering";
 
 export function QuestionCard({ question }: { question: Question }) {
-  const [text, setText] = useState("");
+  const { text } = useDraft(question.id);
   const { answer, disabled, error } = useAnswering();
   const respond = (reply?: string) =>
     answer(() => client.request("question.respond", { questionId: question.id, answer: reply }));
@@ -42,7 +42,7 @@ export function QuestionCard({ question }: { question: Question }) {
           placeholder={t.yourAnswer}
           disabled={disabled}
           value={text}
-          onChange={(event) => setText(event.target.value)}
+          onChange={(event) => editDraft(question.id, { text: event.target.value })}
         />
         <button type="submit" className="button primary" disabled={disabled || !text.trim()}>
           {t.answer}

@@ -1,6 +1,7 @@
 import { useAnswer } from "../parts/async";
 import { client } from "../state/connection";
 import { scope } from "../state/place";
+import { ACTIONS } from "./actions";
 
 const TYPING_PAUSE_MS = 40;
 
@@ -34,12 +35,16 @@ export function useSuggestions(draftKey: string, beforeCaret: string): { word: s
       word,
       items: (paths.value?.paths ?? []).map((path) => ({ insert: /\s/.test(path) ? `@"${path}"` : `@${path}` })),
     };
-  const fitting = isCommand
-    ? commands.value?.commands.filter(({ name }) => name.toLowerCase().includes(query.toLowerCase()))
-    : [];
-  const items = (fitting ?? []).map(({ name, argumentHint, description }) => ({
-    insert: `/${name}`,
-    hint: [argumentHint, description].filter(Boolean).join(" · "),
-  }));
+  if (!isCommand) return { word, items: [] };
+  const actions = [...ACTIONS].map(([name, { hint }]) => ({ insert: `/${name}`, hint }));
+  const prompts = (commands.value?.commands ?? [])
+    .filter(({ name }) => !ACTIONS.has(name))
+    .map(({ name, argumentHint, description }) => ({
+      insert: `/${name}`,
+      hint: [argumentHint, description].filter(Boolean).join(" · "),
+    }));
+  const items = [...actions, ...prompts]
+    .filter(({ insert }) => insert.slice(1).toLowerCase().includes(query.toLowerCase()))
+    .sort((a, b) => Number(b.insert === word) - Number(a.insert === word));
   return { word, items };
 }

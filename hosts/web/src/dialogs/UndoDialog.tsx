@@ -4,6 +4,7 @@ import { t } from "../labels";
 import { useAction, useAnswer } from "../parts/async";
 import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
+import { takeBack, wasTyped } from "../state/unsettled";
 import { Report } from "../transcript/Blocks";
 import { Actions, closeDialog, Dialog } from "./Dialog";
 
@@ -16,6 +17,11 @@ export function UndoDialog({ run }: { run: Run }) {
   // A preview of other choices must not stand for these.
   const preview = value && value.parts === parts ? value.report : undefined;
   const action = useAction();
+  async function undo() {
+    await rewind(false);
+    if (parts.chat && wasTyped(run)) takeBack(run);
+    closeDialog();
+  }
   return (
     <Dialog title={t.undoTitle}>
       <p>{t.undoText}</p>
@@ -43,7 +49,7 @@ export function UndoDialog({ run }: { run: Run }) {
           type="button"
           className="button primary"
           disabled={!preview || action.busy}
-          onClick={() => action.run(() => rewind(false).then(closeDialog))}
+          onClick={() => action.run(undo)}
         >
           {t.undo}
         </button>

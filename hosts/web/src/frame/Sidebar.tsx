@@ -7,6 +7,7 @@ import { UsageDialog } from "../dialogs/UsageDialog";
 import { named, t } from "../labels";
 import { folderName, when } from "../labels/format";
 import { useAnswer } from "../parts/async";
+import { isComposing } from "../parts/keys";
 import { client } from "../state/connection";
 import { listMore, useListing } from "../state/follow";
 import { usePlace } from "../state/place";
@@ -35,6 +36,9 @@ export function Sidebar() {
           aria-label={t.search}
           value={query}
           onChange={(event) => setQuery(event.target.value)}
+          onKeyDown={(event) => {
+            if (event.key === "Enter" && !isComposing(event) && query.trim()) openFirst(query).catch(complain);
+          }}
         />
       </label>
       <div className="sessions">{query.trim() ? <Found query={query} /> : <Recent />}</div>
@@ -66,14 +70,30 @@ function Recent() {
   );
 }
 
+/** Asks afresh, since the results on screen may be those of fewer letters. */
+async function openFirst(query: string): Promise<void> {
+  const [first] = (await client.request("session.list", { query })).sessions;
+  if (first) goTo(first.id);
+}
+
 function Found({ query }: { query: string }) {
-  const { value, error } = useAnswer(() => client.request("session.list", { query }), [query], TYPING_PAUSE_MS);
+  const known = new Map(useSessions().map((session) => [session.id, session]));
+  // What matches can change when a session comes, goes, is renamed or ends a run.
+  const changes = [...known.values()]
+    .map(({ id, title, activity }) => id + title + activity)
+    .sort()
+    .join();
+  const { value, error } = useAnswer(
+    () => client.request("session.list", { query }),
+    [query, changes],
+    TYPING_PAUSE_MS,
+  );
   if (!value?.sessions.length) return <p className="faint">{error ?? (value ? t.noMatches : t.loading)}</p>;
   const snippets = new Map(value.hits?.map((hit) => [hit.sessionId, hit.snippet]));
   return (
     <>
       {value.sessions.map((session) => (
-        <Entry key={session.id} session={session} snippet={snippets.get(session.id)} />
+        <Entry key={session.id} session={known.get(session.id) ?? session} snippet={snippets.get(session.id)} />
       ))}
       {value.cursor && <p className="faint">{t.andMore}</p>}
     </>

@@ -44,6 +44,16 @@ export const en = {
   message: "Message",
   placeholder: "Message Yuuki",
   steerPlaceholder: "Steer this run, or queue what comes next",
+  answerPlaceholder: "Answer the question",
+  answering: "Answers the question",
+  sendAnswer: "Send as the answer",
+  unknownCommand: (name: string) => `There is no command ${name}. To send it as text, put a space before it.`,
+  takesNoText: (name: string) => `${name} takes no text after it.`,
+  needsSession: "This needs a session. Send a message first, or open one.",
+  undoLast: "Undo the last run",
+  nothingToUndo: "There is no run here to undo.",
+  stopBeforeUndo: "Stop the run before you undo it.",
+  chooseMode: "Choose a mode",
   send: "Send",
   steer: "Steer",
   queue: "Queue",
@@ -209,8 +219,8 @@ export const en = {
   total: "Total",
   context: "Context",
   tokens: (input: string, output: string) => `${input} in · ${output} out`,
-  unreported: (n: number) => `${n} unreported`,
-  unpriced: (n: number) => `${n} without a known price`,
+  unreported: (n: number) => `usage not reported for ${n} ${n === 1 ? "request" : "requests"}`,
+  unpriced: (n: number) => `price not known for ${n} ${n === 1 ? "request" : "requests"}`,
 
   connecting: "Connecting…",
   lostDaemon:
@@ -224,4 +234,8 @@ export const en = {
   revoked: "This browser is no longer paired.",
   pairCode: "Pairing code",
   pair: "Pair",
+  pairErrors: {
+    bad_code: "The code is wrong, used or expired. `yuuki daemon pair` shows a new one.",
+    too_many: "Too many wrong codes were tried. Run `yuuki daemon pair` for a new one.",
+  } as Record<string, string>,
 };

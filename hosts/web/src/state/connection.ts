@@ -1,5 +1,5 @@
 /** The page's one client: over a desktop shell's bridge, or over HTTP once the browser is paired. */
-import { type Bridge, bridge, Client, type Fields, type Op, pair, type Status, sse } from "@yuuki/client";
+import { type Bridge, bridge, Client, type Fields, type Op, pair, type Status, sse, YuukiError } from "@yuuki/client";
 import { create } from "zustand";
 import { t } from "../labels";
 import { recall, remember } from "./storage";
@@ -64,7 +64,10 @@ export async function connect(): Promise<void> {
 }
 
 export async function pairWith(code: string): Promise<void> {
-  const token = await pair(location.origin, code);
+  const token = await pair(location.origin, code).catch((error) => {
+    const known = error instanceof YuukiError && t.pairErrors[error.code];
+    throw known ? new Error(known) : error;
+  });
   remember("token", token);
   // What a revoked device had loaded must not carry over.
   if (client) location.reload();

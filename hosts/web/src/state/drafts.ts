@@ -1,4 +1,4 @@
-/** What has been typed or attached and not yet sent, by session. The text outlasts a reload. */
+/** What has been typed or attached and not yet sent, by session, or by the approval or question that it is for. The text outlasts a reload. */
 import { create } from "zustand";
 import { recall, remember } from "./storage";
 
@@ -14,6 +14,8 @@ export interface Attachment {
 export interface Draft {
   text: string;
   attachments: Attachment[];
+  /** The question that was pending when the text was begun. */
+  questionId?: string;
 }
 
 export const EMPTY: Draft = { text: "", attachments: [] };
@@ -22,15 +24,23 @@ const useStore = create<Record<string, Draft>>(() => ({}));
 const recalled = new Map<string, Draft>();
 
 export function draftOf(key: string): Draft {
-  if (!recalled.has(key)) recalled.set(key, { ...EMPTY, text: recall(`draft.${key}`) ?? "" });
+  if (!recalled.has(key))
+    recalled.set(key, { ...EMPTY, text: recall(`draft.${key}`) ?? "", questionId: recall(`answers.${key}`) });
   return useStore.getState()[key] ?? recalled.get(key) ?? EMPTY;
 }
 
 export const useDraft = (key: string) => useStore(() => draftOf(key));
 
+/** Whether a paragraph of the draft starts with the text. */
+export const useInDraft = (key: string, text: string) =>
+  useStore(() => `\n\n${draftOf(key).text}`.includes(`\n\n${text}`));
+
 export function editDraft(key: string, change: Partial<Draft>): void {
-  useStore.setState({ [key]: { ...draftOf(key), ...change } });
-  remember(`draft.${key}`, draftOf(key).text);
+  const draft = { ...draftOf(key), ...change };
+  if (!draft.text) draft.questionId = undefined;
+  useStore.setState({ [key]: draft });
+  remember(`draft.${key}`, draft.text);
+  remember(`answers.${key}`, draft.questionId);
 }
 
 let composing = false;
@@ -48,8 +58,9 @@ export function handBack(key: string, returned: Partial<Draft>): void {
     held.push(() => handBack(key, returned));
     return;
   }
-  const { text, attachments } = draftOf(key);
+  const { text, attachments, questionId } = draftOf(key);
   editDraft(key, {
+    questionId: text ? questionId : returned.questionId,
     text: [text, returned.text].filter(Boolean).join("\n\n"),
     attachments: [...attachments, ...(returned.attachments ?? [])],
   });

@@ -2,7 +2,7 @@
 import type { AnyRecord, Approval, Question, Run, Steer } from "@yuuki/client";
 import { create } from "zustand";
 import { readWhole } from "./artifacts";
-import { handBack } from "./drafts";
+import { EMPTY, editDraft, handBack } from "./drafts";
 
 type Unsettled = Run | Steer | Approval | Question;
 
@@ -15,6 +15,11 @@ export const unsettled = (sessionId = "") => useStore.getState()[sessionId] ?? N
 export const useUnsettled = (sessionId = "") => useStore((all) => all[sessionId] ?? NONE);
 
 export const isActive = (record: AnyRecord): record is Run => record.type === "run" && ACTIVE.includes(record.status);
+
+export const isQuestion = (record: AnyRecord): record is Question => record.type === "question";
+
+/** Whether its text is what the user typed: a prompt, or a `!command`. */
+export const wasTyped = ({ kind, text }: Run) => !kind || (kind === "tool" && text.startsWith("!"));
 
 export const useStopAsked = create<{ runId?: string }>(() => ({}));
 
@@ -36,6 +41,7 @@ export function track(record: AnyRecord): void {
     useStore.setState({ [record.sessionId]: [...others, record].sort((a, b) => a.pos - b.pos) });
   } else if (wasOpen) {
     useStore.setState({ [record.sessionId]: others });
+    if (record.type === "approval" || record.type === "question") editDraft(record.id, EMPTY);
     // Only what this page saw waiting: history must not fill the draft at every reload.
     if ((record.type === "run" || record.type === "steer") && neverSent(record)) takeBack(record);
   }

@@ -21,7 +21,6 @@ const draw = (tokens: Token[] = []) => tokens.map((token, index) => <Piece key={
 const Piece = memo(({ token }: { token: MarkedToken }): ReactNode => {
   switch (token.type) {
     case "space":
-    case "def":
       return null;
     case "paragraph":
       return <p>{draw(token.tokens)}</p>;
@@ -48,9 +47,9 @@ const Piece = memo(({ token }: { token: MarkedToken }): ReactNode => {
     case "table":
       return <Table table={token} />;
     case "link":
-      return <Link href={token.href}>{draw(token.tokens)}</Link>;
+      return <Link link={token}>{draw(token.tokens)}</Link>;
     case "image":
-      return <Link href={token.href}>{`[${token.text || t.image}]`}</Link>;
+      return <Link link={token}>{`[${token.text || t.image}]`}</Link>;
     case "escape":
       return token.text;
     case "text":
@@ -62,12 +61,15 @@ const Piece = memo(({ token }: { token: MarkedToken }): ReactNode => {
   }
 });
 
-function Link({ href, children }: { href: string; children: ReactNode }) {
-  if (!/^(https?:\/\/|mailto:)/i.test(href)) return children;
+function Link({ link, children }: { link: Tokens.Link | Tokens.Image; children: ReactNode }) {
+  const { href, title, raw } = link;
+  // It may be a file's path, or code such as `handlers[0](event)`.
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return raw;
   const address = decodeEntities(href, /&amp;/g);
   return (
     <a href={address} title={address} target="_blank" rel="noopener noreferrer">
       {children}
+      {title && ` (${title})`}
     </a>
   );
 }

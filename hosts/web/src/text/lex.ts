@@ -1,8 +1,9 @@
 import { Marked, type Token } from "marked";
 import cjkFriendly from "marked-cjk-friendly";
+import { lossless } from "./lossless";
 
 // Plain CommonMark leaves `**重点：**后文` unformatted.
-const marked = new Marked(cjkFriendly());
+const marked = new Marked(cjkFriendly(), lossless);
 
 export interface Lexed {
   text: string;

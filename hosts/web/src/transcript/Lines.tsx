@@ -3,6 +3,7 @@ import type { Approval, Notice, Question, Run, Steer } from "@yuuki/client";
 import { CornerUpLeft, Info, MessageCircleQuestion, ShieldCheck, ShieldX } from "lucide-react";
 import { named, t } from "../labels";
 import { Fold } from "../parts/Fold";
+import { useInDraft } from "../state/drafts";
 import { takeBack } from "../state/unsettled";
 import { marks } from "./marks";
 
@@ -53,13 +54,16 @@ export function NoticeLine({ notice }: { notice: Notice }) {
 }
 
 export function UnsentLine({ record }: { record: Run | Steer }) {
+  const inDraft = useInDraft(record.sessionId, record.text);
   return (
     <p className="line" {...marks(record)}>
       <CornerUpLeft />
       <span className="clip">{joined(t.notSent, record.text.slice(0, 300))}</span>
-      <button type="button" className="link" onClick={() => takeBack(record)}>
-        {t.backToDraft}
-      </button>
+      {!inDraft && (
+        <button type="button" className="link" onClick={() => takeBack(record)}>
+          {t.backToDraft}
+        </button>
+      )}
     </p>
   );
 }

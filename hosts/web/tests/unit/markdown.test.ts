@@ -31,3 +31,16 @@ test("a finished message is parsed once, however often it is drawn", async () =>
   expect(second).toBe(first);
   expect(parsing).toHaveBeenCalledTimes(1);
 });
+
+test.each([
+  ["| a | b |\n|---|---|\n| `x|y` | LOSTCELL |", "<td><code>x|y</code></td><td>LOSTCELL</td>"],
+  ["a | b\n---|---\n1 | 2 | 3 | 4\n\nafter", "<td>2 | 3 | 4</td>"],
+  ["see pkg/__init__.py and **__main__.py**", "see pkg/__init__.py and <strong>__main__.py</strong>"],
+  ["note[^1]\n\n[^1]: FOOT", "<p>note[^1]</p><p>[^1]: FOOT</p>"],
+  ["[unused]: WORD", "[unused]: WORD"],
+  ["handlers[0](event)", "handlers[0](event)"],
+  ['[a](https://example.com "TITLE")', "a (TITLE)"],
+  ["5~10，20~30 ~~old~~", "5~10，20~30 <del>old</del>"],
+])("no text vanishes from %j", (text, drawn) => {
+  expect(renderToStaticMarkup(createElement(Markdown, { text, owner: {} }))).toContain(drawn);
+});

@@ -1,0 +1,57 @@
+/** What the page itself does for a `/name`. */
+import type { Run, Session } from "@yuuki/client";
+import { openDialog } from "../dialogs/Dialog";
+import { ModeDialog } from "../dialogs/ModeDialog";
+import { ModelDialog } from "../dialogs/ModelDialog";
+import { SessionDialog } from "../dialogs/SessionDialog";
+import { SettingsDialog } from "../dialogs/SettingsDialog";
+import { UndoDialog } from "../dialogs/UndoDialog";
+import { UsageDialog } from "../dialogs/UsageDialog";
+import { t } from "../labels";
+import { client } from "../state/connection";
+import { show, usePlace } from "../state/place";
+import { useSetup } from "../state/setup";
+import { isActive, neverSent, unsettled, wasTyped } from "../state/unsettled";
+
+interface Action {
+  hint: string;
+  run: (sessionId?: string) => unknown;
+}
+
+export const ACTIONS = new Map<string, Action>([
+  ["new", { hint: t.newSession, run: () => show(undefined) }],
+  ["undo", { hint: t.undoLast, run: inSession(undoLast) }],
+  ["model", { hint: t.chooseModel, run: () => openDialog(<ModelDialog />) }],
+  ["mode", { hint: t.chooseMode, run: chooseMode }],
+  ["compact", { hint: t.compact, run: inSession((sessionId) => client.request("session.compact", { sessionId })) }],
+  ["usage", { hint: t.usage, run: () => openDialog(<UsageDialog />) }],
+  ["session", { hint: t.sessionDetails, run: inSession((id) => openDialog(<SessionDialog sessionId={id} />)) }],
+  ["settings", { hint: t.settings, run: () => openDialog(<SettingsDialog />) }],
+]);
+
+/** The name in a leading `/name`. A second slash makes it a path. */
+export const commandIn = (text: string) => /^\/([^\s/]+)(?:\s|$)/.exec(text)?.[1];
+
+export const actionIn = (text: string) => ACTIONS.get(commandIn(text) ?? "");
+
+function inSession(run: (sessionId: string) => unknown): Action["run"] {
+  return (sessionId) => {
+    if (!sessionId) throw new Error(t.needsSession);
+    return run(sessionId);
+  };
+}
+
+function undoLast(sessionId: string): void {
+  if (unsettled(sessionId).some(isActive)) throw new Error(t.stopBeforeUndo);
+  const run = client.view
+    .records(sessionId)
+    .findLast((each): each is Run => each.type === "run" && !each.removed && wasTyped(each) && !neverSent(each));
+  if (!run) throw new Error(t.nothingToUndo);
+  openDialog(<UndoDialog run={run} />);
+}
+
+function chooseMode(sessionId = ""): void {
+  const session = client.view.get(sessionId) as Session | undefined;
+  const { mode = "ask" } = session ?? { ...useSetup.getState(), ...usePlace.getState().next };
+  openDialog(<ModeDialog current={mode} />);
+}
