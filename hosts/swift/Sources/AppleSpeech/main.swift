@@ -1,0 +1,5 @@
+import Foundation
+import SpeechHelper
+
+serve(AppleRecognizer())
+RunLoop.main.run()
