@@ -3,7 +3,7 @@ import XCTest
 
 @testable import YuukiKit
 
-final class ExtrasTests: XCTestCase {
+final class ExtrasTests: XCTestCase, @unchecked Sendable {
     @MainActor private func dictating(language: String = "zh") async throws -> (Scratch, Store, Conversation) {
         let scratch = try Scratch(for: self)
         let store = scratch.store()

@@ -3,7 +3,7 @@ import XCTest
 
 @testable import YuukiKit
 
-final class LaunchTests: XCTestCase {
+final class LaunchTests: XCTestCase, @unchecked Sendable {
     @MainActor func testTheDocksEnvironmentStillFindsTheRuntime() async throws {
         let scratch = try Scratch(for: self)
         try scratch.write(".bash_profile", "echo Welcome; PATH=\"\(checkout.path)/.venv/bin:$PATH\"")

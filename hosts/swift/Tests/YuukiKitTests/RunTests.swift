@@ -3,7 +3,7 @@ import XCTest
 
 @testable import YuukiKit
 
-final class RunTests: XCTestCase {
+final class RunTests: XCTestCase, @unchecked Sendable {
     @MainActor func testATaskWithAnApprovalAndAQuestion() async throws {
         let script = """
             [["calls", "write_file", {"path": "笔记.md", "content": "你好"}],

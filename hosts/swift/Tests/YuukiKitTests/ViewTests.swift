@@ -3,7 +3,7 @@ import XCTest
 
 @testable import YuukiKit
 
-final class ViewTests: XCTestCase {
+final class ViewTests: XCTestCase, @unchecked Sendable {
     @MainActor private func view(of bytes: Data, inPiecesOf size: Int) -> Conversation {
         let mirror = YuukiKit.Mirror()
         let conversation = mirror.conversation("s1")
