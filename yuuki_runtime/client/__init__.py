@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from yuuki_runtime.client.events import Cleared as Cleared
     from yuuki_runtime.client.events import Lost as Lost
     from yuuki_runtime.client.events import Restored as Restored
+    from yuuki_runtime.client.events import Speech as Speech
     from yuuki_runtime.client.events import Trouble as Trouble
     from yuuki_runtime.client.requests import AnswerLostError as AnswerLostError
     from yuuki_runtime.client.requests import DisconnectedError as DisconnectedError
@@ -19,7 +20,7 @@ else:
     # Loaded on demand, since every `yuuki run` passes through here on its way to `embedded`.
     _MODULES = {
         "Client": "client.client",
-        **dict.fromkeys(("Appended", "Changed", "Cleared", "Lost", "Restored", "Trouble"), "client.events"),
+        **dict.fromkeys(("Appended", "Changed", "Cleared", "Lost", "Restored", "Speech", "Trouble"), "client.events"),
         **dict.fromkeys(("AnswerLostError", "DisconnectedError"), "client.requests"),
         "View": "client.view",
         "YuukiError": "protocol.errors",

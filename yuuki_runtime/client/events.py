@@ -53,7 +53,20 @@ class Restored(Struct, frozen=True):
     """The connection is back, and the view has caught up."""
 
 
-News = Changed | Appended | Cleared | Trouble | Lost | Restored
+class Speech(Struct, frozen=True, rename="camel"):
+    """One of a dictation's events. `type` is the protocol's, such as `speech.final`, and says which fields are set."""
+
+    type: str
+    speech_id: str
+    state: str | None = None
+    text: str | None = None
+    language: str | None = None
+    code: str | None = None
+    message: str | None = None
+
+
+Notice = Cleared | Trouble | Lost | Restored | Speech
+News = Changed | Appended | Notice
 
 
 class _Growth(Struct):
@@ -103,12 +116,13 @@ class Feed:
             growth.parts.setdefault(delta["field"], []).append(delta["text"])
         self._arrived.set()
 
-    def tell(self, event: Cleared | Trouble | Lost | Restored) -> None:
+    def tell(self, event: Notice) -> None:
         if isinstance(event, Cleared):
             gone = [key for key in self._unread if isinstance(key, str) and key not in self._view]
             for record_id in gone:
                 del self._unread[record_id]
-        self._put((type(event), getattr(event, "session_id", None)), event)
+        about = (event.speech_id, event.type) if isinstance(event, Speech) else getattr(event, "session_id", None)
+        self._put((type(event), about), event)
 
     def end(self) -> None:
         self._ended = True

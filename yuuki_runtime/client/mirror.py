@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from yuuki_runtime.client.events import Cleared, Feed, Feeds, Lost, Restored, Trouble
+from yuuki_runtime.client.decoding import typed
+from yuuki_runtime.client.events import Cleared, Feed, Feeds, Notice, Speech, Trouble
 from yuuki_runtime.client.requests import Event
 from yuuki_runtime.client.view import View
 from yuuki_runtime.protocol.errors import YuukiError
@@ -47,7 +48,7 @@ class Mirror:
             feed.end()
         return feed
 
-    def tell(self, event: Cleared | Trouble | Lost | Restored) -> None:
+    def tell(self, event: Notice) -> None:
         for feed in self._feeds:
             feed.tell(event)
 
@@ -68,6 +69,8 @@ class Mirror:
                 feed.appended(line)
         elif line["type"] == "error" and line.get("sessionId"):
             self.tell(Trouble(line["sessionId"], YuukiError(line["code"], line["message"])))
+        elif line["type"].startswith("speech."):
+            self.tell(typed(line, Speech))
 
     def put(self, record: Event) -> None:
         if not self.view.put(record):

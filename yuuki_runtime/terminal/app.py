@@ -11,11 +11,11 @@ from textual.containers import Horizontal
 from textual.events import Key
 from textual.widgets import Static
 
-from yuuki_runtime.client import Appended, Changed, Cleared, Restored, Trouble, YuukiError
+from yuuki_runtime.client import Appended, Changed, Cleared, Lost, Restored, Speech, Trouble, YuukiError
 from yuuki_runtime.client.events import News
 from yuuki_runtime.protocol.records import Approval, Question, Record, Session
 from yuuki_runtime.system.text import inert
-from yuuki_runtime.terminal import keys, status
+from yuuki_runtime.terminal import dictation, keys, status
 from yuuki_runtime.terminal.actions import asking, models, prompting, sessions
 from yuuki_runtime.terminal.clipboard import copy_on_mac
 from yuuki_runtime.terminal.completion import Completion
@@ -51,6 +51,7 @@ class Terminal(App[None]):
         self.desks, self.client, self.owns_runtime = desks, desks.client, owns_runtime
         self.same_installation = same_installation
         self.history, self.completion = History(), Completion(self)
+        self.dictation = dictation.Dictation(self)
         self.transcript = Transcript(self.client.view, desks.current)
         self.composer = Composer(self._claim_key, self._claim_paste, self._edited)
         self.card = Card(lambda: bool(self.composer.text), self.draw)
@@ -58,7 +59,7 @@ class Terminal(App[None]):
         self._activity, self._footer = Panel(id="activity"), Panel(id="footer")
         self._feed = self.client.events()
         self._next_frame = 0.0
-        self._frame_due = self._tick_due = self._fetching = False
+        self._frame_due = self._tick_due = self._fetching = self._dictation_lost = False
 
     @property
     def desk(self) -> Desk:
@@ -67,6 +68,9 @@ class Terminal(App[None]):
     @property
     def line_width(self) -> int:
         return self.size.width - 2
+
+    def can(self, op: str) -> bool:
+        return op in self.client.runtime.capabilities
 
     def compose(self) -> ComposeResult:
         yield self.transcript
@@ -192,12 +196,15 @@ class Terminal(App[None]):
         lines = status.activity(
             self.desks, width, tools_only=self.transcript.tools_only, drafting=bool(self.composer.text)
         )
+        lines += self.dictation.rows(width)
         if self.remark:
             lines += prose(self.remark[0], width, self.remark[1])[:MAX_REMARK_ROWS]
         self._activity.show(lines)
         self._footer.show(self.completion.rows(width) or [status.footer(self.desks, width)])
         run = self.desk.outline.active_run()
         hint = "Steer with enter, or queue with tab" if run and run.kind == "prompt" else "Ask anything"
+        if self.can("speech.start") and not (run or self.dictation.active):
+            hint += f", or dictate with {dictation.KEY}"
         self.composer.placeholder = "Type an answer" if self.card.takes_text else "" if self.card.asked else hint
 
     def _frame(self) -> None:
@@ -249,8 +256,13 @@ class Terminal(App[None]):
                 self.desks.reload(session_id)
             case Trouble(error=error):
                 self.say(error.message, BAD)
+            case Speech():
+                self.dictation.hear(news)
+            case Lost():
+                self._dictation_lost |= self.dictation.lose()
             case Restored():
-                self.say(f"{self.client.cause[-400:]} Yuuki has reconnected and caught up.", WARNING)
+                loss, self._dictation_lost = " The dictation was lost." * self._dictation_lost, False
+                self.say(f"{self.client.cause[-400:]} Yuuki has reconnected and caught up.{loss}", WARNING)
 
     def _changed(self, record: Record) -> None:
         if not (desk := self.desks.by_session.get(record.session_id)):

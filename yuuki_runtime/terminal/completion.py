@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.terminal.actions.table import ACTIONS
+from yuuki_runtime.terminal.actions.table import ACTIONS, offered
 from yuuki_runtime.terminal.desks import unless_replaying
 from yuuki_runtime.terminal.drawing.lines import Line
 from yuuki_runtime.terminal.widgets.panel import Option, option_rows
@@ -68,7 +68,9 @@ class Completion:
         self._ui.composer.add(self.options[self._chosen].value)
 
     def _offer_commands(self) -> None:
-        own = [Option(f"/{name} ", f"/{name}", action.summary, action.key) for name, action in ACTIONS.items()]
+        own = [
+            Option(f"/{name} ", f"/{name}", action.summary, action.key) for name, action in offered(self._ui).items()
+        ]
         listed = [option for option in self._listed if option.label[1:] not in ACTIONS]
         self.options = matching([*own, *listed], self._word[1:])
         self._chosen = min(self._chosen, max(len(self.options) - 1, 0))

@@ -24,6 +24,10 @@ def claim(ui: "Terminal", event: Key) -> bool:
         if not ui.card.page(_PAGES[event.key] * 5):
             ui.transcript.move(lines)
         return True
+    if event.key == "escape" and ui.dictation.active:
+        ui.card.hold()
+        ui.dictation.cancel()
+        return True
     return _completing(ui, event) or _answering(ui, event) or _composing(ui, event.key) or _shortcut(ui, event.key)
 
 

@@ -52,8 +52,10 @@ def recall(ui: "Terminal", back: int) -> None:
 
 
 def interrupt(ui: "Terminal") -> None:
-    """Ctrl+C clears the draft, which the history keeps; or else stops the run; or else quits."""
-    if ui.composer.text:
+    """Ctrl+C cancels a dictation; or clears the draft, which the history keeps; or stops the run; or else quits."""
+    if ui.dictation.active:
+        ui.dictation.cancel()
+    elif ui.composer.text:
         ui.history.add(ui.take_draft())
     elif ui.remark and ui.remark[0] == _PRESS_AGAIN:
         ui.call_later(ui.action_quit)
@@ -73,6 +75,12 @@ async def stop(ui: "Terminal", _: str) -> None:
         except YuukiError:
             desk.stopping = None
             raise
+
+
+async def dictate(ui: "Terminal", _: str) -> None:
+    if not ui.can("speech.start"):
+        return ui.say("This runtime offers no dictation.")
+    return await ui.dictation.toggle()
 
 
 async def withdraw(ui: "Terminal", _: str) -> None:

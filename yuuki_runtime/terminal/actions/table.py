@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rich.segment import Segment
 
-from yuuki_runtime.terminal.actions import models, prompting, reading, runs, sessions
+from yuuki_runtime.terminal import dictation
+from yuuki_runtime.terminal.actions import models, prompting, reading, runs, sessions, updates
 from yuuki_runtime.terminal.drawing.ink import ACCENT
 from yuuki_runtime.terminal.drawing.lines import clip
 from yuuki_runtime.terminal.widgets.sheet import Sheet
@@ -17,12 +18,16 @@ Run = Callable[["Terminal", str], Awaitable[None]]
 
 
 class Action(NamedTuple):
-    """`run` gets what follows the name. The `key` calls it too, unless there is an `on_key`."""
+    """`run` gets what follows the name. The `key` calls it too, unless there is an `on_key`.
+
+    It is offered only if the runtime has the command that it `needs`.
+    """
 
     summary: str
     run: Run
     key: str = ""
     on_key: Run | None = None
+    needs: str = ""
 
 
 _TYPING_KEYS = {
@@ -36,8 +41,12 @@ _TYPING_KEYS = {
 }
 
 
+def offered(ui: "Terminal") -> dict[str, Action]:
+    return {name: action for name, action in ACTIONS.items() if not action.needs or ui.can(action.needs)}
+
+
 async def _help(ui: "Terminal", _: str) -> None:
-    keys = _TYPING_KEYS | {action.key: action.summary for action in ACTIONS.values() if action.key}
+    keys = _TYPING_KEYS | {action.key: action.summary for action in offered(ui).values() if action.key}
     lines = [clip([Segment(f"{key:<13}", ACCENT), Segment(does)], ui.line_width) for key, does in keys.items()]
     await ui.ask(Sheet("Keys", about=lines, placeholder=""))
 
@@ -55,6 +64,9 @@ ACTIONS = {
     "attach": Action("Attach an image or a text file", prompting.attach),
     "paste": Action("Attach the clipboard's image", prompting.attach_clipboard, "ctrl+v"),
     "detach": Action("Remove the attachments", prompting.detach),
+    "dictate": Action(
+        "Start or finish dictating into the draft", prompting.dictate, dictation.KEY, needs="speech.start"
+    ),
     "stop": Action("Stop the run", prompting.stop, "esc"),
     "withdraw": Action("Take back the last steer or queued prompt", prompting.withdraw),
     "settle": Action("Say whether a call with an unknown outcome happened", runs.settle),
@@ -70,6 +82,7 @@ ACTIONS = {
     "fork": Action("Go on in a copy of the session", sessions.fork),
     "export": Action("Save the session as Markdown", sessions.export),
     "delete": Action("Delete the session", sessions.delete),
+    "update": Action("Check for a newer Yuuki", updates.check, needs="update.check"),
     "reconnect": Action("Start the runtime again", sessions.reconnect),
     "quit": Action("Quit", sessions.leave, "ctrl+d"),
 }
