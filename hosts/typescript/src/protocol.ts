@@ -45,6 +45,11 @@ export type Command =
   | KeyList
   | SettingsGet
   | SettingsSave
+  | SpeechStart
+  | SpeechAudio
+  | SpeechStop
+  | SpeechCancel
+  | UpdateCheck
   | DaemonStatus
   | DaemonListen
   | DevicePair
@@ -54,6 +59,10 @@ export type Output =
   | Reply
   | ErrorLine
   | Delta
+  | SpeechState
+  | SpeechPartial
+  | SpeechFinal
+  | SpeechError
   | Session
   | Run
   | Message
@@ -577,6 +586,49 @@ export interface SettingsSave {
   };
 }
 /**
+ * Begin a dictation. With `sampleRate`, a host's audio is raw mono 16-bit samples, and otherwise an audio file.
+ */
+export interface SpeechStart {
+  op: "speech.start";
+  id?: string | number | null;
+  source?: ("file" | "host" | "microphone") | null;
+  path?: string | null;
+  sampleRate?: number | null;
+  language?: string | null;
+}
+/**
+ * The next piece of a host's audio.
+ */
+export interface SpeechAudio {
+  op: "speech.audio";
+  id?: string | number | null;
+  data: string;
+  speechId?: string | null;
+}
+/**
+ * End the recording, and transcribe it.
+ */
+export interface SpeechStop {
+  op: "speech.stop";
+  id?: string | number | null;
+  speechId?: string | null;
+}
+/**
+ * End the dictation with no transcript.
+ */
+export interface SpeechCancel {
+  op: "speech.cancel";
+  id?: string | number | null;
+  speechId?: string | null;
+}
+/**
+ * Read the configured manifest. Nothing is installed.
+ */
+export interface UpdateCheck {
+  op: "update.check";
+  id?: string | number | null;
+}
+/**
  * Which daemon this is, and how busy.
  */
 export interface DaemonStatus {
@@ -651,6 +703,35 @@ export interface Delta {
   sessionId: string;
   field: "output" | "reasoning" | "text" | (string & {});
   text: string;
+}
+/**
+ * `idle` is a dictation's last line.
+ */
+export interface SpeechState {
+  type: "speech.state";
+  state: "idle" | "loading" | "recording" | "starting" | "transcribing" | (string & {});
+  text?: string | null;
+  speechId?: string;
+}
+/**
+ * All the text so far.
+ */
+export interface SpeechPartial {
+  type: "speech.partial";
+  text: string;
+  speechId?: string;
+}
+export interface SpeechFinal {
+  type: "speech.final";
+  text: string;
+  language?: string | null;
+  speechId?: string;
+}
+export interface SpeechError {
+  type: "speech.error";
+  code: string;
+  message: string;
+  speechId?: string;
 }
 /**
  * A conversation in one workspace. Its `times` are `created` and `updated`.
@@ -1457,6 +1538,20 @@ export interface Device {
 export interface Devices {
   devices: Device[];
 }
+export interface SpeechRef {
+  speechId: string;
+}
+/**
+ * `version` is the installed one.
+ */
+export interface Update {
+  status: "current" | "invalid" | "newer" | (string & {});
+  version: string;
+  message: string;
+  latest?: string | null;
+  url?: string | null;
+  notes?: string | null;
+}
 
 export type AnyRecord = Session | Run | Message | ToolCall | Steer | Approval | Question | Plan | Job | Notice | Rewind;
 
@@ -1505,6 +1600,11 @@ export interface Operations {
   "key.list": { command: KeyList; result: Keys };
   "settings.get": { command: SettingsGet; result: SettingsView };
   "settings.save": { command: SettingsSave; result: SettingsView };
+  "speech.start": { command: SpeechStart; result: SpeechRef };
+  "speech.audio": { command: SpeechAudio; result: Accepted };
+  "speech.stop": { command: SpeechStop; result: Accepted };
+  "speech.cancel": { command: SpeechCancel; result: Accepted };
+  "update.check": { command: UpdateCheck; result: Update };
   "daemon.status": { command: DaemonStatus; result: DaemonState };
   "daemon.listen": { command: DaemonListen; result: Listening };
   "device.pair": { command: DevicePair; result: Pairing };

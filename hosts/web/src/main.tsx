@@ -1,4 +1,5 @@
 import { createRoot } from "react-dom/client";
+import { followDictation } from "./composer/dictation";
 import { App } from "./frame/App";
 import { locale } from "./labels";
 import { clientMade, connect } from "./state/connection";
@@ -8,4 +9,5 @@ import "./styles/index.css";
 document.documentElement.lang = locale;
 createRoot(document.getElementById("app") as HTMLElement).render(<App />);
 void clientMade.then(follow);
+void clientMade.then(followDictation);
 void connect();

@@ -14,6 +14,7 @@ import { lacksModel, useSetup } from "../state/setup";
 import { complain } from "../state/toasts";
 import { useStopping } from "../state/unsettled";
 import { AttachButton, Attachments, attach } from "./Attachments";
+import { DictateButton, DictationStatus } from "./DictationControls";
 import { Editor } from "./Editor";
 import { focusComposer } from "./focus";
 import { canSteer, isSendable, questionFor, send, stop } from "./send";
@@ -43,6 +44,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
         attach(draftKey, event.dataTransfer.files);
       }}
     >
+      <DictationStatus />
       <Attachments draftKey={draftKey} attachments={draft.attachments} />
       <Editor
         draftKey={draftKey}
@@ -61,6 +63,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
             <ListEnd /> <span className="wide-only">{t.queue}</span>
           </button>
         )}
+        <DictateButton draftKey={draftKey} questionId={question?.id} />
         {run && (
           <IconButton
             className="round stop"

@@ -7,6 +7,7 @@ import { complain, dismiss } from "../state/toasts";
 import { isActive, isQuestion, unsettled, useStopAsked } from "../state/unsettled";
 import { JUMP_EVENT } from "../transcript/scrolling";
 import { actionIn, commandIn } from "./actions";
+import { moveDictationTo } from "./dictation";
 
 let starting: Promise<string> | undefined;
 
@@ -94,6 +95,7 @@ async function startSession(draft: Draft, next: Choices): Promise<string> {
   if (!usePlace.getState().sessionId) {
     editDraft(sessionId, draftOf(NEW));
     editDraft(NEW, EMPTY);
+    moveDictationTo(sessionId);
     show(sessionId);
   }
   return sessionId;

@@ -10,6 +10,7 @@ import { refreshSetup, saveSettings, useSetup } from "../state/setup";
 import { Dialog, openDialog } from "./Dialog";
 import { MODES } from "./ModeDialog";
 import { ModelDialog } from "./ModelDialog";
+import { UpdateCheck } from "./UpdateCheck";
 
 const SHORTCUTS = [
   [t.newLine, "Shift Enter"],
@@ -85,6 +86,7 @@ export function SettingsDialog() {
       <section>
         <h3>{t.about}</h3>
         <Pair name="Yuuki">{client.runtime?.version}</Pair>
+        {can("update.check") && <UpdateCheck />}
       </section>
     </Dialog>
   );

@@ -1,4 +1,5 @@
 import { flushSync } from "react-dom";
+import { cancelDictation, useDictation } from "../composer/dictation";
 import { focusComposer } from "../composer/focus";
 import { stop } from "../composer/send";
 import { show, usePlace } from "../state/place";
@@ -29,6 +30,7 @@ export function onShortcut(event: KeyboardEvent): void {
   else if (chord === "shift+o") goTo();
   else if (chord === ".") stop();
   else if (event.key === "Escape" && usePlace.getState().drawer) goTo(usePlace.getState().sessionId);
+  else if (event.key === "Escape" && !event.defaultPrevented && useDictation.getState().state) cancelDictation();
   else return;
   event.preventDefault();
 }

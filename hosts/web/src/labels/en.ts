@@ -211,6 +211,10 @@ export const en = {
   addKey: "Add a key",
   keySources: { host: "Entered here", environment: "Environment", keyring: "System keyring", vault: "Encrypted file" },
   about: "About",
+  updates: "Updates",
+  checkForUpdate: "Check for an update",
+  checkingForUpdate: "Checking…",
+  getUpdate: "Get the new version",
   shortcuts: "Keyboard",
   newLine: "New line",
   usage: "Usage",
@@ -221,6 +225,25 @@ export const en = {
   tokens: (input: string, output: string) => `${input} in · ${output} out`,
   unreported: (n: number) => `usage not reported for ${n} ${n === 1 ? "request" : "requests"}`,
   unpriced: (n: number) => `price not known for ${n} ${n === 1 ? "request" : "requests"}`,
+
+  dictate: "Dictate",
+  finishDictation: "Finish dictating",
+  cancelDictation: "Cancel the dictation",
+  dictationStates: {
+    starting: "Opening the microphone…",
+    recording: "Recording",
+    loading: "Loading the speech model…",
+    transcribing: "Transcribing…",
+  },
+  heardNothing: "No speech was heard.",
+  dictatedElsewhere: "The transcript is in the draft of the session in which you began to dictate.",
+  dictationLost: "The connection ended, and the dictation with it.",
+  microphoneNeedsHttps: "A browser offers its microphone only to a page on HTTPS or on localhost.",
+  microphoneErrors: {
+    NotAllowedError: "This page may not use the microphone. Allow it in the browser's settings for this site.",
+    NotFoundError: "No microphone was found.",
+    NotReadableError: "The microphone could not be opened. Another program may be using it.",
+  } as Record<string, string>,
 
   connecting: "Connecting…",
   lostDaemon:

@@ -5,7 +5,8 @@ const MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome
 
 export function launch(): Promise<Browser> {
   const executablePath = process.env.CHROMIUM ?? [MAC_CHROME, "/usr/bin/chromium"].find(existsSync);
-  return chromium.launch({ executablePath });
+  const args = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"];
+  return chromium.launch({ executablePath, args });
 }
 
 /** `problems` collects what must never happen: an uncaught error, a breach of the CSP, a request to another host. */

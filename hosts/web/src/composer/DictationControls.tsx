@@ -1,0 +1,52 @@
+import { Check, Mic, X } from "lucide-react";
+import { named, t } from "../labels";
+import { IconButton } from "../parts/IconButton";
+import { can, useConnection } from "../state/connection";
+import { cancelDictation, finishDictation, startDictation, useDictation } from "./dictation";
+import { focusComposer } from "./focus";
+
+export function DictateButton({ draftKey, questionId }: { draftKey: string; questionId?: string }) {
+  const connected = useConnection(({ status }) => status.state === "connected");
+  const active = useDictation(({ state }) => state !== undefined);
+  const listening = useDictation(({ listening }) => listening);
+  if (!can("speech.start")) return null;
+  return (
+    <IconButton
+      className={active ? "round dictating" : "round"}
+      icon={active ? Check : Mic}
+      label={active ? t.finishDictation : t.dictate}
+      disabled={active ? !listening : !connected}
+      onClick={() => {
+        if (active) finishDictation();
+        else void startDictation(draftKey, questionId);
+        focusComposer();
+      }}
+    />
+  );
+}
+
+/** In every session, so that an open microphone is never out of sight. */
+export function DictationStatus() {
+  const { state, note, partial } = useDictation();
+  if (state === undefined) return null;
+  return (
+    <div className="dictation" data-testid="dictation" data-status={state}>
+      <div className="cluster">
+        <Mic className={state === "recording" ? "danger" : ""} />
+        <span className="grow" role="status">
+          {named(t.dictationStates, state)} <span className="faint">{note}</span>
+        </span>
+        <IconButton
+          className="small"
+          icon={X}
+          label={t.cancelDictation}
+          onClick={() => {
+            cancelDictation();
+            focusComposer();
+          }}
+        />
+      </div>
+      {partial && <p>{partial}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,36 @@
+import type { Result } from "@yuuki/client";
+import { useState } from "react";
+import { t } from "../labels";
+import { useAction } from "../parts/async";
+import { Pair } from "../parts/Pair";
+import { Problem } from "../parts/Problem";
+import { client } from "../state/connection";
+
+export function UpdateCheck() {
+  const { run, busy, error } = useAction();
+  const [result, setResult] = useState<Result<"update.check">>();
+  async function check() {
+    setResult(undefined);
+    setResult(await client.request("update.check"));
+  }
+  const { url, notes } = result?.status === "newer" ? result : { url: undefined, notes: undefined };
+  return (
+    <>
+      <Pair name={t.updates}>
+        <button type="button" className="button" disabled={busy} onClick={() => run(check)}>
+          {busy ? t.checkingForUpdate : t.checkForUpdate}
+        </button>
+      </Pair>
+      <Problem text={error} />
+      <div className="stack" role="status" data-testid="update">
+        {result && <p>{result.message}</p>}
+        {notes && <p className="faint">{notes}</p>}
+        {url && /^https?:\/\//i.test(url) && (
+          <a href={url} title={url} target="_blank" rel="noopener noreferrer">
+            {t.getUpdate}
+          </a>
+        )}
+      </div>
+    </>
+  );
+}
