@@ -20,6 +20,10 @@ class Home(NamedTuple):
         return self.data / "worktrees"
 
     @property
+    def audio(self) -> Path:
+        return self.data / "speech"
+
+    @property
     def log_file(self) -> Path:
         return self.data / "yuuki.log"
 

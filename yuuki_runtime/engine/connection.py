@@ -22,6 +22,7 @@ from yuuki_runtime.system import environ
 if TYPE_CHECKING:
     from yuuki_runtime.engine.live import LiveSession
     from yuuki_runtime.engine.subscription import Subscription
+    from yuuki_runtime.speech.dictation import Dictation
 
 # How long a cancel waits for its turn before it takes effect ahead of its reply.
 CANCEL_PATIENCE_SECONDS = 0.02
@@ -30,7 +31,15 @@ MAX_DETACHED = 32
 LAST_COMMANDS = 1000
 _COMMAND_OVERHEAD_BYTES = 512
 # They store nothing that the host sends, and should not wait for the settings to load.
-_NOT_SCREENED = {"bootstrap", "shutdown", "run.cancel", "session.list", "session.open", "session.history"}
+_NOT_SCREENED = {
+    "bootstrap",
+    "shutdown",
+    "run.cancel",
+    "session.list",
+    "session.open",
+    "session.history",
+    "speech.audio",
+}
 
 
 class Connection:
@@ -50,6 +59,7 @@ class Connection:
         self.listening = True
         self.last_session: str | None = None
         self.subscriptions: dict[str, Subscription] = {}
+        self.dictation: Dictation | None = None
         self._on_full = on_full
         self._inbox: deque[tuple[Command | Error, int]] = deque()
         self._inbox_bytes = 0
@@ -60,7 +70,7 @@ class Connection:
         self.started: dict[str, str] = {}
         # From then on its commands are refused.
         self.leaving = False
-        self._unheard = False
+        self.unheard = False
         self._stirred = asyncio.Event()
         engine.connections.add(self)
 
@@ -85,15 +95,20 @@ class Connection:
 
     def stop_telling(self) -> None:
         """Nothing reaches the host any more, so nothing waits for it. What it has sent is still done."""
-        self._unheard = True
+        self.unheard = True
+        self.cancel_dictation()
         self.outbox.set_full(False)
         self._stirred.set()
+
+    def cancel_dictation(self) -> None:
+        if self.dictation:
+            self.dictation.cancel()
 
     async def settled(self) -> None:
         """Returns when the runs that it started have ended, or their sessions wait for a person."""
         for subscription in self.subscriptions.values():
             subscription.on_change = self._stirred.set
-        while not (self.leaving or self._unheard) and any(
+        while not (self.leaving or self.unheard) and any(
             self.subscriptions[session_id].live.view.is_under_way(run_id) for session_id, run_id in self.started.items()
         ):
             self._stirred.clear()
@@ -122,7 +137,7 @@ class Connection:
                 await self._send(await self._answer(command))
             self._inbox.popleft()
             self._inbox_bytes -= size
-            unheard += self._unheard
+            unheard += self.unheard
             if self._inbox and self.engine.daemon:
                 # A flood of commands that never wait would keep every other host out.
                 await asyncio.sleep(0)
@@ -131,6 +146,11 @@ class Connection:
         self.attended = self.listening = False
         self.engine.abandon_calls(self)
         self.engine.deny_if_unattended()
+        if self.dictation:
+            # Nobody is left to stop a recording.
+            if self.dictation.is_recording:
+                self.dictation.cancel()
+            await self.dictation.ended.wait()
         if self._detached:
             await asyncio.wait(self._detached)
 

@@ -61,6 +61,11 @@ class Engine:
 
                 self._sessions = Sessions(await Store.open(self.home.data), self.spawn)
                 await self._sessions.recover_all()
+                if self.home.audio.is_dir():
+                    from yuuki_runtime.system.sandbox.scratch import sweep
+
+                    # A killed runtime may have left a recording.
+                    sweep(str(self.home.audio))
         return self._sessions
 
     def warm(self) -> "asyncio.Future[object]":
@@ -126,6 +131,8 @@ class Engine:
     def interrupt(self) -> None:
         self.stopping = True
         self.abandon_calls(None)
+        for connection in self.connections:
+            connection.cancel_dictation()
         for runner in self.runners():
             runner.interrupt()
 

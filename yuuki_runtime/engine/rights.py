@@ -22,6 +22,7 @@ OPEN_TO_ALL = frozenset(
     run.start run.steer run.cancel approval.respond question.respond tool.call tool.respond tool.resolve
     path.find path.list model.list command.list mcp.list usage.query
     grant.list grant.revoke trust.list key.list settings.get
+    speech.start speech.audio speech.stop speech.cancel update.check
     """.split()  # noqa: SIM905
 )
 
@@ -49,6 +50,8 @@ def _stated(connection: "Connection", command: c.Command) -> str | None:
             return "import from a `path`, or without a `workspace`"
         case c.RunStart() if any(isinstance(each, str) or each.path for each in command.attachments):
             return "attach by `path`"
+        case c.SpeechStart() if command.source != "host":
+            return "transcribe the daemon's microphone or files"
     return None
 
 

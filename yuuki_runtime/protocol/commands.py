@@ -427,6 +427,38 @@ class SettingsSave(Command, frozen=True, kw_only=True, tag="settings.save"):
     settings: dict[str, Any]
 
 
+class SpeechStart(Command, frozen=True, kw_only=True, tag="speech.start"):
+    """Begin a dictation. With `sampleRate`, a host's audio is raw mono 16-bit samples, and otherwise an audio file."""
+
+    source: Literal["microphone", "file", "host"] | None = None
+    path: Label | None = None
+    sample_rate: Annotated[int, Meta(ge=8000, le=192_000)] | None = None
+    language: Annotated[str, Meta(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$")] | None = None
+
+
+class SpeechAudio(Command, frozen=True, kw_only=True, tag="speech.audio"):
+    """The next piece of a host's audio."""
+
+    data: bytes
+    speech_id: Name | None = None
+
+
+class SpeechStop(Command, frozen=True, kw_only=True, tag="speech.stop"):
+    """End the recording, and transcribe it."""
+
+    speech_id: Name | None = None
+
+
+class SpeechCancel(Command, frozen=True, kw_only=True, tag="speech.cancel"):
+    """End the dictation with no transcript."""
+
+    speech_id: Name | None = None
+
+
+class UpdateCheck(Command, frozen=True, kw_only=True, tag="update.check"):
+    """Read the configured manifest. Nothing is installed."""
+
+
 class DaemonStatus(Command, frozen=True, kw_only=True, tag="daemon.status"):
     """Which daemon this is, and how busy."""
 

@@ -39,4 +39,32 @@ class Delta(Event, frozen=True, tag="delta"):
     text: str
 
 
-Output = Reply | Error | Delta | AnyRecord
+class SpeechState(Event, frozen=True, tag="speech.state"):
+    """`idle` is a dictation's last line."""
+
+    state: Literal["starting", "recording", "loading", "transcribing", "idle"]
+    text: str | None = None
+    speech_id: str = ""
+
+
+class SpeechPartial(Event, frozen=True, tag="speech.partial"):
+    """All the text so far."""
+
+    text: str
+    speech_id: str = ""
+
+
+class SpeechFinal(Event, frozen=True, tag="speech.final"):
+    text: str
+    language: str | None = None
+    speech_id: str = ""
+
+
+class SpeechError(Event, frozen=True, tag="speech.error"):
+    code: str
+    message: str
+    speech_id: str = ""
+
+
+SpeechEvent = SpeechState | SpeechPartial | SpeechFinal | SpeechError
+Output = Reply | Error | Delta | SpeechEvent | AnyRecord

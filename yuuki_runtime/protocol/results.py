@@ -314,3 +314,18 @@ class Device(Result, frozen=True):
 
 class Devices(Result, frozen=True):
     devices: list[Device]
+
+
+class SpeechRef(Result, frozen=True):
+    speech_id: str
+
+
+class Update(Result, frozen=True):
+    """`version` is the installed one."""
+
+    status: Literal["newer", "current", "invalid"]
+    version: str
+    message: str
+    latest: str | None = None
+    url: str | None = None
+    notes: str | None = None

@@ -27,6 +27,7 @@ def _capabilities(connection: Connection) -> list[str]:
 @handles(Shutdown)
 async def shutdown(connection: Connection, command: Shutdown) -> Accepted:
     engine = connection.engine
+    connection.cancel_dictation()
     if engine.daemon:
         connection.leaving = True
     else:

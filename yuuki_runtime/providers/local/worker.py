@@ -3,7 +3,6 @@
 The engine lives here because loading holds the GIL throughout, and because only an exit frees its memory.
 """
 
-import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from yuuki_runtime.protocol.codec import encode_line
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.local.messages import Chat, Done, Failed, Piece, Progress, Ready, Report
 from yuuki_runtime.system import extras
+from yuuki_runtime.system.workers import take_stdout
 
 ANSWER_TOKENS = 1024
 # The engine has no error types, so its version is pinned and its words are matched.
@@ -32,7 +32,7 @@ class Engine:
                 "missing_extra",
                 f"Local models need the `local` extra ({error}). Run: {extras.command_for('local')}",
             ) from error
-        folder = weights.find(name, report)
+        folder = weights.find(name, lambda *progress: report(Progress(*progress)))
         report(Progress(f"Loading {name}"))
         self._library: Any = mistralrs
         # Smaller quantisations load far more slowly, and none at all doubles the memory.
@@ -70,13 +70,10 @@ class Engine:
 
 
 def main(name: str) -> None:
-    # The engine prints its log to stdout.
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    write = take_stdout()
 
     def report(message: Report) -> None:
-        output.write(encode_line(message))
-        output.flush()
+        write(encode_line(message))
 
     try:
         engine = Engine(name, report)

@@ -29,7 +29,7 @@ class Scratch:
 
     def __init__(self, parent: str) -> None:
         os.makedirs(parent, 0o700, exist_ok=True)
-        _sweep(parent)
+        sweep(parent)
         descriptor = None
         while descriptor is None:
             self.path = f"{os.path.realpath(parent)}/{PREFIX}{os.urandom(4).hex()}"
@@ -86,7 +86,7 @@ class Scratch:
         os.close(self._descriptor)
 
 
-def _sweep(parent: str) -> None:
+def sweep(parent: str) -> None:
     for name in os.listdir(parent):
         with suppress(OSError):
             path = f"{parent}/{name}"

@@ -1,0 +1,104 @@
+import os
+import shutil
+from functools import partial
+
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.config.settings import SpeechSettings
+from yuuki_runtime.engine.connection import Connection
+from yuuki_runtime.engine.dispatch import handles
+from yuuki_runtime.engine.settings import settings_of_user
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.commands import SpeechAudio, SpeechCancel, SpeechStart, SpeechStop
+from yuuki_runtime.protocol.errors import YuukiError, os_error_text
+from yuuki_runtime.protocol.events import SpeechError, SpeechEvent
+from yuuki_runtime.protocol.results import Accepted, SpeechRef
+from yuuki_runtime.speech.dictation import Dictation
+from yuuki_runtime.speech.orders import Start
+from yuuki_runtime.speech.spool import Spool
+from yuuki_runtime.system.workers import python_module
+
+# Each holds a model in memory.
+MAX_DICTATIONS = 4
+
+
+@handles(SpeechStart)
+async def start(connection: Connection, command: SpeechStart) -> SpeechRef:
+    engine, source = connection.engine, command.source or ("microphone" if command.path is None else "file")
+    if (source == "file") != (command.path is not None) or (command.sample_rate and source != "host"):
+        raise YuukiError("invalid_command", "speech.start: `path` goes with the source file, `sampleRate` with host.")
+    if earlier := connection.dictation:
+        if not earlier.is_settled:
+            raise YuukiError("busy", "A dictation is under way. Wait for its end, or send speech.cancel.")
+        await earlier.ended.wait()
+        engine.refuse_if_stopping()
+    if sum(bool(x.dictation and not x.dictation.is_settled) for x in engine.connections) >= MAX_DICTATIONS:
+        raise YuukiError("too_many", f"{MAX_DICTATIONS} dictations are under way. Try again after one has ended.")
+    settings = settings_of_user(engine.home).settings.speech
+    try:
+        spool = Spool(engine.home.audio, command.sample_rate) if source == "host" else None
+    except OSError as error:
+        raise YuukiError("store_error", f"The audio cannot be kept. {os_error_text(error)}") from None
+    path = spool.path if spool else command.path and os.path.join(connection.cwd, os.path.expanduser(command.path))
+    order = Start("microphone" if source == "microphone" else "file", path, command.language or settings.language)
+    dictation = connection.dictation = Dictation(order, spool, partial(_tell, connection))
+    if connection.unheard:
+        dictation.cancel()
+    engine.spawn(_run(dictation, order, engine.home, settings))
+    return SpeechRef(dictation.id)
+
+
+@handles(SpeechAudio)
+async def audio(connection: Connection, command: SpeechAudio) -> Accepted:
+    dictation = _named(connection, command.speech_id)
+    if not (dictation and dictation.is_recording):
+        raise YuukiError("already_settled", "That dictation is not recording.")
+    if not dictation.spool:
+        raise YuukiError("invalid_command", 'Only a dictation with `source: "host"` takes audio.')
+    dictation.take(command.data)
+    return Accepted()
+
+
+@handles(SpeechStop)
+async def stop(connection: Connection, command: SpeechStop) -> Accepted:
+    if dictation := _named(connection, command.speech_id):
+        dictation.stop()
+    return Accepted()
+
+
+@handles(SpeechCancel)
+async def cancel(connection: Connection, command: SpeechCancel) -> Accepted:
+    if dictation := _named(connection, command.speech_id):
+        dictation.cancel()
+    return Accepted()
+
+
+def _named(connection: Connection, speech_id: str | None) -> Dictation | None:
+    dictation = connection.dictation
+    return dictation if dictation and speech_id in (None, dictation.id) else None
+
+
+async def _run(dictation: Dictation, order: Start, home: Home, settings: SpeechSettings) -> None:
+    if order.source == "file" and not os.path.isfile(order.path or ""):
+        dictation.settle(SpeechError("bad_audio", codec.well_formed(f"There is no file {order.path}.")))
+    if settings.helper:
+        program, *arguments = settings.helper
+        program = _beside_settings(home, program) if "/" in program else shutil.which(program) or ""
+        if not os.path.isfile(program):
+            dictation.settle(SpeechError("helper_failed", f"There is no speech helper {settings.helper[0]!r}."))
+        helper = [program, *arguments]
+    else:
+        is_folder = settings.model[0] in "./~" or os.path.isdir(_beside_settings(home, settings.model))
+        model = _beside_settings(home, settings.model) if is_folder else settings.model
+        helper = [*python_module("yuuki_runtime.speech.whisper"), model]
+    await dictation.run(helper, home.data / "speech.log")
+
+
+def _beside_settings(home: Home, path: str) -> str:
+    """Never in the current folder, which may be a stranger's repository."""
+    return os.path.join(home.config, os.path.expanduser(path))
+
+
+def _tell(connection: Connection, event: SpeechEvent) -> None:
+    # A host that reads slowly gets only the newest of each type, in the order of those.
+    connection.outbox.forget_newest(key := f"{event.speech_id} {type(event).__name__}")
+    connection.outbox.send_newest(key, codec.encode_line(event))

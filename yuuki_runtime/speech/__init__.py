@@ -1,0 +1,1 @@
+"""Speech to text, by a helper program. The built-in one runs Whisper."""

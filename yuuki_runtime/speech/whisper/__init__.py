@@ -1,0 +1,1 @@
+"""The built-in helper. All of this runs in its own process."""
