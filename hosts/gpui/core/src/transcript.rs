@@ -1,0 +1,111 @@
+//! The rows of one session, kept up one record at a time so that a long history costs a frame nothing.
+
+use crate::markdown::{self, Block};
+use crate::record::{Fields, Record};
+use crate::view::View;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+/// `removed` rows at `index` gave way to `added` rows.
+#[derive(Debug, PartialEq)]
+pub struct Splice {
+    pub index: usize,
+    pub removed: usize,
+    pub added: usize,
+}
+
+/// A message's `seq` and length: one of them changes whenever its text does.
+type Revision = (u64, usize);
+type Blocks = Rc<[Block]>;
+
+#[derive(Default)]
+pub struct Transcript {
+    tools_only: bool,
+    rows: Vec<(u64, String)>,
+    splices: Vec<Splice>,
+    active_run: Option<String>,
+    prompts: BTreeMap<u64, String>,
+    parsed: RefCell<HashMap<String, (Revision, Blocks)>>,
+}
+
+impl Transcript {
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn row(&self, index: usize) -> Option<&str> {
+        self.rows.get(index).map(|(_, id)| id.as_str())
+    }
+
+    pub fn tools_only(&self) -> bool {
+        self.tools_only
+    }
+
+    pub fn active_run(&self) -> Option<&str> {
+        self.active_run.as_deref()
+    }
+
+    /// The approval or question that waits for the user.
+    pub fn prompt(&self) -> Option<&str> {
+        self.prompts.values().next().map(String::as_str)
+    }
+
+    pub fn take_splices(&mut self) -> Vec<Splice> {
+        std::mem::take(&mut self.splices)
+    }
+
+    pub fn blocks(&self, message: &Record) -> Blocks {
+        let (id, text) = (message.text("id"), message.text("text"));
+        let revision = (message.number("seq"), text.len());
+        let mut parsed = self.parsed.borrow_mut();
+        if parsed.get(id).is_none_or(|(known, _)| *known != revision) {
+            parsed.insert(id.into(), (revision, markdown::parse(text).into()));
+        }
+        parsed[id].1.clone()
+    }
+
+    pub(crate) fn rebuild(&mut self, view: &View, session: &str, tools_only: bool) {
+        let mut splices = self.take_splices();
+        splices.push(Splice { index: 0, removed: self.count(), added: 0 });
+        *self = Self { tools_only, splices, ..Self::default() };
+        view.records(session).into_iter().for_each(|record| self.update(record));
+    }
+
+    pub(crate) fn update(&mut self, record: &Record) {
+        let (id, pos) = (record.text("id"), record.number("pos"));
+        match (record.text("type"), record.text("status")) {
+            ("run", "running" | "waiting" | "cancelling") => self.active_run = Some(id.into()),
+            ("run", _) => drop(self.active_run.take_if(|active| active == id)),
+            ("approval" | "question", "pending") => drop(self.prompts.insert(pos, id.into())),
+            _ => drop(self.prompts.remove(&pos)),
+        }
+        match (self.rows.binary_search_by_key(&pos, |(pos, _)| *pos), self.shows(record)) {
+            (Ok(index), false) => {
+                self.rows.remove(index);
+                self.splices.push(Splice { index, removed: 1, added: 0 });
+            }
+            (Err(index), true) => {
+                self.rows.insert(index, (pos, id.into()));
+                match self.splices.last_mut() {
+                    Some(last) if (last.index..=last.index + last.added).contains(&index) => last.added += 1,
+                    _ => self.splices.push(Splice { index, removed: 0, added: 1 }),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn shows(&self, record: &Record) -> bool {
+        let status = record.text("status");
+        match record.text("type") {
+            _ if record.has("removed") => false,
+            "tool" | "job" => true,
+            _ if self.tools_only => false,
+            "message" => {
+                status == "streaming" || ["text", "reasoning", "refusal"].iter().any(|it| !record.text(it).is_empty())
+            }
+            _ => crate::wording::remark(record).is_some(),
+        }
+    }
+}

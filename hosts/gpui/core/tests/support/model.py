@@ -1,0 +1,14 @@
+"""The checkout's scripted model. Prints its address, and serves until stdin ends."""
+
+import sys
+
+from tests.support import steps
+from tests.support.model import MockModel
+
+model = MockModel()
+model.on("存一条笔记").calls("write_file", path="笔记.md", content="你好\u202e").says("写好", "了 👋")
+model.on("Hold").holds(steps.text("Half"))
+model.on("Hello").says("Hi")
+model.on("Ask").calls("ask_user", question="Which?", choices=["A", "B"]).says("Noted")
+print(model.url, flush=True)
+sys.stdin.read()
