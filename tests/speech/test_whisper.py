@@ -19,7 +19,7 @@ SENTENCE = "This is a test. Please open the door."
 def whisper(home, tmp_path):
     home.set(speech={"model": MODEL})
     # No test may reach the machine's own microphone.
-    (tmp_path / "alsa.conf").write_text("")
+    (tmp_path / "alsa.conf").write_text("pcm.default { type pulse }\nctl.default { type pulse }\n")
     home.env |= {"ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf"), "PULSE_SERVER": f"unix:{tmp_path}/pulse"}
 
 
@@ -32,7 +32,6 @@ def clip(workspace):
 @pytest.fixture
 def play(home, tmp_path):
     """Plays a clip into a microphone that is made up, on a sound server of the test's own."""
-    (tmp_path / "alsa.conf").write_text("pcm.default { type pulse }\nctl.default { type pulse }\n")
     modules = [f"module-native-protocol-unix socket={tmp_path}/pulse auth-anonymous=1", "module-null-sink"]
     command = ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", *(f"--load={x}" for x in modules)]
     with subprocess.Popen(command, env=home.environment(), stderr=subprocess.DEVNULL) as server:

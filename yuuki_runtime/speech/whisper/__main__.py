@@ -76,7 +76,7 @@ class Helper:
 
 def main(name: str) -> None:
     helper = Helper()
-    if not all(map(find_spec, ("faster_whisper", "sounddevice"))):
+    if not all(map(find_spec, ("faster_whisper", "opencc", "sounddevice"))):
         message = f"Dictation needs the `speech` extra. Run: {extras.command_for('speech')}"
         return helper.tell(SpeechError("missing_extra", message))
     threading.Thread(target=helper.attempt, args=(helper.listen,), daemon=True).start()

@@ -5,6 +5,7 @@ from typing import Any
 
 from faster_whisper import WhisperModel
 from faster_whisper.utils import _MODELS as SIZES
+from opencc import OpenCC
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system import hub
@@ -15,8 +16,6 @@ _NAMING = (
     'Set `model` under [speech] to a size such as "small", to OWNER/NAME of a CTranslate2 Whisper model on '
     "huggingface.co, or to a folder."
 )
-# Whisper writes Chinese in either script and without punctuation, unless the text before shows it how.
-_SIMPLIFIED, _TRADITIONAL = "以下是普通话的句子，用简体中文。", "以下是國語的句子，用繁體中文。"
 
 
 def load(name: str, report: hub.Report) -> Any:
@@ -35,13 +34,13 @@ def transcribe(whisper: Any, samples: Any, tag: str | None) -> tuple[str, Iterab
     if language and language not in whisper.supported_languages:
         raise YuukiError("no_model", f"This model does not know the language {tag!r}.")
     # Without the filter for voice, Whisper makes up words for silence.
-    options = {"vad_filter": True, "language": language or None}
-    segments, info = whisper.transcribe(samples, **options)
+    segments, info = whisper.transcribe(samples, language or None, vad_filter=True)
+    texts: Iterable[str] = (segment.text for segment in segments)
     if info.language == "zh":
+        # Whisper writes either script. A prompt would steer it, but can turn up in the transcript.
         traditional = {"tw", "hk", "mo", "hant"} & {*variants} and "hans" not in variants
-        options |= {"language": "zh", "initial_prompt": _TRADITIONAL if traditional else _SIMPLIFIED}
-        segments, _ = whisper.transcribe(samples, **options)
-    return info.language, (segment.text for segment in segments)
+        texts = map(OpenCC("s2t" if traditional else "t2s").convert, texts)
+    return info.language, texts
 
 
 def _missing(files: Collection[str], folder: Path | None) -> list[str]:
