@@ -32,7 +32,8 @@ pub fn choose_fonts(cx: &mut App) {
         found.unwrap_or(".SystemUIFont").into()
     };
     let text: &[_] = if cfg!(target_os = "macos") { &[] } else { &["Inter", "Noto Sans", "DejaVu Sans"] };
-    cx.set_global(Fonts { text: first(text), code: first(&["Menlo", "JetBrains Mono", "DejaVu Sans Mono"]) });
+    // Code fonts without ligatures, so that a command reads character by character.
+    cx.set_global(Fonts { text: first(text), code: first(&["Menlo", "JetBrains Mono NL", "DejaVu Sans Mono"]) });
 }
 
 pub fn colour(tone: Tone) -> gpui::Rgba {
@@ -60,7 +61,7 @@ pub fn rest() -> Div {
 
 /// The centred column that the conversation is read in.
 pub fn column(content: impl IntoElement) -> Div {
-    div().w_full().flex().justify_center().child(div().w_full().min_w_0().max_w(px(820.)).px_6().child(content))
+    div().w_full().child(div().mx_auto().max_w(px(820.)).px_6().child(content))
 }
 
 pub fn small(tone: Tone, text: impl Into<SharedString>) -> Div {

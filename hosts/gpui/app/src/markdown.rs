@@ -21,6 +21,8 @@ pub fn draw(blocks: &[Block], cx: &App) -> Div {
 /// Shown while the pointer is over `group`.
 pub fn copy(id: impl Into<ElementId>, group: &'static str, text: String) -> Stateful<Div> {
     link(id, "Copy")
+        .px_1()
+        .bg(rgb(PANEL))
         .opacity(0.)
         .group_hover(group, |style| style.opacity(1.))
         .on_click(move |_, _, cx| cx.write_to_clipboard(ClipboardItem::new_string(text.clone())))

@@ -52,7 +52,7 @@ impl Shell {
             .when(!reasoning.is_empty(), |it| it.child(row().child(self.fold(message, label.into(), cx))))
             .when(unfolded, |it| it.child(thought()))
             .when(!text.is_empty(), |it| {
-                it.child(markdown::draw(&transcript.blocks(message), cx).pr_10())
+                it.child(markdown::draw(&transcript.blocks(message), cx))
                     .child(markdown::copy("copy", "answer", text.into()).absolute().bottom_0().right_0())
             })
             .children(footnote.map(|text| small(Tone::Quiet, text)))

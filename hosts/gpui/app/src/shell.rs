@@ -38,7 +38,7 @@ impl Shell {
             edited: Desk::list_sessions,
         };
         let reply = Purpose {
-            placeholder: "In your own words…",
+            placeholder: "Or reply to Yuuki…",
             editor: |desk| &mut desk.reply,
             submit: |desk, _| desk.send_reply(),
             edited: |_| {},

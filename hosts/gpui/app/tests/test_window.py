@@ -18,7 +18,7 @@ YUUKI = Path(sys.executable).with_name("yuuki")
 TRANSCRIPT = "800x440+260+70"
 ANSWER = """## 笔记已保存
 
-I saved it as `笔记.md`. 这条笔记记录了**明天的安排**，之后可以随时修改；如果还需要别的内容，告诉我就可以，我会接着写下去。
+I saved it as `笔记.md`. 这条笔记记录了**明天的安排**，之后可以随时修改；如果还需要别的内容，告诉我就可以。
 
 1. 上午：review the *parser*
 2. 下午：发布新版本
@@ -55,11 +55,17 @@ def add_keys(characters):
 
 
 class Window:
-    def __init__(self, log):
-        self.log = log
+    def __init__(self, pid, log):
+        self.pid, self.log = pid, log
         self.id = until(lambda: xdotool("search", "--onlyvisible", "--name", "^Yuuki$"))
         xdotool("windowfocus", "--sync", self.id)
         until(lambda: '"sessions"' in self.heard())
+        until(self.is_drawn)
+
+    def is_drawn(self):
+        # With no window manager, gpui starts drawing only after an event.
+        xdotool("mousemove", "--window", self.id, 1, 1, "mousemove_relative", 1, 1)
+        return any(self.pixels())
 
     def heard(self):
         return self.log.read_text(errors="replace") if self.log.exists() else ""
@@ -73,17 +79,26 @@ class Window:
     def pixels(self, area=TRANSCRIPT):
         return subprocess.check_output(["import", "-window", self.id, "-crop", area, "rgb:-"])
 
-    def settled(self):
-        def still():
-            before = self.pixels()
-            time.sleep(1)
-            return before == self.pixels() and before
+    def wait_idle(self):
+        """A debug build on software Vulkan can be seconds behind its input."""
 
-        return until(still)
+        def ticks():
+            return int(Path(f"/proc/{self.pid}/stat").read_text().split()[13])
+
+        def idle():
+            before = ticks()
+            time.sleep(0.7)
+            return ticks() - before < 3
+
+        until(idle)
+
+    def stays_while_streaming(self):
+        before, size = self.pixels(), self.log.stat().st_size
+        until(lambda: self.log.stat().st_size > size + 25_000)
+        return self.pixels() == before and before
 
     def photograph(self, name):
         if folder := os.environ.get("SCREENSHOTS"):
-            self.settled()
             subprocess.run(["import", "-window", self.id, f"{folder}/{name}.png"], check=True)
 
 
@@ -101,14 +116,14 @@ def launch(tmp_path, model):
     provider = f'[providers.mock]\nwire = "openai-chat"\nbase_url = "{model.url}"'
     (home / "config.toml").write_text(f'model = "mock/scripted"\nmode = "ask"\n{provider}\n')
     env = {name: os.environ[name] for name in ("PATH", "DISPLAY", "XAUTHORITY") if name in os.environ}
-    env |= {"HOME": home, "YUUKI_HOME": home, "LANG": "C.UTF-8", "LOG": log}
+    env |= {"HOME": home, "YUUKI_HOME": home, "LANG": "C.UTF-8", "LOG": log, "XDG_RUNTIME_DIR": home}
     env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.null.Keyring"
     apps = []
 
     def launch(*options):
         runtime = ["sh", "-c", '"$@" | tee "$LOG"', "sh", YUUKI, "serve", *options]
         apps.append(subprocess.Popen([TARGET / "debug/yuuki-gpui", "--", *runtime], cwd=workspace, env=env))
-        return Window(log)
+        return Window(apps[-1].pid, log)
 
     yield launch
     for app in apps:
@@ -127,51 +142,47 @@ def test_a_task_with_an_approval(launch, model, tmp_path):
     model.says(ANSWER)
     window = launch()
     add_keys("存一条笔记")
-    window.settled()
+    window.wait_idle()
     window.photograph("welcome")
     xdotool("type", "Save a note 存一条笔记\r")
     until(lambda: window.saw(type="approval", status="pending"))
     assert model.last.prompt == "Save a note 存一条笔记"
 
-    xdotool("type", "yes, and this draft is long enough to wrap. " * 3)
-    window.settled()
+    window.wait_idle()
+    xdotool("type", "yes 一条笔记")
+    xdotool("key", "ctrl+a", "ctrl+x", *["ctrl+v"] * 12)
+    window.wait_idle()
     window.photograph("approval")
     assert not note.exists()
     xdotool("key", "ctrl+shift+y")
     until(lambda: window.saw(type="run", status="completed"))
     assert note.read_text() == "# 明天\nShip it\n"
+    window.wait_idle()
     window.photograph("answer")
 
     model.holds(steps.text("Half"))
     xdotool("key", "Return")
     until(lambda: window.saw(type="delta", text="Half"))
-    assert model.last.prompt.strip() == ("yes, and this draft is long enough to wrap. " * 3).strip()
-    window.settled()
+    assert model.last.prompt == "yes 一条笔记" * 12
+    window.wait_idle()
     xdotool("key", "ctrl+period")
     until(lambda: window.saw(type="run", status="cancelled"))
 
 
 def test_a_reader_who_scrolls_up_a_long_streaming_session_stays_there(launch):
     window = launch("--load", "10000")
-    window.settled()
+    window.wait_idle()
     window.click(100, 100)
     until(lambda: '"delta"' in window.heard())
+    until(lambda: not window.stays_while_streaming())
 
-    def scrolled_up():
-        window.click(660, 300, button=4, times=20)
-        return window.settled()
-
-    first = window.pixels()
-    until(lambda: window.pixels() != first)
-    place = scrolled_up()
-    size = window.log.stat().st_size
-    until(lambda: window.log.stat().st_size > size + 10_000)
-    assert window.pixels() == place
+    window.click(660, 300, button=4, times=10)
+    place = until(window.stays_while_streaming)
     window.photograph("history")
-    place, earlier = scrolled_up(), place
-    assert place != earlier
-
-    window.click(670, 625)
+    window.click(660, 300, button=4, times=10)
     until(lambda: window.pixels() != place)
-    latest = window.pixels()
-    until(lambda: window.pixels() != latest)
+    until(window.stays_while_streaming)
+
+    window.click(670, 635)
+    until(lambda: not window.stays_while_streaming())
+    assert not window.stays_while_streaming()

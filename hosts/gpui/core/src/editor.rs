@@ -82,8 +82,8 @@ impl Editor {
         self.replace(Some(self.selection()), "");
     }
 
-    /// Without a range, it replaces what is being composed, or else the selection. Returns where the text went.
-    pub fn replace(&mut self, range: Option<Range<usize>>, text: &str) -> Range<usize> {
+    /// Without a range, it replaces what is being composed, or else the selection.
+    pub fn replace(&mut self, range: Option<Range<usize>>, text: &str) {
         if self.marked.is_none() {
             self.history.push((self.text.clone(), self.caret));
             self.history.drain(..self.history.len().saturating_sub(UNDO_STEPS));
@@ -91,12 +91,12 @@ impl Editor {
         let range = range.or(self.marked.take()).unwrap_or(self.selection());
         self.text.replace_range(range.clone(), text);
         self.move_to(range.start + text.len(), false);
-        range.start..self.caret
     }
 
     /// `selected` is within `text`, in UTF-16 units.
     pub fn compose(&mut self, range: Option<Range<usize>>, text: &str, selected: Option<Range<usize>>) {
-        let placed = self.replace(range, text);
+        self.replace(range, text);
+        let placed = self.caret - text.len()..self.caret;
         if let Some(selected) = selected {
             self.anchor = placed.start + byte_offset(text, selected.start);
             self.caret = placed.start + byte_offset(text, selected.end);

@@ -81,6 +81,13 @@ fn diff(text: &str) -> Vec<Line> {
     text.lines().map(toned).collect()
 }
 
+/// The block's head already names a single file.
+fn without_lone_header(diff: &str) -> &str {
+    diff.split_once("\n@@")
+        .filter(|(_, rest)| !rest.contains("\n+++ "))
+        .map_or(diff, |(head, _)| &diff[head.len() + 1..])
+}
+
 fn step(item: &Value) -> Line {
     let (tone, mark) = match item.text("status") {
         "done" => (Tone::Quiet, '✓'),
@@ -105,7 +112,7 @@ pub fn call(record: &Record) -> Call {
         "command" => (display.text("command").into(), plain(output)),
         "diff" => (
             format!("{}  +{} −{}", display.text("path"), display.number("added"), display.number("removed")),
-            diff(&printable(display.text("diff"))),
+            diff(&printable(without_lone_header(display.text("diff")))),
         ),
         "matches" => {
             let found = |it: &Value| one_line(&format!("{}:{}  {}", it.text("path"), it["line"], it.text("text")));

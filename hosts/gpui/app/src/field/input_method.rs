@@ -40,7 +40,7 @@ impl EntityInputHandler for Field {
         _: &mut Window,
         cx: &mut Context<Self>,
     ) {
-        self.edit(cx, |editor| drop(editor.replace(range.map(|range| editor.to_bytes(range)), text)));
+        self.edit(cx, |editor| editor.replace(range.map(|range| editor.to_bytes(range)), text));
     }
 
     fn replace_and_mark_text_in_range(

@@ -41,7 +41,7 @@ impl Field {
     }
 
     fn insert(&self, text: &str, cx: &mut App) {
-        self.edit(cx, |editor| drop(editor.replace(None, text)));
+        self.edit(cx, |editor| editor.replace(None, text));
     }
 
     fn copy(&self, cut: bool, cx: &mut App) {
