@@ -18,7 +18,7 @@ def test_the_documented_host_streams_asks_and_stops(home, model, workspace):
     with subprocess.Popen(
         [sys.executable, "-c", source], stdin=-1, stdout=-1, cwd=workspace, env=variables, encoding="utf-8"
     ) as host:
-        print("Save a note\ny\nNo\nTell a story\n", file=host.stdin, flush=True)
+        print("Save a note\nYes\nNo\nTell a story\n", file=host.stdin, flush=True)
         gate.wait_reached()
         host.send_signal(signal.SIGINT)
         shown = host.communicate(timeout=PATIENCE)[0]

@@ -101,6 +101,21 @@ def test_what_is_no_audio_is_named(host, clip, workspace):
         assert outcome(host, start(host, path="bad.wav"))["code"] == "bad_audio"
 
 
+@pytest.mark.parametrize("container", ["webm", "ogg"])
+def test_a_hole_is_an_error_but_a_missing_end_is_not(host, clip, workspace, container):
+    import av
+
+    with av.open(clip) as source, av.open(path := workspace / f"clip.{container}", "w") as target:
+        stream = target.add_stream("libopus", rate=48000, layout="mono")
+        for frame in *source.decode(audio=0), None:
+            target.mux(stream.encode(frame))
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-100])
+    assert "test" in outcome(host, start(host, path=path.name))["text"]
+    path.write_bytes(whole[: len(whole) // 2] + bytes(600) + whole[len(whole) // 2 + 600 :])
+    assert outcome(host, start(host, path=path.name))["code"] == "bad_audio"
+
+
 def test_no_microphone_and_no_model_are_named(home, host, clip, tmp_path):
     assert outcome(host, start(host))["code"] == "no_microphone"
     assert outcome(host, start(host, path=clip.name, language="xx"))["code"] == "no_model"

@@ -14,7 +14,7 @@ Reasoning = Literal["off", "low", "medium", "high", "max"]
 Seconds = Annotated[float, Meta(gt=0, le=86_400, description="seconds, above 0 and up to 86400")]
 
 REGION = r"^[a-z]+(-[a-z0-9]+)+$"
-_LANGUAGE = r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$"
+LANGUAGE = r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$"
 _PORT = r"(\d{1,4}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
 _ADDRESS = rf"(?i)^https?://([\w.-]+|\[[0-9a-f:.]+\])(:{_PORT})?([/?]\S*)?$"
 
@@ -106,7 +106,7 @@ class HttpSettings(Table, frozen=True, kw_only=True):
 
 class SpeechSettings(Table, frozen=True, kw_only=True):
     model: Annotated[str, Meta(pattern=r"^[^\x00]+$", description='a size like "small", a name or a folder')] = "small"
-    language: Annotated[str, Meta(pattern=_LANGUAGE, description='a language tag, like "zh" or "en-GB"')] | None = None
+    language: Annotated[str, Meta(pattern=LANGUAGE, description='a language tag, like "zh" or "en-GB"')] | None = None
     helper: list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]] = []
 
 

@@ -433,7 +433,7 @@ class SpeechStart(Command, frozen=True, kw_only=True, tag="speech.start"):
     source: Literal["microphone", "file", "host"] | None = None
     path: Label | None = None
     sample_rate: Annotated[int, Meta(ge=8000, le=192_000)] | None = None
-    language: Annotated[str, Meta(pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}$")] | None = None
+    language: Name | None = None
 
 
 class SpeechAudio(Command, frozen=True, kw_only=True, tag="speech.audio"):

@@ -58,13 +58,13 @@ class Dictation:
         self._tell(outcome)
         self.cancel()
 
-    async def run(self, helper: Sequence[str], log: Path) -> None:
+    async def run(self, helper: Sequence[str], cwd: str, log: Path) -> None:
         try:
             with closing(Launcher()) as launcher, self._scope:
                 # The microphone must not open for a dictation that was cancelled before it began.
                 await anyio.lowlevel.checkpoint()
                 self._tell(SpeechState("recording" if self.spool else "starting"))
-                async with start_worker(launcher, helper, log) as worker, anyio.create_task_group() as tasks:
+                async with start_worker(launcher, helper, cwd, log) as worker, anyio.create_task_group() as tasks:
                     tasks.start_soon(self._direct, worker)
                     await self._listen(worker)
         except OSError as error:

@@ -55,7 +55,7 @@ class Worker:
 
 
 @asynccontextmanager
-async def start_worker(launcher: Launcher, argv: Sequence[str], log: Path) -> AsyncIterator[Worker]:
+async def start_worker(launcher: Launcher, argv: Sequence[str], cwd: str, log: Path) -> AsyncIterator[Worker]:
     """Leaving the block ends it, and waits until it is gone. Raises `OSError`."""
     passed = {name: value for name, value in os.environ.items() if any(fnmatchcase(name.upper(), p) for p in PASSED)}
     variables = passed | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "NO_COLOR": "1"}
@@ -63,7 +63,7 @@ async def start_worker(launcher: Launcher, argv: Sequence[str], log: Path) -> As
     with log.open("ab") as file:
         if file.tell() > LOG_BYTES:
             file.truncate(0)
-        async with launcher.start(argv, os.getcwd(), variables, stdin=True, stderr=file.fileno()) as child:
+        async with launcher.start(argv, cwd, variables, stdin=True, stderr=file.fileno()) as child:
             yield Worker(child, log)
 
 

@@ -15,6 +15,7 @@ Line = Callable[[Scene], object]
 ANSWER = Step(5)
 ENDLESS = Step(10_000, rate=10)
 SCHEMA = {"type": "array", "items": {"type": "integer"}}
+FINAL = '{"type":"speech.final","text":"Hello"}'
 PROMPT = '{"op":"run.start","text":"Go"}\n'
 
 
@@ -132,6 +133,22 @@ def extended(s: Scene) -> str:
     return session
 
 
+def check_update(s: Scene) -> None:
+    s.ask("settings.save", settings={"update_manifest": s.file('{"version": "9"}')})
+    s.ask("update.check")
+
+
+def dictate(s: Scene) -> None:
+    s.ask("settings.save", settings={"speech": {"helper": ["sh", "-c", f"read order; echo '{FINAL}'"]}})
+    for ending in "speech.cancel", "speech.stop":
+        s.ask("speech.start", source="host", sampleRate=16000)
+        s.ask("speech.audio", data="AAAA" * 160 * s.size.lines)
+        with s.timed():
+            s.ask(ending)
+            if ending == "speech.stop":
+                s.until("speech.final", None)
+
+
 SERVE: dict[str, Line] = {
     "`bootstrap`": lambda s: s.ask("bootstrap"),
     "`session.new`": lambda s: s.new(),
@@ -214,6 +231,8 @@ SERVE: dict[str, Line] = {
     ),
     "`tool.respond`": host_tool,
     "`tool.resolve`": resolve,
+    "`update.check`, a file": check_update,
+    "`speech.stop`, to a scripted helper's transcript": dictate,
     "`session.watch`": lambda s: s.ask("session.watch"),
 }
 

@@ -73,7 +73,7 @@ class Scene:
         with self.timed():
             return self.host.request(op, **fields)["result"]
 
-    def until(self, kind: str, status: str) -> Json:
+    def until(self, kind: str, status: str | None) -> Json:
         """The next such record since the last command."""
         while True:
             _, line = self.host.backlog.popleft() if self.host.backlog else self.host.receive()

@@ -1,9 +1,10 @@
 import os
+import re
 import shutil
 from functools import partial
 
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.settings import SpeechSettings
+from yuuki_runtime.config.settings import LANGUAGE, SpeechSettings
 from yuuki_runtime.engine.connection import Connection
 from yuuki_runtime.engine.dispatch import handles
 from yuuki_runtime.engine.settings import settings_of_user
@@ -26,6 +27,10 @@ async def start(connection: Connection, command: SpeechStart) -> SpeechRef:
     engine, source = connection.engine, command.source or ("microphone" if command.path is None else "file")
     if (source == "file") != (command.path is not None) or (command.sample_rate and source != "host"):
         raise YuukiError("invalid_command", "speech.start: `path` goes with the source file, `sampleRate` with host.")
+    if command.language and not re.fullmatch(LANGUAGE, command.language):
+        raise YuukiError(
+            "invalid_command", "speech.start: `language` is a tag such as en or zh-CN. Leave it out to detect it."
+        )
     if earlier := connection.dictation:
         if not earlier.is_settled:
             raise YuukiError("busy", "A dictation is under way. Wait for its end, or send speech.cancel.")
@@ -82,20 +87,17 @@ async def _run(dictation: Dictation, order: Start, home: Home, settings: SpeechS
         dictation.settle(SpeechError("bad_audio", codec.well_formed(f"There is no file {order.path}.")))
     if settings.helper:
         program, *arguments = settings.helper
-        program = _beside_settings(home, program) if "/" in program else shutil.which(program) or ""
+        program = os.path.join(
+            home.config, os.path.expanduser(program) if "/" in program else shutil.which(program) or ""
+        )
         if not os.path.isfile(program):
-            dictation.settle(SpeechError("helper_failed", f"There is no speech helper {settings.helper[0]!r}."))
+            where = "Name a program on PATH, or give a path, such as ./helper for one beside config.toml."
+            dictation.settle(SpeechError("helper_failed", f"There is no speech helper {settings.helper[0]!r}. {where}"))
         helper = [program, *arguments]
     else:
-        is_folder = settings.model[0] in "./~" or os.path.isdir(_beside_settings(home, settings.model))
-        model = _beside_settings(home, settings.model) if is_folder else settings.model
-        helper = [*python_module("yuuki_runtime.speech.whisper"), model]
-    await dictation.run(helper, home.data / "speech.log")
-
-
-def _beside_settings(home: Home, path: str) -> str:
-    """Never in the current folder, which may be a stranger's repository."""
-    return os.path.join(home.config, os.path.expanduser(path))
+        helper = [*python_module("yuuki_runtime.speech.whisper"), settings.model]
+    # Never in the current folder, which may be a stranger's repository with a file of the same name.
+    await dictation.run(helper, str(home.config) if home.config.is_dir() else "/", home.data / "speech.log")
 
 
 def _tell(connection: Connection, event: SpeechEvent) -> None:

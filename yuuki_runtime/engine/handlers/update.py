@@ -1,8 +1,10 @@
 import asyncio
 import os
+import re
 import stat
 from functools import partial
 from typing import Annotated
+from urllib.parse import unquote, urlsplit
 
 import anyio
 import httpx
@@ -30,8 +32,7 @@ MAX_REDIRECTS = 5
 
 class Manifest(Struct):
     version: Annotated[str, Meta(max_length=64)]
-    # Hosts make a link of it.
-    url: Annotated[str, Meta(pattern=r"^https?://\S+\Z")] | None = None
+    url: str | None = None
     notes: str | None = None
 
 
@@ -55,8 +56,12 @@ def _judge(data: bytes) -> Update:
             raise ValueError(f"it is larger than {MAX_BYTES // KIB} KiB")
         manifest = msgspec.json.decode(data.decode("utf-8-sig"), type=Manifest)
         latest = Version(manifest.version)
+        # Hosts make a link of it.
+        if manifest.url and not re.fullmatch(r"(?i)https?://\S+", manifest.url):
+            raise ValueError("its `url` must begin with https:// or http://")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        return Update("invalid", __version__, f"The update manifest is not valid: {error}.")
+        shape = 'It must be JSON in UTF-8, like {"version": "1.2.0"}.'
+        return Update("invalid", __version__, f"The update manifest is not valid: {error}. {shape}")
     if latest <= Version(__version__):
         return Update("current", __version__, f"Yuuki {__version__} is up to date.", str(latest))
     message = f"Yuuki {latest} is available. This is {__version__}."
@@ -64,7 +69,8 @@ def _judge(data: bytes) -> Update:
 
 
 def _read(home: Home, path: str) -> bytes:
-    path = os.path.join(home.config, os.path.expanduser(path))
+    path = unquote(urlsplit(path).path) if path.startswith("file://") else os.path.expanduser(path)
+    path = os.path.join(home.config, path)
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ValueError(f"{path} is not an ordinary file")
     with open(path, "rb") as file:

@@ -1,5 +1,6 @@
 """The runtime's handle on the process that holds one model."""
 
+import os
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -24,7 +25,8 @@ class Worker:
     async def start(cls, launcher: Launcher, name: str, log: Path) -> "Worker":
         argv, stack = [*workers.python_module(f"{__package__}.worker"), name], AsyncExitStack()
         try:
-            return cls(name, await stack.enter_async_context(workers.start_worker(launcher, argv, log)), stack)
+            starting = workers.start_worker(launcher, argv, os.getcwd(), log)
+            return cls(name, await stack.enter_async_context(starting), stack)
         except OSError as error:
             raise ModelError("provider_error", f"The local model's process could not start: {error}") from None
 
