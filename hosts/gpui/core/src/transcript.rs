@@ -23,6 +23,7 @@ type Blocks = Rc<[Block]>;
 pub struct Transcript {
     tools_only: bool,
     rows: Vec<(u64, String)>,
+    run_places: HashMap<String, u64>,
     splices: Vec<Splice>,
     active_run: Option<String>,
     prompts: BTreeMap<u64, String>,
@@ -80,13 +81,22 @@ impl Transcript {
             ("approval" | "question", "pending") => drop(self.prompts.insert(pos, id.into())),
             _ => drop(self.prompts.remove(&pos)),
         }
-        match (self.rows.binary_search_by_key(&pos, |(pos, _)| *pos), self.shows(record)) {
-            (Ok(index), false) => {
+        let place = place(record);
+        let before = (record["type"] == "run").then(|| self.run_places.insert(id.into(), place)).flatten();
+        if let Some(before) = before.filter(|&before| before != place) {
+            self.set_row(before, None);
+        }
+        self.set_row(place, self.shows(record).then_some(id));
+    }
+
+    fn set_row(&mut self, place: u64, id: Option<&str>) {
+        match (self.rows.binary_search_by_key(&place, |(place, _)| *place), id) {
+            (Ok(index), None) => {
                 self.rows.remove(index);
                 self.splices.push(Splice { index, removed: 1, added: 0 });
             }
-            (Err(index), true) => {
-                self.rows.insert(index, (pos, id.into()));
+            (Err(index), Some(id)) => {
+                self.rows.insert(index, (place, id.into()));
                 match self.splices.last_mut() {
                     Some(last) if (last.index..=last.index + last.added).contains(&index) => last.added += 1,
                     _ => self.splices.push(Splice { index, removed: 0, added: 1 }),
@@ -107,5 +117,14 @@ impl Transcript {
             }
             _ => crate::wording::remark(record).is_some(),
         }
+    }
+}
+
+/// A run is born before its messages, but how it ended belongs after them, and a queued one after everything.
+fn place(record: &Record) -> u64 {
+    match (record.text("type"), record.text("status")) {
+        ("run", "queued") => u64::MAX / 2 + record.number("pos"),
+        ("run", _) => record.number("seq"),
+        _ => record.number("pos"),
     }
 }

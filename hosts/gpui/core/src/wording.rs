@@ -43,7 +43,7 @@ pub fn reveal(text: &str) -> String {
     shown
 }
 
-/// The text shaper takes some control characters for line breaks, and has no tab stops.
+/// The text shaper takes some control characters for line breaks, obeys bidi overrides and has no tab stops.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -51,6 +51,7 @@ pub fn printable(text: &str) -> String {
             '\n' | '\u{2028}' | '\u{2029}' => shown.push('\n'),
             '\t' => shown.push_str("    "),
             '\r' => {}
+            '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => shown.push('\u{FFFD}'),
             _ if character.is_control() => shown.push('\u{FFFD}'),
             _ => shown.push(character),
         }

@@ -62,6 +62,7 @@ fn a_cancel_returns_waiting_text_to_its_own_draft() {
     let mut lines: Vec<_> = host.desk.draft().text().lines().collect();
     lines.sort();
     assert_eq!(lines, ["queued", "steered"]);
+    assert_eq!(host.row_types(), ["message", "message", "run"]);
 }
 
 #[test]

@@ -39,9 +39,9 @@ fn backspace_takes_a_whole_grapheme_and_undo_returns_it() {
 
 #[test]
 fn html_images_and_escapes_stay_text() {
-    let blocks = parse("a <b>x</b> ![cat](cat.png) \x1b[2J");
+    let blocks = parse("a <b>x</b> ![cat](cat.png) \x1b[2J\u{202E}");
     let Content::Paragraph(inline) = &blocks[0].content else { panic!("{blocks:?}") };
-    assert_eq!(inline.text, "a <b>x</b> cat (cat.png) \u{FFFD}[2J");
+    assert_eq!(inline.text, "a <b>x</b> cat (cat.png) \u{FFFD}[2J\u{FFFD}");
 }
 
 #[test]

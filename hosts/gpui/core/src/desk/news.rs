@@ -14,7 +14,8 @@ impl Desk {
                 }
                 News::Lost(cause) => {
                     self.dictation = None;
-                    self.banner = Some(cause);
+                    // The status covers this until a new runtime has answered.
+                    self.banner = Some(format!("Restarted. {cause}"));
                 }
                 News::Changed { id, was } => self.changed(&id, was),
                 News::Forgotten(session) => {
