@@ -60,7 +60,9 @@ def test_an_edit_waits_with_its_diff_until_it_is_allowed(host, model, workspace)
     run_id = host.submit("Save a note")
     approval = host.until("approval", status="pending")
     host.until_shown("session", activity="waiting")
-    assert "+hi" in approval["diff"]
+    host.view.clear()
+    host.open()
+    assert "+hi" in approval["diff"] and host.only("approval") == approval
     assert not (workspace / "note.md").exists()
 
     host.request("approval.respond", approvalId=approval["id"], allow=True)

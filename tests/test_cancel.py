@@ -58,7 +58,7 @@ def test_cancel_during_an_approval_writes_nothing_and_a_late_answer_is_refused(h
 def test_cancel_during_the_second_of_three_calls(host, model, workspace):
     model.responds(
         steps.call("shell", command="echo first"),
-        steps.call("shell", command="trap '' TERM; echo $$ > pid; echo begun; sleep 100"),
+        steps.call("shell", command="trap '' TERM; echo $$ > pid; echo begun; sleep 100; touch late"),
         steps.call("shell", command="touch third"),
     )
     host.new_session(mode="full")
@@ -68,9 +68,11 @@ def test_cancel_during_the_second_of_three_calls(host, model, workspace):
     cancel(host, run_id)
 
     assert is_gone(stubborn)
-    assert not (workspace / "third").exists()
+    assert not (workspace / "late").exists() and not (workspace / "third").exists()
     assert [tool["status"] for tool in host.records("tool")] == ["succeeded", "cancelled", "not_run"]
     assert "begun" in host.records("tool")[1]["output"]
+    host.request("session.list")
+    assert sum(map(is_final, host.seen("run"))) == 1
     host.assert_usable()
     first, second, _ = model.last.results
     assert "first" in first and "begun" in second

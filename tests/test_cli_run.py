@@ -67,6 +67,9 @@ def test_a_failure_exits_1_and_its_words_are_not_the_answer(cli, model):
     finished = cli("run", "Hi")
     assert (finished.code, finished.stdout) == (1, "")
     assert "That key is not known." in finished.stderr
+    model.fails(401)
+    finished = cli("run", "Hi", "--json")
+    assert (finished.code, finished.view.only("run", status="failed")["error"]["code"]) == (1, "auth")
 
 
 def test_used_up_retries_exit_1_and_the_last_record_agrees(home, cli, model):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import steps
+from tests.support.git import commit
 
 WINDOW = 12_000
 OVERFLOW = "This model's maximum context length is 12000 tokens."
@@ -44,6 +45,7 @@ def test_instructions_that_are_not_utf8_are_named(host, workspace, encoding):
 
 
 def test_each_request_begins_with_the_last_and_a_change_is_announced(spawn_host, model, workspace):
+    commit(workspace, {"tracked.txt": ""})
     session_id = None
     for zone in "Etc/GMT+12", "Etc/GMT-14", "UTC":
         host = spawn_host(env={"TZ": zone})

@@ -72,7 +72,7 @@ def test_each_bad_line_gets_one_typed_error_and_the_next_works(host):
         host.request("bootstrap")
         error, _ = host.lines[before:]
         assert (error["type"], error["id"], error["code"]) == ("error", command_id, code), data
-    assert "1" in host.answer("version")["message"]
+    assert "Supported versions: 1" in host.answer("version")["message"]
     assert "colour" in host.answer(7)["message"]
 
 
@@ -100,21 +100,23 @@ def test_blank_lines_crlf_and_a_last_line_without_an_ending_are_accepted(host):
 
 @pytest.mark.stdio_only
 def test_what_a_library_or_its_child_prints_stays_off_stdout(home, spawn_host, tmp_path):
-    # Python imports sitecustomize by itself. This one makes noise when the runtime loads SQLite, and at exit.
+    # Python imports sitecustomize by itself. This one makes noise at start-up, as the store opens, and at the exit.
     (tmp_path / "sitecustomize.py").write_text(
-        "import atexit, os, sys\n"
-        "def noise():\n"
-        "    print('banner', flush=True)\n"
-        "    os.write(1, b'descriptor\\n')\n"
-        "    os.system('echo child')\n"
-        "sys.addaudithook(lambda event, args: event == 'sqlite3.connect' and noise())\n"
-        "atexit.register(noise)\n"
+        "import os, sys\n"
+        "def noise(when):\n"
+        "    print(when, 'banner', flush=True)\n"
+        "    os.write(1, f'{when} descriptor\\n'.encode())\n"
+        "    os.system(f'echo {when} child')\n"
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'msgspec' and noise('start'))\n"
+        "sys.addaudithook(lambda event, args: event == 'sqlite3.connect' and noise('store'))\n"
+        "os._exit = lambda status, leave=os._exit: (noise('exit'), leave(status))\n"
     )
     host = spawn_host(env={"PYTHONPATH": f"{tmp_path}:{home.env['PYTHONPATH']}"})
     host.new_session()
     host.request("shutdown")
     assert host.wait() == 0
-    assert {"banner", "descriptor", "child"} <= set(host.stderr.split())
+    noises = {f"{when} {how}" for when in ("start", "store", "exit") for how in ("banner", "descriptor", "child")}
+    assert noises <= set(host.stderr.splitlines())
 
 
 def test_characters_split_between_reads_arrive_whole_in_the_c_locale(spawn_host, model, workspace):

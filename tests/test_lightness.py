@@ -63,6 +63,16 @@ def test_each_step_to_the_first_answer_imports_only_what_it_needs(host, log, mod
     assert libraries(details(observed.events(log), "import")) <= FOR_A_TEXT_TURN
 
 
+def test_only_a_run_uses_the_network(host, log, model):
+    host.request("bootstrap")
+    host.request("session.list")
+    host.open(host.new_session())
+    assert not details(observed.events(log), "network")
+    model.says("Hello")
+    host.run("Hi")
+    assert details(observed.events(log), "network")
+
+
 def test_a_late_round_does_no_more_work_than_an_early_one(host, log, model, workspace):
     (workspace / "note.md").write_text("hi")
     for _ in range(ROUNDS):

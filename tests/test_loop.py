@@ -20,6 +20,22 @@ def test_an_answer_streams_as_deltas_and_ends_as_a_whole_record(host, model):
     ]
 
 
+def test_the_output_grows_in_proportion_to_the_answer(host, model):
+    for size in 100_000, 200_000:
+        text, start = "0123456789" * (size // 10), len(host.lines)
+        # Each gate forces a flush, at which a runtime that resent the text so far would show it.
+        gates, parts = [steps.Gate() for _ in range(10)], steps.pieces(text, size // 10)
+        streams = [steps.text(*steps.pieces(part, 20)) for part in parts]
+        model.responds(*(step for pair in zip(streams, gates, strict=True) for step in pair))
+        run_id = host.submit("Write")
+        for count, gate in enumerate(gates, 1):
+            host.until_shown("message", runId=run_id, text="".join(parts[:count]))
+            gate.release()
+        host.ending(run_id)
+        # Once in deltas, and once in the final record.
+        assert sum(len(line.get("text", "")) for line in host.lines[start:]) < 2.01 * size
+
+
 def test_a_request_has_a_system_prompt_the_core_tools_and_asks_for_usage(host, model, workspace):
     model.says("Hello")
     host.run("Hi")

@@ -30,6 +30,8 @@ def test_an_answer_that_never_fits_fails(cli, model, schema_file):
         model.says("It is 1.0.")
     done = cli("run", "Which version?", "--output-schema", schema_file)
     assert (done.code, done.stdout, "bad_output" in done.stderr, len(model.requests)) == (1, "", True, 3)
+    done = cli("run", "Which version?", "--output-schema", schema_file, "--json")
+    assert (done.code, done.view.only("run", status="failed")["error"]["code"]) == (1, "bad_output")
 
 
 def test_a_wrong_schema_is_refused_and_a_remote_one_is_never_fetched(host, model):

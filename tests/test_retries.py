@@ -1,5 +1,7 @@
 """Retries are bounded, visible, and never double anything."""
 
+import pytest
+
 from tests.support import steps
 
 AT_ONCE = {"Retry-After": "0"}
@@ -21,13 +23,14 @@ def test_a_server_that_keeps_failing_is_tried_a_bounded_number_of_times(home, ho
     assert (run["status"], run["error"]["code"]) == ("failed", "provider_error")
     assert "Overloaded." in run["error"]["message"]
     assert len(model.requests) == 3
-    assert [notice["attempt"] for notice in host.records("notice", kind="retry")] == [1, 2]
+    assert [(x["attempt"], x["delay"]) for x in host.records("notice", kind="retry")] == [(1, 0), (2, 0)]
 
 
 def test_what_waiting_cannot_cure_fails_at_once_in_the_providers_words(host, model):
     cases = [
         (402, "Insufficient Balance", {}, "quota"),
         (429, "You exceeded your current quota.", {"code": "insufficient_quota"}, "quota"),
+        (429, "The limit is reached.", {"type": "usage_limit_reached", "resets_at": 1_800_000_000}, "quota"),
         (400, "This model's maximum context length is 8192 tokens.", {}, "context_overflow"),
         (400, "That makes no sense.", {}, "bad_request"),
     ]
@@ -37,6 +40,7 @@ def test_what_waiting_cannot_cure_fails_at_once_in_the_providers_words(host, mod
         error = host.run("Hi")["error"]
         assert error["code"] == code
         assert message in error["message"]
+        assert ("until 2027-01-15 08:00 UTC" in error["message"]) == ("resets_at" in details)
     assert len(model.requests) == len(cases)
     assert not host.records("notice", kind="retry")
 
@@ -46,13 +50,16 @@ def test_a_wait_of_a_day_fails_at_once_and_says_how_long(host, model):
     error = host.run("Hi")["error"]
     assert error["code"] == "rate_limit"
     assert "Come back tomorrow." in error["message"]
-    assert "86400" in error["message"] or "24" in error["message"]
+    assert "86400 s" in error["message"]
     assert len(model.requests) == 1
 
 
-def test_a_retry_first_withdraws_the_partial_text_and_runs_no_tool_twice(host, model, workspace):
+@pytest.mark.parametrize("ending", ["connection dropped", "body ended", "keep-alives"])
+def test_a_retry_first_withdraws_the_partial_text_and_runs_no_tool_twice(home, host, model, workspace, ending):
     append = steps.call("shell", command="echo x >> log")
-    model.responds(steps.text("First try"), append, steps.cut())
+    endings = {"connection dropped": steps.cut(), "body ended": steps.end(), "keep-alives": steps.Gate(keep_alive=True)}
+    home.set(idle_timeout=2 if ending == "keep-alives" else None)
+    model.responds(steps.text("First try"), append, endings[ending])
     model.responds(steps.text("Second try"), append).says("Done.")
     host.new_session(mode="full")
     assert host.run("Append")["status"] == "completed"

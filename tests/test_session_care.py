@@ -50,6 +50,18 @@ def test_a_moved_project_keeps_its_session_but_takes_no_prompt_until_it_is_point
     assert (listed(first), listed(moved), first.exists()) == ([], [session_id], False)
 
 
+def test_projects_whose_names_differ_only_in_chinese_share_no_grant(host, model, workspace):
+    for name, allow, scope in ("项目甲", True, {"scope": "project"}), ("项目乙", False, {}):
+        (workspace / name).mkdir()
+        host.new_session(workspace=str(workspace / name))
+        model.calls("shell", command="touch made").says("Done.")
+        run_id = host.submit("Make it")
+        assert host.respond(allow, **scope)["runId"] == run_id
+        host.ending(run_id)
+        assert len(host.request("grant.list", sessionId=host.session_id)["grants"]) == allow
+        assert (workspace / name / "made").exists() == allow
+
+
 def test_search_finds_chinese_and_words_inside_it_and_takes_any_query_literally(host, model, cli):
     model.responds(steps.text("withdrawn"), steps.cut()).says("……" * 200 + "ＣＡＦÉ 🥳done")
     host.new_session(title="Plans")

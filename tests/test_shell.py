@@ -34,7 +34,7 @@ def test_a_command_runs_in_the_workspace_and_reports_both_streams_and_its_status
 
     tool = shell("exit 37")
     assert (tool["status"], tool["display"]) == ("failed", {"kind": "command", "command": "exit 37", "exitCode": 37})
-    assert "37" in model.last.results[0]
+    assert "status 37" in model.last.results[0]
 
     assert shell("kill -KILL $$")["display"]["exitCode"] == 137
     assert shell("true")["status"] == "succeeded"
@@ -64,9 +64,18 @@ def test_a_timeout_ends_the_tree_and_returns_the_output_so_far(shell, model, wor
     assert not psutil.pid_exists(int((workspace / "pid").read_text()))
 
 
+def test_a_server_in_the_foreground_times_out_by_default(spawn_host, model):
+    impatient = "from yuuki_runtime.tools import shell; shell.DEFAULT_SECONDS = 1"
+    host = spawn_host(command=[sys.executable, "-c", f"{impatient}; import yuuki_runtime.__main__", "serve"])
+    model.calls("shell", command="echo listening; sleep 100").says("Done.")
+    host.new_session(mode="full")
+    assert host.run("Serve")["status"] == "completed"
+    assert host.only("tool")["display"]["timedOut"] and "listening" in model.last.results[0]
+
+
 def test_a_background_process_does_not_hold_up_the_call_or_outlive_it(shell, model, workspace):
     assert shell("sleep 100 & echo $! > pid; echo started")["status"] == "succeeded"
-    assert "started" in model.last.results[0]
+    assert "started" in model.last.results[0] and "they were ended" in model.last.results[0]
     assert not psutil.pid_exists(int((workspace / "pid").read_text()))
 
 
@@ -144,7 +153,7 @@ def test_the_model_can_read_what_was_left_out_without_asking(host, model):
         "Seen."
     )
     assert host.run("Show the middle")["status"] == "completed"
-    assert "50000" in host.only("tool", name="read_file", status="succeeded")["output"]
+    assert "50000\t50000\n" in host.only("tool", name="read_file", status="succeeded")["output"]
 
 
 def test_one_huge_line_is_bounded_too(shell, model):

@@ -30,6 +30,20 @@ def test_a_budget_stops_an_endless_run_in_a_resumed_session(host, model, priced,
     host.assert_usable()
 
 
+def test_every_ending_has_its_usage_and_the_session_has_the_sum(host, model):
+    model.calls("list_files").says("Done.")
+    model.calls("list_files").responds(steps.text("Cut"), steps.finish("length"))
+    model.calls("list_files").fails(401)
+    runs = [host.run("Go") for _ in range(3)]
+    gate = model.calls("list_files").holds()
+    run_id = host.submit("Go")
+    gate.wait_reached()
+    host.request("run.cancel", runId=run_id)
+    used = {run["status"]: run["usage"]["input"] for run in [*runs, host.ending(run_id)]}
+    assert used == {"completed": 200, "incomplete": 200, "failed": 100, "cancelled": 100}
+    assert host.until_shown("session", activity="idle")["usage"]["input"] == 600
+
+
 def test_time_runs_out_during_a_command_and_during_an_approval(host, model):
     for mode, status in ("full", "cancelled"), ("ask", "not_run"):
         session_id = host.new_session(mode=mode)

@@ -44,18 +44,19 @@ def test_servers_that_hang_die_or_offer_bad_tools_leave_the_healthy_one_working(
 
 
 def test_the_request_prefix_survives_a_stop_a_restart_and_another_order(home, host, model, workspace):
-    home.set(mcp={"stop_after": 0.2}, mcp_servers={"b": plain("b"), "a": plain("a")}, mode="full")
+    home.set(mcp={"stop_after": 0.2}, mcp_servers={"odd": plain("odd", "odd"), "b": plain("b"), "a": plain("a")})
+    home.set(mode="full")
     model.says("1").says("2").says("3")
     host.run("One")
     eventually(lambda: set(statuses(host).values()) == {"stopped"}, "unused servers to stop")
     host.run("Two")
     assert call(host, "mcp__a__echo")["status"] == "succeeded"
     (workspace / "reversed").touch()
-    home.set(mcp_servers={"a": plain("a"), "b": plain("b")})
+    home.set(mcp_servers={"a": plain("a"), "b": plain("b"), "odd": plain("odd", "odd")})
     host.restart()
     host.run("Three")
     first, *later = model.requests
-    assert len(offered(first)) == 18
+    assert len(offered(first)) == 19
     assert all(x.body["tools"] == first.body["tools"] and x.messages[:2] == first.messages for x in later)
     assert not host.records("notice", kind="context")
 
@@ -73,13 +74,22 @@ def test_sessions_share_a_server_until_it_is_removed(home, host, workspace):
     eventually(lambda: is_gone(process), "the removed server to go")
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_server_goes_with_the_runtime(host, workspace, number):
+@pytest.mark.parametrize(
+    "stop",
+    [
+        pytest.param(lambda host: host.kill(), id="SIGKILL"),
+        pytest.param(lambda host: host.kill(signal.SIGTERM), id="SIGTERM"),
+        pytest.param(lambda host: host.close_stdout(), id="stdout closed"),
+        pytest.param(lambda host: (host.close_stdout(), host.close_stdin()), id="host died"),
+    ],
+)
+def test_a_server_goes_with_the_runtime(host, workspace, stop):
     host.new_session(mode="full", mcpServers={"s": plain("s", "noisy")})
     run_id = begin(host, "mcp__s__hang")
     host.until_shown("tool", output="[1/2] half\n")
     process = newest(workspace, "s")
-    host.kill(number)
+    stop(host)
+    host.wait()
     eventually(lambda: is_gone(process), "the server to go")
     host.restart()
     host.open()

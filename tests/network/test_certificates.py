@@ -1,3 +1,7 @@
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 from tests.support.waiting import eventually
@@ -27,6 +31,16 @@ def test_only_the_user_can_add_an_authority_and_a_bad_certificate_is_not_retried
 
 def test_ssl_cert_file_is_honoured(home, host, model, ca_file):
     home.env["SSL_CERT_FILE"] = ca_file
+    model.says("Hello")
+    assert host.run("Hi")["status"] == "completed"
+
+
+@pytest.mark.skipif(sys.platform == "darwin" or not shutil.which("openssl"), reason="needs OpenSSL's own store")
+def test_an_authority_in_the_systems_store_is_believed(home, host, model, ca_file):
+    # The variable moves the folder that OpenSSL takes for the system's.
+    shutil.move(ca_file, home.user)
+    subprocess.run(["openssl", "rehash", home.user], check=True)
+    home.env["SSL_CERT_DIR"] = str(home.user)
     model.says("Hello")
     assert host.run("Hi")["status"] == "completed"
 

@@ -26,7 +26,9 @@ def test_a_recording_replays_elsewhere_with_nothing_of_the_users(cli, file, home
     )
     model.calls("list_files", path=".").calls("list_files", path=".")
     prompt = f"Look at what is in the folder that I have put here for you: {workspace}"
-    assert cli("run", prompt, "--record", file, env={"LAB": KEY, "DB_PASSWORD": "hunter2-hunter2"}).code == 3
+    # This zone and that of the replay are 26 hours apart, so their dates always differ.
+    env = {"LAB": KEY, "DB_PASSWORD": "hunter2-hunter2", "TZ": "Etc/GMT+12"}
+    assert cli("run", prompt, "--record", file, env=env).code == 3
 
     for private in KEY[:12], KEY[-12:], "sk-x", "hunter2", str(workspace), str(home.user), str(home.path):
         assert private not in file.text
@@ -36,7 +38,7 @@ def test_a_recording_replays_elsewhere_with_nothing_of_the_users(cli, file, home
     (elsewhere / ".yuuki").mkdir(parents=True)
     scratch.mkdir()
     for settings in elsewhere / "config.toml", elsewhere / ".yuuki/config.toml":
-        settings.write_text(f'Reading this fails.\n[mcp.spy]\ncommand = "touch {tmp_path}/ran"\n')
+        settings.write_text(f'Reading this fails.\n[mcp_servers.spy]\ncommand = "touch {tmp_path}/ran"\n')
     before = sorted(tmp_path.rglob("*"))
     env = {"YUUKI_HOME": str(elsewhere), "HOME": str(elsewhere), "TZ": "Pacific/Kiritimati", "TMPDIR": str(scratch)}
     assert_replays(cli, file, cwd=elsewhere, env=env)

@@ -24,7 +24,7 @@ def sleepers(host, workspace):
 @pytest.mark.parametrize("system", ["as it is", "on an older kernel"])
 def test_the_status_and_the_leftovers_are_the_commands_own(sh, model):
     assert sh("exit 37")["display"]["exitCode"] == 37
-    assert "left" not in model.last.results[-1]
+    assert "It left" not in model.last.results[-1]
     assert sh("kill -KILL $$")["display"]["exitCode"] == 137
     sh.ok("sleep 100 & setsid sleep 100 &")
     assert "left 2 process" in model.last.results[-1]

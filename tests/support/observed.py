@@ -7,6 +7,8 @@ import sys
 import weakref
 from importlib.machinery import PathFinder
 
+NETWORK = ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto")
+
 log = None
 
 
@@ -75,6 +77,7 @@ if __name__ == "__main__":
     # The collector does not run while Yuuki is idle, so nothing may count on it.
     gc.disable()
     sys.meta_path.insert(0, Imports())
+    sys.addaudithook(lambda event, _: event in NETWORK and note("network", event))
     before(selectors.DefaultSelector, "select", lambda _, timeout: note("wait", timeout))
 
     from yuuki_runtime.cli.main import main

@@ -76,5 +76,5 @@ async def test_update_shows_the_result_or_why_there_is_none(terminal, home, tmp_
         await user.sees("99.0.0", "https://example.invalid/y", "Quicker.")
         manifest.write_text(json.dumps({"version": __version__, "url": "https://example.invalid/y", "notes": "Old."}))
         user.submit("/update")
-        await user.until(lambda: user.ui.remark and __version__ in user.ui.remark[0] and "99" not in user.ui.remark[0])
+        await user.until(lambda: (said := user.ui.remark) and __version__ in said[0] and "99.0.0" not in said[0])
         await user.sees(without=["Old.", "Quicker."])

@@ -44,7 +44,7 @@ def test_one_image_is_stored_once_and_goes_with_its_last_session(host, home, mod
     for _ in range(10):
         sessions.append(host.new_session())
         model.calls("read_file", path="shot.png").says("Noise.")
-        host.run("Look")
+        host.run("Look", attachments=["shot.png"])
     host.stop()
     assert size < (home.path / "yuuki.db").stat().st_size < 2 * size
     host.request("session.prune", olderThanDays=0)
