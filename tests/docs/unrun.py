@@ -1,0 +1,34 @@
+"""What the tests cannot run, and why. In a block that is otherwise run, a row leaves out the line with its phrase."""
+
+from tests.docs.pages import Example
+
+INSTALL = "It installs packages."
+SUITE = "It runs tests."
+BENCHMARK = "It is a benchmark."
+SSH = "It needs another machine."
+HOST = "It builds or checks a host outside the wheel."
+MAC = "It needs a Mac."
+
+_ROWS = [
+    ("README.md", "--extra local", INSTALL),
+    ("README.md", "pytest -n auto", SUITE),
+    ("docs/acp.md", "npm install", INSTALL),
+    ("docs/chatgpt.md", "yuuki auth login", "It needs OpenAI's service."),
+    ("docs/daemon.md", "ssh mac-mini", SSH),
+    ("docs/durability.md", "tests.crash.sweep", SUITE),
+    ("docs/hosts.md", "hosts/check", HOST),
+    ("docs/local-model.md", "[local]", INSTALL),
+    ("docs/local-model.md", "-m real_model", "It downloads a model."),
+    ("docs/mcp.md", "yuuki mcp login", "It needs a person at a browser."),
+    ("docs/mcp.md", "npm install", INSTALL),
+    ("docs/performance.md", "peers.install", BENCHMARK),
+    ("docs/providers.md", "YUUKI_TEST_LLAMA_URL", "It needs a llama.cpp server."),
+    ("docs/terminal.md", "ssh mac-mini", SSH),
+    ("hosts/electron/README.md", "npm ci", HOST),
+    ("hosts/gpui/README.md", "cargo build", HOST),
+    ("hosts/swift/README.md", "make-app", MAC),
+    ("hosts/swift/README.md", "store-memory", BENCHMARK),
+    ("hosts/webview/README.md", "uv sync", HOST),
+    ("protocol/README.md", "view[id] = line", "It is pseudocode. The conformance kit's host.py is the same in Python."),
+]
+UNRUN = {Example(page, phrase): reason for page, phrase, reason in _ROWS}
