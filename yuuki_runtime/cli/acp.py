@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from yuuki_runtime.transports.acp.server import AcpServer
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki acp", description="Speak the Agent Client Protocol on stdin and stdout.")
     parser.add_argument("--daemon", action="store_true", help="work in the daemon, so that runs outlive the editor")
-    serve = _serve_from_daemon if parser.parse_args(arguments).daemon else _serve_alone
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    serve = _serve_from_daemon if make_parser().parse_args(arguments).daemon else _serve_alone
     return run_async(partial(serve, claim_stdio()))
 
 

@@ -29,7 +29,7 @@ from yuuki_runtime.system.text import one_line
 WAIT_MINUTES = 15
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki auth", description="Use a ChatGPT subscription. With no action, show the status.")
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
     login = actions.add_parser("login", help="sign in with ChatGPT")
@@ -37,7 +37,11 @@ def main(arguments: list[str]) -> int:
     login.add_argument("--new-account", action="store_true", help="register anew, for another account or workspace")
     actions.add_parser("refresh", help="renew the tokens now")
     actions.add_parser("logout", help="delete the tokens and revoke them")
-    return run_async(partial(_run, parser.parse_args(arguments)))
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    return run_async(partial(_run, make_parser().parse_args(arguments)))
 
 
 async def _run(options: Namespace, home: Home, cwd: str) -> int:

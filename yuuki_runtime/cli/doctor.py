@@ -29,9 +29,13 @@ class Finding(NamedTuple):
     text: str
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     description = "Check the settings, the store, the model's key, the sandbox, git and PATH. It uses no network."
-    ArgumentParser("yuuki doctor", description=description).parse_args(arguments)
+    return ArgumentParser("yuuki doctor", description=description)
+
+
+def main(arguments: list[str]) -> int:
+    make_parser().parse_args(arguments)
     return run_async(_examine)
 
 

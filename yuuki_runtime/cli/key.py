@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import NoReturn
 
-from yuuki_runtime.cli.process import complain, exit_status, run_async
+from yuuki_runtime.cli.process import refusal, run_async
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.engine.engine import Engine
@@ -22,14 +22,18 @@ class _Parser(ArgumentParser):
         super().error("the key itself is asked for, or read from stdin; it is never an argument")
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     usage = "yuuki key set PROVIDER | list [--json] | delete PROVIDER"
     parser = _Parser("yuuki key", usage, "Keep providers' keys in the system keyring, or in a vault without one.")
     actions = parser.add_subparsers(dest="action", prog="yuuki key")
     actions.add_parser("set", help="store a key, typed unseen or piped in").add_argument("provider")
     actions.add_parser("list", help="show where each key comes from").add_argument("--json", action="store_true")
     actions.add_parser("delete", help="remove a stored key").add_argument("provider")
-    options = parser.parse_args([codec.well_formed(argument) for argument in arguments] or ["list"])
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_args([codec.well_formed(argument) for argument in arguments] or ["list"])
     if options.action == "list":
         return run_async(partial(_list, options.json))
     if options.action == "delete":
@@ -38,8 +42,7 @@ def main(arguments: list[str]) -> int:
         # Nobody should fetch a key only to hear that the name was wrong.
         keyed_provider(find_home(), options.provider)
     except YuukiError as error:
-        complain(error.message)
-        return exit_status(error.code)
+        return refusal(error)
     return run_async(partial(_set, options.provider, _ask(options.provider)))
 
 

@@ -26,13 +26,14 @@ SUBCOMMANDS = {
     "memory": "print what is remembered, and where",
     "usage": "show tokens and cost",
     "schema": "print the protocol's JSON Schema",
+    "completion": "print a completion script for bash, zsh or fish",
 }
 USAGE = "\n".join(
     [
         "usage: yuuki [--daemon] [--resume ID | --continue] [--mode M] [--model P/M] [--workspace DIR] [-- RUNTIME...]",
         "       yuuki COMMAND [--help]\n",
         "Without a command it opens the terminal UI.\n",
-        *(f"  {name:<10}{summary}" for name, summary in SUBCOMMANDS.items()),
+        *(f"  {name:<12}{summary}" for name, summary in SUBCOMMANDS.items()),
         '\nTry: yuuki run "Explain this project."',
     ]
 )

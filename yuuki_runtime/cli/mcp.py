@@ -30,12 +30,22 @@ USAGE = """yuuki mcp add NAME [--env NAME=VALUE] -- COMMAND [ARGUMENT ...]
        yuuki mcp list [--json] | remove NAME | login NAME [--no-browser] | logout NAME"""
 
 
-def main(arguments: list[str]) -> int:
-    arguments = [codec.well_formed(argument) for argument in arguments]
-    split = arguments.index("--") if "--" in arguments else len(arguments)
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki mcp", USAGE, "Manage the MCP servers in your settings.")
     actions = parser.add_subparsers(dest="action", prog="yuuki mcp", required=True)
-    add = actions.add_parser("add", help="save a server in config.toml")
+    _with_server_flags(actions.add_parser("add", help="save a server in config.toml"))
+    actions.add_parser("list", help="start the servers and show their status").add_argument(
+        "--json", action="store_true"
+    )
+    actions.add_parser("remove", help="take a server out of config.toml").add_argument("name")
+    login = actions.add_parser("login", help="sign in through the browser")
+    login.add_argument("name")
+    login.add_argument("--no-browser", action="store_true", help="only print the address")
+    actions.add_parser("logout", help="forget a sign-in").add_argument("name")
+    return parser
+
+
+def _with_server_flags(add: ArgumentParser) -> ArgumentParser:
     add.add_argument("name")
     add.add_argument("url", nargs="?")
     add.add_argument("-e", "--env", action="append", default=[], metavar="NAME=VALUE")
@@ -45,20 +55,18 @@ def main(arguments: list[str]) -> int:
         "--sse", dest="transport", action="store_const", const="sse", help="the server has only the old HTTP+SSE"
     )
     add.add_argument("-s", "--scope", choices=("user",), help="a project's servers go in its .mcp.json")
-    actions.add_parser("list", help="start the servers and show their status").add_argument(
-        "--json", action="store_true"
-    )
-    actions.add_parser("remove", help="take a server out of config.toml").add_argument("name")
-    login = actions.add_parser("login", help="sign in through the browser")
-    login.add_argument("name")
-    login.add_argument("--no-browser", action="store_true", help="only print the address")
-    actions.add_parser("logout", help="forget a sign-in").add_argument("name")
+    return add
+
+
+def main(arguments: list[str]) -> int:
+    arguments = [codec.well_formed(argument) for argument in arguments]
+    split = arguments.index("--") if "--" in arguments else len(arguments)
     given = Namespace(action="add", command=arguments[split + 1 :])
     if arguments[:1] == ["add"]:
         # Flags may come between the name and the URL.
-        options = add.parse_intermixed_args(arguments[1:split], given)
+        options = _with_server_flags(ArgumentParser("yuuki mcp add")).parse_intermixed_args(arguments[1:split], given)
     else:
-        options = parser.parse_args(arguments[:split] or ["list"], given)
+        options = make_parser().parse_args(arguments[:split] or ["list"], given)
     return run_async(partial(_act, options))
 
 

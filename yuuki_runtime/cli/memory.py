@@ -5,11 +5,16 @@ from yuuki_runtime.config.home import find_home
 from yuuki_runtime.system.text import inert
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki memory", description="Print the memory files. Change them with any editor.")
     parser.add_argument("scope", nargs="?", choices=("user", "workspace"), help="only this one")
     parser.add_argument("--workspace", default=".", metavar="DIR")
     parser.add_argument("--path", action="store_true", help="print only paths, and make their folders")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.parse_args(arguments)
     if not os.path.isdir(workspace := os.path.realpath(os.path.expanduser(options.workspace))):
         parser.error(inert(f"{workspace} is not a folder"))

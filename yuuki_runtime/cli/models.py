@@ -11,11 +11,15 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.system.text import one_line
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki models", description="List the providers, or ask one for its models.")
     parser.add_argument("provider", nargs="?", metavar="PROVIDER")
     parser.add_argument("--json", action="store_true", help="print the result of model.list")
-    return run_async(partial(_run, parser.parse_args([codec.well_formed(argument) for argument in arguments])))
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    return run_async(partial(_run, make_parser().parse_args([codec.well_formed(argument) for argument in arguments])))
 
 
 async def _run(options: Namespace, home: Home, cwd: str) -> int:

@@ -20,7 +20,7 @@ from yuuki_runtime.system.sandbox.sandbox import Sandboxes
 from yuuki_runtime.system.text import revealed
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki policy", description="See what runs unasked, and take back what you have granted.")
     actions = parser.add_subparsers(metavar="ACTION", required=True)
     checking = actions.add_parser("check", help="print the verdict on a command and why, without running it")
@@ -36,7 +36,11 @@ def main(arguments: list[str]) -> int:
         added.set_defaults(action=action)
     for added in checking, listing:
         added.add_argument("--json", action="store_true", help="print JSON lines")
-    options = parser.parse_args([codec.well_formed(argument) for argument in arguments])
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_args([codec.well_formed(argument) for argument in arguments])
     return run_async(partial(options.action, options))
 
 

@@ -56,6 +56,11 @@ def exit_status(code: str) -> int:
     return 2 if code in USAGE_ERRORS else 1
 
 
+def refusal(error: YuukiError) -> int:
+    complain(error.message)
+    return exit_status(error.code)
+
+
 def system_failure(error: OSError) -> int:
     if isinstance(error, BrokenPipeError):
         return 141
@@ -75,8 +80,7 @@ def run_async(work: Callable[[Home, str], Awaitable[int]]) -> int:
     try:
         return asyncio.new_event_loop().run_until_complete(work(home, cwd))
     except YuukiError as error:
-        complain(error.message)
-        return exit_status(error.code)
+        return refusal(error)
     except OSError as error:
         return system_failure(error)
     except (Exception, SystemExit) as error:

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser
 
-from yuuki_runtime.cli.process import complain, exit_status, run_async
+from yuuki_runtime.cli.process import refusal, run_async
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.replay.checking import accept, first_difference
@@ -9,7 +9,7 @@ from yuuki_runtime.replay.recording import Recording
 from yuuki_runtime.system.text import inert
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "yuuki replay",
         description="Run the engine against recordings, with no network, key or settings, and compare the records.",
@@ -17,7 +17,11 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("files", nargs="+", metavar="FILE", help="made with --record")
     parser.add_argument("--update", action="store_true", help="accept the differences, by rewriting the file")
-    options = parser.parse_intermixed_args(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_intermixed_args(arguments)
 
     async def check_all(home: Home, cwd: str) -> int:
         return max([await _check(path, update=options.update) for path in options.files])
@@ -35,8 +39,7 @@ async def _check(path: str, *, update: bool) -> int:
         if difference and update:
             accept(recording, replayed)
     except YuukiError as error:
-        complain(error.message)
-        return exit_status(error.code)
+        return refusal(error)
     if difference is None:
         print(inert(f"{path}: ok, {len(replayed.records)} records"), flush=True)
         return 0

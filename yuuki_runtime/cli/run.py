@@ -20,7 +20,7 @@ EXIT_CODES = """exit status: 0 completed; 1 failed; 2 bad usage or settings; 3 i
 denied because nobody could approve it; 130 cancelled by SIGINT; 143 interrupted by SIGTERM"""
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki run", description="Do one task and print the answer.", epilog=EXIT_CODES)
     parser.add_argument("task", nargs="*", help="the prompt; a lone - adds stdin to it, and with none stdin is it")
     parser.add_argument("--json", action="store_true", help="print the protocol's lines instead of the answer")
@@ -33,6 +33,11 @@ def main(arguments: list[str]) -> int:
     session.add_argument("--continue", dest="latest", action="store_true", help="go on with the workspace's latest")
     add_prompt_flags(parser)
     add_session_flags(parser)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.parse_intermixed_args([codec.well_formed(argument) for argument in arguments])
     if not options.task and os.isatty(0):
         parser.error('give a task, like: yuuki run "Explain this project."')

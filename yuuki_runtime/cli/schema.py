@@ -4,7 +4,11 @@ from argparse import ArgumentParser
 from yuuki_runtime.protocol.schema import json_schema
 
 
+def make_parser() -> ArgumentParser:
+    return ArgumentParser("yuuki schema", description="Print the protocol's JSON Schema.")
+
+
 def main(arguments: list[str]) -> int:
-    ArgumentParser("yuuki schema", description="Print the protocol's JSON Schema.").parse_args(arguments)
+    make_parser().parse_args(arguments)
     sys.stdout.buffer.write(json_schema())
     return 0

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from yuuki_runtime.cli.descriptors import claim_stdio
 
 if TYPE_CHECKING:
-    from argparse import Namespace
+    from argparse import ArgumentParser, Namespace
 
     from yuuki_runtime.replay.stage import Stage
 
@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
     return run_async(serve)
 
 
-def _parse(arguments: list[str]) -> "Namespace":
+def make_parser() -> "ArgumentParser":
     from argparse import ArgumentParser
 
     parser = ArgumentParser("yuuki serve", description="Speak protocol 1 on stdin and stdout.")
@@ -46,6 +46,11 @@ def _parse(arguments: list[str]) -> "Namespace":
     source.add_argument("--load", metavar="N", type=int, help="serve N made-up records, then one more every 50 ms")
     parser.add_argument("--pace", choices=("recorded", "instant"), help="of --replay (default: recorded)")
     parser.add_argument("--strict", action="store_true", help="fail a run where the host departs from --replay")
+    return parser
+
+
+def _parse(arguments: list[str]) -> "Namespace":
+    parser = make_parser()
     options = parser.parse_args(arguments)
     if (options.pace or options.strict) and options.replay is None:
         parser.error("--pace and --strict go with --replay")

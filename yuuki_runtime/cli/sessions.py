@@ -26,7 +26,7 @@ SHORTEST_PREFIX, WHOLE_ID = 4, 16
 EVERY = 2**53
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki sessions", description="Look after stored sessions. With no action, list them.")
     actions = parser.add_subparsers(metavar="ACTION")
 
@@ -65,9 +65,13 @@ def main(arguments: list[str]) -> int:
     pruning.add_argument("--dry-run", action="store_true", help="only say what would go")
     resolving = action("resolve", _resolve, "say whether a call with an unknown outcome happened", "call")
     resolving.add_argument("happened", choices=("yes", "no"))
+    return parser
+
+
+def main(arguments: list[str]) -> int:
     if not arguments or (arguments[0].startswith("--") and arguments[0] != "--help"):
         arguments = ["list", *arguments]
-    return run_async(partial(_run, parser.parse_args([codec.well_formed(argument) for argument in arguments])))
+    return run_async(partial(_run, make_parser().parse_args([codec.well_formed(argument) for argument in arguments])))
 
 
 def _positive(text: str) -> int:

@@ -17,7 +17,7 @@ NO_TERMINAL = """The UI needs a terminal on stdin, stdout and stderr.
 Without one, use: yuuki run "Explain this project." `yuuki --help` lists the other commands."""
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     usage = "yuuki [flags] [-- COMMAND...]"
     epilog = "After --, any command that speaks the protocol is the runtime: yuuki -- ssh mac-mini yuuki connect"
     parser = ArgumentParser("yuuki", usage, "Open the terminal UI.", epilog)
@@ -28,6 +28,11 @@ def main(arguments: list[str]) -> int:
     session = parser.add_mutually_exclusive_group()
     session.add_argument("--resume", metavar="ID", help="go on with this session")
     session.add_argument("--continue", dest="latest", action="store_true", help="go on with the workspace's latest")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_args([codec.well_formed(argument) for argument in arguments[:split]])
     command = arguments[split + 1 :]

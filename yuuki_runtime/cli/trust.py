@@ -14,7 +14,7 @@ from yuuki_runtime.system.text import revealed
 SHOWN_DIGITS = 16
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "yuuki trust",
         description="Accept the MCP servers, hooks and plugins that a project defines. "
@@ -26,6 +26,11 @@ def main(arguments: list[str]) -> int:
     where.add_argument("--workspace", metavar="DIR", help="the project, if not the current folder")
     where.add_argument("--session", metavar="ID", help="the project as this session's worktree has it")
     parser.add_argument("--json", action="store_true", help="with list: print the result of trust.list")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.parse_intermixed_args([codec.well_formed(argument) for argument in arguments])
     if options.json and options.action != "list":
         parser.error("--json goes with list")

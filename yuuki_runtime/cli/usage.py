@@ -14,13 +14,18 @@ GROUPS = ("day", "provider", "model", "workspace", "session")
 _COUNTS = {"requests": "requests", "input": "input", "cachedInput": "cached", "output": "output"}
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki usage", description="Tokens and cost, summed over requests.")
     parser.add_argument("--by", default="day,model", metavar="A,B", help=f"of {', '.join(GROUPS)} (default: day,model)")
     parser.add_argument("--since", type=_day, metavar="YYYY-MM-DD")
     parser.add_argument("--until", type=_day, metavar="YYYY-MM-DD")
     parser.add_argument("--workspace", metavar="DIR")
     parser.add_argument("--json", action="store_true", help="print the result of usage.query")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.parse_args([codec.well_formed(argument) for argument in arguments])
     options.by = list(dict.fromkeys(options.by.replace(",", " ").split()))
     if not options.by or not set(options.by) <= set(GROUPS):

@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from yuuki_runtime.cli.browser import open_browser
 from yuuki_runtime.cli.daemon.control import ask
 from yuuki_runtime.cli.daemon.devices import link_of
-from yuuki_runtime.cli.process import complain, exit_status
+from yuuki_runtime.cli.process import complain, refusal
 from yuuki_runtime.config.files import replace_file
 from yuuki_runtime.config.home import find_home
 from yuuki_runtime.protocol.errors import YuukiError
@@ -15,18 +15,21 @@ from yuuki_runtime.protocol.errors import YuukiError
 BROWSER_SECONDS = 3
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki web", description="Open the web UI, which the daemon serves on this machine.")
     parser.add_argument("--no-open", action="store_true", help="only print the link")
     parser.add_argument("--port", type=int, help="listen on this port (default: 9854, or as in the settings)")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_args(arguments)
     try:
         if options.port is not None:
             ask("daemon.listen", address=str(options.port))
         link = link_of(ask("device.pair", admin=True, name="yuuki web", inherit=True))
     except YuukiError as error:
-        complain(error.message)
-        return exit_status(error.code)
+        return refusal(error)
     print(link, flush=True)
     complain("The link pairs one browser. The daemon goes on serving until `yuuki daemon stop`.")
     if not options.no_open:

@@ -42,7 +42,7 @@ def ask(op: str, *, start: bool = True, **fields: Any) -> dict[str, Any]:
     return result
 
 
-def main(name: str, arguments: list[str]) -> int:
+def make_parser(name: str) -> ArgumentParser:
     parser = ArgumentParser(f"yuuki daemon {name}")
     if name == "start":
         parser.add_argument("--http", metavar="[HOST:]PORT", help="serve paired devices too; beyond loopback, with TLS")
@@ -51,7 +51,11 @@ def main(name: str, arguments: list[str]) -> int:
         parser.add_argument("--name", action="append", help="a host name by which devices reach it; may be repeated")
     if name != "stop":
         parser.add_argument("--json", action="store_true", help="print the result of daemon.status")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(name: str, arguments: list[str]) -> int:
+    options = make_parser(name).parse_args(arguments)
     try:
         return {"start": _start, "stop": _stop, "status": _status}[name](options)
     except YuukiError as error:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from yuuki_runtime.cli.daemon.control import ask
-from yuuki_runtime.cli.process import complain, exit_status
+from yuuki_runtime.cli.process import complain, refusal
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system import extras
@@ -16,7 +16,7 @@ from yuuki_runtime.system.addresses import is_loopback
 from yuuki_runtime.system.text import one_line
 
 
-def main(name: str, arguments: list[str]) -> int:
+def make_parser(name: str) -> ArgumentParser:
     parser = ArgumentParser(f"yuuki daemon {name}")
     if name == "pair":
         parser.add_argument("--admin", action="store_true", help="let it change settings, keys and trust, and use full")
@@ -25,12 +25,15 @@ def main(name: str, arguments: list[str]) -> int:
         parser.add_argument("device", help="its id, or its name")
     else:
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    options = parser.parse_args([codec.well_formed(argument) for argument in arguments])
+    return parser
+
+
+def main(name: str, arguments: list[str]) -> int:
+    options = make_parser(name).parse_args([codec.well_formed(argument) for argument in arguments])
     try:
         {"pair": _pair, "devices": _list, "revoke": _revoke}[name](options)
     except YuukiError as error:
-        complain(error.message)
-        return exit_status(error.code)
+        return refusal(error)
     return 0
 
 

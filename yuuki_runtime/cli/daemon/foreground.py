@@ -24,10 +24,16 @@ TAKEOVER_SECONDS = 12
 DESCRIPTORS = 4096
 
 
-def main(name: str, arguments: list[str]) -> int:
-    parser = ArgumentParser("yuuki daemon run", description="Be the daemon until a signal, as a service manager wants.")
+def make_parser(name: str) -> ArgumentParser:
+    parser = ArgumentParser(
+        f"yuuki daemon {name}", description="Be the daemon until a signal, as a service manager wants."
+    )
     parser.add_argument("--detach", action="store_true", help=SUPPRESS)
-    detach = parser.parse_args(arguments).detach
+    return parser
+
+
+def main(name: str, arguments: list[str]) -> int:
+    detach = make_parser(name).parse_args(arguments).detach
     # Whoever started it has no child to wait for, and ending their process tree spares it.
     if detach and os.fork():
         return 0

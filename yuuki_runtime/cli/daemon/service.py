@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from yuuki_runtime.cli.daemon import units
 from yuuki_runtime.cli.daemon.managers import Launchd, Manager, ManagerError, Systemd
-from yuuki_runtime.cli.process import complain, exit_status
+from yuuki_runtime.cli.process import refusal
 from yuuki_runtime.config.files import locked, replace_file
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.protocol.errors import YuukiError
@@ -18,11 +18,15 @@ MANAGER = Launchd if sys.platform == "darwin" else Systemd
 START_SECONDS = 20
 
 
-def main(name: str, arguments: list[str]) -> int:
+def make_parser(name: str) -> ArgumentParser:
     parser = ArgumentParser(f"yuuki daemon {name}")
     if name == "install":
         parser.add_argument("--print", action="store_true", help="only show the service's file")
-    options, home = parser.parse_args(arguments), find_home()
+    return parser
+
+
+def main(name: str, arguments: list[str]) -> int:
+    options, home = make_parser(name).parse_args(arguments), find_home()
     manager: Manager = MANAGER(units.name_for(home))
     try:
         if name == "uninstall":
@@ -32,8 +36,7 @@ def main(name: str, arguments: list[str]) -> int:
         else:
             print(inert(_install(manager, home)))
     except YuukiError as error:
-        complain(error.message)
-        return exit_status(error.code)
+        return refusal(error)
     return 0
 
 

@@ -1,0 +1,51 @@
+"""`yuuki completion`: prints a shell's completion script, made from the commands' own parsers.
+
+The script stands alone, so that Tab starts no Python.
+"""
+
+from argparse import ArgumentParser, _SubParsersAction
+from importlib import import_module
+
+import shtab
+
+from yuuki_runtime.cli import daemon, terminal
+from yuuki_runtime.cli.main import SUBCOMMANDS
+
+PATHS = {"FILE": shtab.FILE, "DIR": shtab.DIRECTORY}
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser("yuuki completion", description="Print a script that completes commands, flags and paths.")
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"))
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    shell = make_parser().parse_args(arguments).shell
+    print(shtab.complete(_whole_parser(), shell))
+    return 0
+
+
+def _whole_parser() -> ArgumentParser:
+    root = terminal.make_parser()
+    root.add_argument("-V", "--version", action="version", help="print the version")
+    commands = root.add_subparsers()
+    for name, summary in SUBCOMMANDS.items():
+        # These two read their arguments without argparse, in order to start sooner.
+        parents = [] if name in ("connect", "daemon") else [import_module(f"{__package__}.{name}").make_parser()]
+        commands.add_parser(name, help=summary, description=summary, parents=parents, add_help=not parents)
+    actions = commands.choices["daemon"].add_subparsers()
+    for name, (module, summary) in daemon.ACTIONS.items():
+        parents = [import_module(f"{daemon.__name__}.{module}").make_parser(name)]
+        actions.add_parser(name, help=summary, description=summary, parents=parents, add_help=False)
+    _mark_paths(root)
+    return root
+
+
+def _mark_paths(parser: ArgumentParser) -> None:
+    for action in parser._actions:
+        if isinstance(action, _SubParsersAction):
+            for child in action.choices.values():
+                _mark_paths(child)
+        elif action.metavar in PATHS:
+            vars(action)["complete"] = PATHS[action.metavar]
