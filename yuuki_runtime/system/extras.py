@@ -1,29 +1,68 @@
-"""The command that adds an extra to this very installation. Yuuki is on no index, so it names the same source."""
+"""The command that adds an extra to this very installation.
+
+Yuuki is on no index, where its bare name would find a stranger's package. So a command names the source that Yuuki
+came from, or else the extra's own packages.
+"""
 
 import json
 import os
 import shlex
 import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+NAME = "yuuki-runtime"
 
 
 def command_for(extra: str) -> str:
     from importlib import metadata
-    from urllib.parse import unquote
 
-    origin, installer = {}, None
-    for installed in metadata.distributions(name="yuuki-runtime"):
-        origin, installer = json.loads(installed.read_text("direct_url.json") or "{}"), installed.read_text("INSTALLER")
-        break
-    url = origin.get("url", ".")
-    path = unquote(url.removeprefix("file://"))
-    if vcs := origin.get("vcs_info"):
-        source = [f"yuuki-runtime[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
-    elif url.startswith("http"):
-        source = [f"yuuki-runtime[{extra}] @ {url}"]
+    installed = next(iter(metadata.distributions(name=NAME)), None)
+    if installed is None:
+        return shlex.join([sys.executable, "-m", "pip", "install", f".[{extra}]"])
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    source, packages = _source(origin, [extra]), _packages(installed.requires or [], extra)
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        words = ["pipx", "inject", Path(sys.prefix).name, *packages]
+    elif source and (receipt := Path(sys.prefix, "uv-receipt.toml")).exists():
+        words = ["uv", "tool", "install", *_as_before(receipt, origin, extra)]
+    elif (installed.read_text("INSTALLER") or "").strip() == "uv":
+        # The README's commands keep uv in the checkout.
+        uv = own if os.path.exists(own := Path(sys.prefix).parent / ".uv/bin/uv") else "uv"
+        words = [str(uv), "pip", "install", "--python", sys.executable, *(source or packages)]
     else:
-        source = ["-e"] * origin.get("dir_info", {}).get("editable", False) + [f"{path}[{extra}]"]
-    if (installer or "").strip() != "uv":
-        return shlex.join([sys.executable, "-m", "pip", "install", *source])
-    # The README's commands keep uv in the checkout.
-    uv = own if os.path.exists(own := f"{path}/.uv/bin/uv") else "uv"
-    return shlex.join([uv, "pip", "install", "--python", sys.executable, *source])
+        words = [sys.executable, "-m", "pip", "install", *(source or packages)]
+    return shlex.join(words)
+
+
+def _source(origin: dict[str, Any], extras: list[str], revision: str = "commit_id") -> list[str]:
+    """Empty if it is gone, as a downloaded wheel often is."""
+    url, wanted = origin.get("url", "file://"), f"[{','.join(extras)}]"
+    if url.startswith("file://") and not os.path.exists(unquote(url.removeprefix("file://"))):
+        return []
+    if vcs := origin.get("vcs_info"):
+        return [f"{NAME}{wanted} @ {vcs['vcs']}+{url}" + (f"@{vcs[revision]}" if revision in vcs else "")]
+    if not url.startswith("file://"):
+        return [f"{NAME}{wanted} @ {url}"]
+    return ["-e"] * origin.get("dir_info", {}).get("editable", False) + [unquote(url.removeprefix("file://")) + wanted]
+
+
+def _packages(requires: list[str], extra: str) -> list[str]:
+    from packaging.requirements import Requirement
+
+    wanted = (each for each in map(Requirement, requires) if each.marker and each.marker.evaluate({"extra": extra}))
+    return [f"{each.name}{each.specifier}" for each in wanted]
+
+
+def _as_before(receipt: Path, origin: dict[str, Any], extra: str) -> list[str]:
+    """`uv tool install` removes whatever it is not told again. A commit would stop `uv tool upgrade`."""
+    import tomllib
+
+    tool = tomllib.loads(receipt.read_text("utf-8"))["tool"]
+    own, *others = tool["requirements"]
+    words = _source(origin, sorted({*own.get("extras", ()), extra}), "requested_revision")
+    for other in others:
+        if other.keys() <= {"name", "specifier"}:
+            words += ["--with", other["name"] + other.get("specifier", "")]
+    return [*words, "--python", tool["python"]] if "python" in tool else words
