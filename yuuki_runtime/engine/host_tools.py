@@ -93,6 +93,10 @@ class Desk:
         if (waiting := self._waiting) and host in (None, waiting.host):
             asked = any(call.answered_by for call in waiting.journal.open_of(ToolCall))
             waiting.settle(OutcomeUnknownError(_LEFT) if asked else ToolError(_ABSENT))
+            self._waiting = None
+        # The desk outlasts its host under the daemon, and must not keep it in memory.
+        if host is self._host:
+            self._host = None
 
 
 @dataclass(frozen=True)
