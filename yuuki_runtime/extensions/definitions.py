@@ -117,13 +117,15 @@ def scope_at(site: Site) -> Scope:
 
 
 async def definitions_at(site: Site) -> Definitions:
-    """Tells the session's hosts of any problem."""
-    if not _is_set_up(scope := scope_at(site), site.settings):
-        return Definitions()
-    found = await to_thread.run_sync(_trusted, scope, site.settings, abandon_on_cancel=True)
-    for problem in found.problems:
-        site.report(problem)
-    return found
+    """Found once for a site. A hook or a server is checked again as it starts. Tells hosts of any problem."""
+    if site.definitions is None:
+        if _is_set_up(scope := scope_at(site), site.settings):
+            site.definitions = await to_thread.run_sync(_trusted, scope, site.settings, abandon_on_cancel=True)
+        else:
+            site.definitions = Definitions()
+        for problem in site.definitions.problems:
+            site.report(problem)
+    return site.definitions
 
 
 def definitions_in(home: Home, workspace: str) -> Definitions:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import Settings
@@ -12,8 +12,11 @@ from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.tools.base import AnyTool
 
+if TYPE_CHECKING:
+    from yuuki_runtime.extensions.definitions import Definitions
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Site:
     home: Home
     session: Session
@@ -27,12 +30,13 @@ class Site:
     report: Callable[[str], None]
     # Asks a person, with choices. None if they dismiss it or nobody is there.
     ask: Callable[[str, list[str]], Awaitable[str | None]]
+    # The MCP servers that the host gave, by name. They may hold secrets.
+    host_servers: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    # Kept by `definitions_at`. Each run gets a new site.
+    definitions: "Definitions | None" = None
 
     def wants(self, tool: str) -> bool:
         return self.options.tools is None or tool in self.options.tools
-
-    # The MCP servers that the host gave, by name. They may hold secrets.
-    host_servers: Mapping[str, dict[str, Any]] = field(default_factory=dict)
 
 
 class Offer(NamedTuple):
