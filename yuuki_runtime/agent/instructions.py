@@ -3,49 +3,54 @@
 import os
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
-from yuuki_runtime.config.files import version_of
+from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.system.ancestry import from_repository_root
+from yuuki_runtime.system.places import within
 
 MAX_FILE_BYTES = 256 * KIB
-_NAMES = ("AGENTS.md", "agents.md", "CLAUDE.md")
+# Asking for each spelling costs less than listing a large folder.
+_NAMES = [
+    f"{stem}.{suffix}"
+    for stem in ("AGENTS", "agents", "Agents", "CLAUDE", "claude", "Claude")
+    for suffix in ("md", "MD")
+]
 
 
-def instruction_files(config: Path, workspace: str, is_secret: Callable[[str], bool]) -> list[str]:
-    """Each as a section of the system prompt."""
+def instruction_files(
+    config: Path, workspace: str, is_secret: Callable[[str], bool], report: Callable[[str], None] = lambda text: None
+) -> list[str]:
+    """Each as a section of the system prompt. `report` is told of links that are not followed."""
     folders = from_repository_root(workspace)
-    sections = [_section(path, "the user") for path in _first_in(str(config))]
-    for path in (path for folder in folders for path in _first_in(folder)):
+    sections = []
+    for folder, author in [(str(config), "the user"), *((folder, "the project") for folder in folders)]:
+        if not (path := _first_in(folder)):
+            continue
+        if not os.path.exists(real := os.path.realpath(path)):
+            report(f"{path} is left out: it is a link to something that does not exist.")
         # A cloned repository could link the file to a key.
-        real = os.path.realpath(path)
-        if real.startswith(os.path.join(folders[0], "")) and not is_secret(real):
-            sections.append(_section(path, "the project"))
-    return list(filter(None, sections))
+        elif author == "the project" and (is_secret(real) or not within(real, folders[0])):
+            report(f"{path} is left out: it leads to a file that may hold secrets, or out of {folders[0]}.")
+        elif text := _text(path):
+            sections.append(f"Instructions from {author}, in {path}:\n\n{text}")
+    return sections
 
 
-def _first_in(folder: str) -> list[str]:
-    return list(islice(filter(os.path.isfile, (os.path.join(folder, name) for name in _NAMES)), 1))
+def _first_in(folder: str) -> str | None:
+    paths = (os.path.join(folder, name) for name in _NAMES)
+    return next((x for x in paths if os.access(x, os.F_OK, follow_symlinks=False) and not os.path.isdir(x)), None)
 
 
-def _section(path: str, author: str) -> str:
+def _text(path: str) -> str:
     try:
-        info = os.stat(path)
-        if info.st_size > MAX_FILE_BYTES:
-            raise YuukiError("bad_settings", f"{path} is larger than 256 KiB, and goes into every request. Shorten it.")
-        text = _read(path, version_of(info))
-    except OSError as error:
-        raise YuukiError("bad_settings", f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise YuukiError("bad_settings", f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text and f"Instructions from {author}, in {path}:\n\n{text}"
+        return _read(path, current_version(path, MAX_FILE_BYTES))
+    except UnusableError as error:
+        raise YuukiError("bad_settings", f"{path} {error}.") from None
 
 
 @lru_cache(maxsize=32)
 def _read(path: str, version: object) -> str:
-    return Path(path).read_text("utf-8-sig").strip()
+    return text_of(read_bytes(path)).strip()

@@ -10,12 +10,11 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from yuuki_runtime.config.files import StaleError, locked, replace_file
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.loading import MAX_FILE_BYTES, parse_settings
-from yuuki_runtime.config.mistakes import explain, valid_part
+from yuuki_runtime.config.loading import MAX_FILE_BYTES, settings_of, table_of
+from yuuki_runtime.config.mistakes import valid_part
+from yuuki_runtime.config.reading import UnusableError, current_version, line_ending, read_bytes
 from yuuki_runtime.config.settings import Settings, SettingsError
 
 Table = dict[str, Any]
@@ -27,9 +26,8 @@ _BOM = "\ufeff"
 
 def stated_settings(home: Home) -> Table:
     """What the file says, without what is wrong in it: a misplaced key would be among that."""
-    with suppress(OSError, SettingsError, ValueError, RecursionError):
-        table = tomllib.loads((_content(home.settings_file) or b"").decode("utf-8-sig"))
-        return valid_part(table, Settings) or {}
+    with suppress(UnusableError, RecursionError):
+        return valid_part(table_of(_content(home.settings_file) or b""), Settings) or {}
     return {}
 
 
@@ -44,30 +42,22 @@ def save_settings(home: Home, changes: Table, check: Callable[[Settings], None])
                     return _save(path, changes, check)
     except TimeoutError:
         pass
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except UnusableError as error:
+        raise SettingsError(f"{path} {error}.") from None
     except OSError as error:
         raise SettingsError(f"{path} cannot be written: {error.strerror}.") from None
     raise SettingsError(f"Another program keeps changing {path}. Try again.")
 
 
 def _content(path: Path) -> bytes | None:
-    if not path.exists():
-        return None
-    if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
-        raise SettingsError(f"{path} must be an ordinary file of at most 1 MiB.")
-    return path.read_bytes()
+    return read_bytes(str(path)) if current_version(str(path), MAX_FILE_BYTES) else None
 
 
 def _save(path: Path, changes: Table, check: Callable[[Settings], None]) -> None:
     before = _content(path)
-    text = (before or b"").decode()
-    wanted = _merged(_table(path, text.removeprefix(_BOM)), changes)
-    try:
-        check(msgspec.convert(wanted, Settings))
-    except msgspec.ValidationError:
-        raise SettingsError(f"{path}: {explain(wanted, Settings)}") from None
-    if (after := _rewritten(path, text, wanted).encode()) == (before or b""):
+    wanted = _merged(table_of(before or b""), changes)
+    check(settings_of(str(path), wanted))
+    if (after := _rewritten(path, (before or b"").decode(), wanted).encode()) == (before or b""):
         return
     if len(after) > MAX_FILE_BYTES:
         raise SettingsError(f"{path} would be larger than 1 MiB.")
@@ -75,15 +65,6 @@ def _save(path: Path, changes: Table, check: Callable[[Settings], None]) -> None
     if before is not None and not (mode & 0o222 and os.access(path, os.W_OK)):
         raise SettingsError(f"{path} is read-only.")
     replace_file(path, after, mode, is_current=lambda: _content(path) == before)
-
-
-def _table(path: Path, text: str) -> Table:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        # For its words about the mistake.
-        parse_settings(str(path), text)
-        raise
 
 
 def _merged(table: Any, changes: Table) -> Table:
@@ -102,15 +83,15 @@ def _rewritten(path: Path, text: str, wanted: Table) -> str:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
-    bom, crlf = _BOM * text.startswith(_BOM), 0 < text.count("\n") == text.count("\r\n")
-    text = text.removeprefix(_BOM).replace("\r\n", "\n" if crlf else "\r\n")
+    bom, ending = _BOM * text.startswith(_BOM), line_ending(text)
+    text = text.removeprefix(_BOM).replace(ending, "\n")
     with suppress(TOMLKitError, ValueError, KeyError):
         marked, restore = _fold_headings(text)
         document = tomlkit.parse(marked := _without_removed_tables(marked, wanted))
         _update(document, tomllib.loads(restore(marked)), wanted)
         # tomlkit can misplace a key among dotted and scattered tables.
         if tomllib.loads(text := restore(tomlkit.dumps(document))) == wanted:
-            return bom + (text.replace("\n", "\r\n") if crlf else text)
+            return bom + text.replace("\n", ending)
     raise SettingsError(f"This change cannot be made without disturbing the layout of {path}. Make it in an editor.")
 
 

@@ -1,15 +1,15 @@
 """Reads settings files, again whenever they change."""
 
 import os
-import stat
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from yuuki_runtime.config.files import version_of
 from yuuki_runtime.config.home import Home
+from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.config.settings import Effective, Settings, SettingsError, tighten
 
 PROJECT_FILE = ".yuuki/config.toml"
@@ -39,34 +39,38 @@ def effective_settings(home: Home, workspace: str) -> Effective:
 
 
 def _read(path: str) -> tuple[Settings, list[str]]:
+    """The settings, and the top-level keys that the file states."""
     try:
-        info = os.stat(path)
-        if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_FILE_BYTES:
-            raise SettingsError(f"{path} must be an ordinary file of at most 1 MiB.")
-        return _read_version(path, version_of(info))
-    except (FileNotFoundError, NotADirectoryError):
-        return Settings(), []
-    except OSError as error:
-        raise SettingsError(f"{path} cannot be read: {error.strerror}. Check its owner and permissions.") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        version = current_version(path, MAX_FILE_BYTES)
+        return _read_version(path, version) if version else (Settings(), [])
+    except UnusableError as error:
+        raise SettingsError(f"{path} {error}.") from None
 
 
 @lru_cache(maxsize=64)
 def _read_version(path: str, version: object) -> tuple[Settings, list[str]]:
-    return parse_settings(path, Path(path).read_text("utf-8-sig"))
+    table = table_of(read_bytes(path))
+    return settings_of(path, table), list(table)
 
 
-def parse_settings(path: str, text: str) -> tuple[Settings, list[str]]:
-    """The settings, and the top-level keys that the text states."""
+def table_of(data: bytes) -> dict[str, Any]:
+    """Raises `UnusableError`."""
     import tomllib
 
     try:
-        table: dict[str, Any] = tomllib.loads(text)
-        return msgspec.convert(table, Settings), list(table)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = 'Write each setting as key = "value", with straight quotes and ordinary spaces.'
-        raise SettingsError(f"{path} is not valid TOML: {error}. {hint}") from None
+        return tomllib.loads(text := text_of(data))
+    except (ValueError, RecursionError) as error:
+        from yuuki_runtime.config.punctuation import stray_character
+
+        place = re.search(r"line (\d+), column (\d+)\)$", str(error))
+        stray = place and stray_character(text, int(place[1]), int(place[2]))
+        hint = 'Write each setting as key = "value", with straight quotes and ordinary spaces'
+        raise UnusableError(". ".join(filter(None, [f"is not valid TOML: {error}", stray, hint]))) from None
+
+
+def settings_of(path: str, table: dict[str, Any]) -> Settings:
+    try:
+        return msgspec.convert(table, Settings)
     except msgspec.ValidationError:
         from yuuki_runtime.config.mistakes import explain
 

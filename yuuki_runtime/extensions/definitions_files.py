@@ -1,20 +1,20 @@
 """Reads the files that define MCP servers and hooks. A broken entry is noted, and its neighbours still count."""
 
-import json
-import os
 import re
-import stat
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from yuuki_runtime.config.loading import MAX_FILE_BYTES
+from yuuki_runtime.config.reading import UnusableError
 from yuuki_runtime.config.settings import Seconds
 from yuuki_runtime.extensions.definitions import GUARDS, Gap, Hook, Server
+from yuuki_runtime.extensions.definitions_json import read_object, respelled
 from yuuki_runtime.protocol import codec
 
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
+_HOOK_KEYS = ("matcher", "hooks", "type", "command", "args", "timeout", "if")
+_SERVER_KEYS = ("type", "command", "args", "env", "cwd", "url", "headers", "oauth", "disabled")
 
 
 class _Handler(msgspec.Struct):
@@ -38,25 +38,15 @@ class Reader:
     def note(self, problem: str) -> None:
         self.problems.append(codec.well_formed(problem))
 
-    def object_in(self, path: str) -> dict[str, Any] | None:
-        """Empty if there is no such file, and None if it is broken."""
+    def object_in(self, path: str, *keys: str) -> dict[str, Any] | None:
+        """Empty if there is no such file, and None if it is broken. `keys` may be spelled otherwise in it."""
         try:
-            return _object_in(path)
-        except OSError as error:
-            if isinstance(error, FileNotFoundError | NotADirectoryError) and not os.path.islink(path):
-                return {}
-            why = f"it cannot be read: {error.strerror}"
-        except UnicodeError:
-            why = "it is not UTF-8 text. Save it as UTF-8"
-        except json.JSONDecodeError as error:
-            why = f"it is not valid JSON, at line {error.lineno}, column {error.colno}: {error.msg}"
-        except RecursionError:
-            why = "it is nested too deeply"
-        except ValueError as error:
-            why = str(error)
-        self.note(f"{path} is left out: {why}.")
-        self.gaps.append(Gap(path))
-        return None
+            whole: dict[str, Any] = respelled(read_object(path), keys)
+        except UnusableError as error:
+            self.note(f"{path} is left out: it {error}.")
+            self.gaps.append(Gap(path))
+            return None
+        return whole
 
     def servers(self, table: Any, file: str, base: str, plugin_root: str | None = None) -> Iterator[Server]:
         """`table` has them by name."""
@@ -65,12 +55,12 @@ class Reader:
             return
         for name, config in table.items():
             if isinstance(config, dict):
-                yield Server(name, config, file, base, plugin_root)
+                yield Server(name, respelled(config, _SERVER_KEYS), file, base, plugin_root)
             else:
                 self.note(f"The MCP server {name!r} in {file} is left out: it needs a `command` or a `url` inside it.")
 
     def servers_in(self, file: str, base: str, plugin_root: str | None = None) -> Iterator[Server]:
-        whole = self.object_in(file) or {}
+        whole = self.object_in(file, "mcpServers") or {}
         # Plugins often leave the outer key out, and VS Code names it `servers`.
         return self.servers(whole.get("mcpServers", whole.get("servers", whole)), file, base, plugin_root)
 
@@ -101,11 +91,12 @@ class Reader:
                         yield Hook(event, matcher, it.command, it.args, it.timeout, file, plugin_root, it.condition)
 
     def hooks_in(self, file: str, plugin_root: str | None = None) -> Iterator[Hook]:
-        whole = self.object_in(file) or {}
+        whole = self.object_in(file, "hooks", "disableAllHooks", *EVENTS) or {}
         bare = {event: whole[event] for event in EVENTS if event in whole}
         return self.hooks({} if whole.get("disableAllHooks") is True else whole.get("hooks", bare), file, plugin_root)
 
     def _checked(self, value: Any, kind: Any, event: str, file: str, matcher: str = "") -> Any:
+        value = respelled(value, _HOOK_KEYS)
         try:
             return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError as error:
@@ -115,23 +106,3 @@ class Reader:
             is_foreign = isinstance(value, dict) and value.get("type") in ("prompt", "agent", "http", "mcp_tool")
             self.gaps += [Gap(file, (event,), matcher)] if event in GUARDS and not is_foreign else []
             return None
-
-
-def _object_in(path: str) -> dict[str, Any]:
-    info = os.stat(path)
-    # The sandbox keeps an empty stand-in at a guarded name while a command runs.
-    if stat.S_ISDIR(info.st_mode) and not os.listdir(path):
-        return {}
-    if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_FILE_BYTES:
-        raise ValueError("it must be an ordinary file of at most 1 MiB")
-    with open(path, "rb") as file:
-        data = file.read(MAX_FILE_BYTES)
-    # From bytes, this also knows a BOM and UTF-16.
-    whole = json.loads(data) if data.removeprefix(b"\xef\xbb\xbf").strip() else {}
-    if not isinstance(whole, dict):
-        raise ValueError("it must hold a JSON object")
-    if not codec.is_shallow(whole):
-        raise RecursionError
-    # An escape may have spelled half a character.
-    json.dumps(whole, ensure_ascii=False).encode()
-    return whole

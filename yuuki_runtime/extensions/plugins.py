@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,7 +24,9 @@ def plugins_in(folder: str, base: str, reader: Reader) -> Iterator[Definitions]:
         return
     for name in names:
         root = f"{folder}/{name}"
-        if not name.startswith(".") and os.path.isdir(root) and (found := _plugin(root, base, reader)):
+        if os.path.islink(root) and not os.path.exists(root):
+            reader.note(f"The plugin in {root!r} is left out: it is a link to something that does not exist.")
+        elif not name.startswith(".") and os.path.isdir(root) and (found := _plugin(root, base, reader)):
             yield found
 
 
@@ -32,10 +35,10 @@ def _plugin(root: str, base: str, reader: Reader) -> Definitions | None:
     if file is None or not root.isprintable():
         reader.note(f"The plugin in {root!r} is left out: it needs a plain folder name, and {MANIFESTS[0]} inside.")
         return None
-    if (manifest := reader.object_in(file)) is None:
+    if (manifest := reader.object_in(file, "name", "mcpServers", "hooks", "skills", "commands")) is None:
         return None
-    name = manifest.get("name", os.path.basename(root))
-    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII):
+    name = manifest.get("name", "-".join(unicodedata.normalize("NFC", os.path.basename(root)).split()))
+    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]{1,64}", name):
         reader.note(f"{file} is left out: `name` must be up to 64 letters, digits, dots, dashes and underscores.")
         return None
 

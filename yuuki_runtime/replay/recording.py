@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from yuuki_runtime.config.reading import UnusableError, read_bytes, text_of
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
@@ -69,13 +70,12 @@ class Recording:
     def read(cls, path: str) -> "Recording":
         recording, number = cls(path), 1
         try:
-            with open(path, "rb") as file:
-                for number, line in enumerate(file, 1):
-                    if line := line.removeprefix(b"\xef\xbb\xbf").strip():
-                        recording._add(number, codec.decode(_DECODER, line))
+            for number, line in enumerate(text_of(read_bytes(path)).removesuffix("\n").split("\n"), 1):
+                if line := line.strip():
+                    recording._add(number, codec.decode(_DECODER, line.encode()))
             _require(recording._ended, "the file ends here, before its end mark")
-        except OSError as error:
-            raise YuukiError("usage", f"{path} cannot be read: {error.strerror}.") from None
+        except UnusableError as error:
+            raise YuukiError("usage", f"{path} {error}.") from None
         except (msgspec.DecodeError, RecursionError) as error:
             remedy = "Mend the line, or make the file again with --record."
             raise YuukiError("usage", f"{path}, line {number}: {str(error)[:300]}. {remedy}") from None

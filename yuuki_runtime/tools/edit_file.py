@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from yuuki_runtime.config.reading import line_ending
 from yuuki_runtime.config.redaction import KNOWN, PLACEHOLDER
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.tools.base import HIDDEN_KEY, Action, Arguments, ToolContext, ToolError, staged_tool, writes_path
@@ -38,6 +39,10 @@ async def edit_file(args: EditFileArgs, ctx: ToolContext) -> Action:
 def replace_text(args: EditFileArgs, text: str | None) -> tuple[str, str]:
     if text is None:
         raise ToolError(f"{args.path} does not exist. Check its exact name, or create it with write_file.")
+    # Old Mac programs, and Excel's "CSV (Macintosh)", end lines with a lone carriage return.
+    if line_ending(text) == "\r" and "\r" not in args.old_text + args.new_text:
+        changed, remark = replace_text(args, text.replace("\r", "\n"))
+        return changed.replace("\n", "\r"), remark
     # The model never sees carriage returns, so matching ignores them.
     plain, old, new = (part.replace("\r\n", "\n") for part in (text, args.old_text, args.new_text))
     if old == new:

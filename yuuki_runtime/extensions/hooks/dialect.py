@@ -8,6 +8,7 @@ from typing import Any
 from yuuki_runtime.extensions.definitions import Hook
 from yuuki_runtime.protocol.hooks import Occasion
 from yuuki_runtime.protocol.records import Session
+from yuuki_runtime.tools.files.lookalikes import fold
 
 _FILE = {"path": "file_path"}
 # Each tool's name there, and the arguments that are named differently.
@@ -31,8 +32,10 @@ def applies(hook: Hook, occasion: Occasion, told: dict[str, Any]) -> bool:
     if hook.event != occasion.event or not occasion.tool:
         return hook.event == occasion.event
     names = told["tool_name"], occasion.tool
-    if re.fullmatch(r"[\w\s|,-]+", hook.matcher):
-        matched = bool({*names} & {*re.split(r"[\s|,]+", hook.matcher)})
+    # A guard for `bash`, or with a full-width bar in its list, would otherwise never run, and nobody would notice.
+    folded, listed = [name.lower() for name in names], fold(hook.matcher).lower()
+    if re.fullmatch(r"[\w\s|,-]+", listed):
+        matched = bool({*folded} & {*re.split(r"[\s|,]+", listed)})
     else:
         matched = any(re.search(hook.matcher, name) for name in names)
     if not (matched and (rule := re.fullmatch(r"(?s)(\w+)\((.*)\)", hook.condition))):
@@ -41,7 +44,7 @@ def applies(hook: Hook, occasion: Occasion, told: dict[str, Any]) -> bool:
     subject = next((told["tool_input"][key] for key in ("command", "file_path") if key in told["tool_input"]), None)
     pattern = re.sub(r"\A[.~]?/+|\*\*/", "*", re.sub(r"[: ]\*\Z", "", rule[2]))
     pattern = re.sub(r"\A(?=\w)|(?<=\w)\Z", "[!A-Za-z0-9_]", pattern)
-    is_named = rule[1] in names or (rule[1], names[0]) == ("Edit", "Write")
+    is_named = rule[1].lower() in folded or (rule[1].lower(), folded[0]) == ("edit", "write")
     return is_named and (subject is None or fnmatchcase(f" {subject} ", f"*{pattern}*"))
 
 

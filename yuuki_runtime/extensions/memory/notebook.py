@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from yuuki_runtime.config.files import replace_file
+from yuuki_runtime.config.reading import UnusableError, text_of
 from yuuki_runtime.protocol.conversation import FileIntent
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.tools.base import ToolError
@@ -41,11 +42,9 @@ class Notebook:
     def load(self) -> None:
         try:
             data = current_bytes(Path(self.path))
-            text = (data or b"").decode("utf-8-sig").replace("\r\n", "\n").strip()
-            if "\0" in text:
-                raise UnicodeError
-        except UnicodeError:
-            self.problem = f"The memory in {self.path} is left out: it is not UTF-8 text. Save it as UTF-8."
+            text = text_of(data or b"").strip()
+        except UnusableError as error:
+            self.problem = f"The memory in {self.path} is left out: it {error}."
         except (OSError, ToolError) as error:
             self.problem = f"The memory in {self.path} is left out: it cannot be read: {error}"
         else:

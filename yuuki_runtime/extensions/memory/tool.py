@@ -7,6 +7,7 @@ from typing import Literal
 
 from anyio import to_thread
 
+from yuuki_runtime.config.reading import line_ending
 from yuuki_runtime.extensions.memory.notebook import MAX_BYTES, Notebook
 from yuuki_runtime.protocol.needs import Need, WritePath
 from yuuki_runtime.tools.base import Action, Arguments, Tool, ToolContext, ToolError, ToolResult
@@ -53,8 +54,8 @@ def _rewrite(args: MemoryArgs, path: str, text: str | None) -> tuple[str, str]:
     elif not added:
         raise ToolError("new_text is empty. To forget something, give it as old_text.")
     else:
-        gap = "\n" if old and not old.endswith("\n") else ""
-        new = old + f"{gap}{added}\n".replace("\n", "\r\n" if "\r\n" in old else "\n")
+        gap = "\n" if old and not old.endswith(("\n", "\r")) else ""
+        new = old + f"{gap}{added}\n".replace("\n", line_ending(old))
     if len(new.encode(errors="replace")) > max(MAX_BYTES, len(old.encode())):
         raise ToolError(f"Memory holds 16 KiB, and this would pass that. Shorten or remove older notes in {path}.")
     return new, ""

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from yuuki_runtime.extensions.source import Site, Source
 from yuuki_runtime.protocol.conversation import UserTurn
+from yuuki_runtime.tools.files.lookalikes import fold
 
 
 class Prompt(NamedTuple):
@@ -47,5 +48,12 @@ async def expansion(text: str, sources: Iterable[Source], site: Site) -> UserTur
     if not (typed := re.fullmatch(r"(?s)/([^\s/]+)(\s.*)?", text)):
         return None
     name, prompts = typed[1], await all_prompts(sources, site)
-    meant = [prompts[name]] if name in prompts else [p for p in prompts.values() if p.name.endswith(f":{name}")]
+    meant = [prompts[name]] if name in prompts else _like(name, prompts.values())
     return await meant[0].expand((typed[2] or "").strip()) if len(meant) == 1 else None
+
+
+def _like(typed: str, prompts: Iterable[Prompt]) -> list[Prompt]:
+    """A file's name may differ from what a keyboard gives in its case, or in how its accents are composed."""
+    wanted, named = fold(typed).casefold(), [(fold(prompt.name).casefold(), prompt) for prompt in prompts]
+    same = [prompt for name, prompt in named if name == wanted]
+    return same or [prompt for name, prompt in named if name.endswith(f":{wanted}")]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 
 from anyio import to_thread
 
+from yuuki_runtime.config.reading import UnusableError
 from yuuki_runtime.extensions.prompts.arguments import fill
 from yuuki_runtime.extensions.prompts.base import Prompt
-from yuuki_runtime.extensions.prompts.document import DocumentError, read_document
+from yuuki_runtime.extensions.prompts.document import read_document
 from yuuki_runtime.extensions.prompts.shelves import Shelf, broken, shelves_of
 from yuuki_runtime.extensions.source import Offer, Site
 from yuuki_runtime.protocol.conversation import UserTurn
@@ -42,8 +43,8 @@ def _command(shelf: Shelf, path: str) -> Prompt:
     try:
         fields, body = read_document(shelf.resolve(path))
         if not body:
-            raise DocumentError("has no text")
-    except DocumentError as error:
+            raise UnusableError("has no text")
+    except UnusableError as error:
         return broken("command", name, path, error)
 
     async def expand(arguments: str) -> UserTurn:

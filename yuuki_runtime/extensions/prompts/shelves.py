@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from yuuki_runtime.config.reading import UnusableError
 from yuuki_runtime.extensions.definitions import definitions_at
 from yuuki_runtime.extensions.prompts.base import Prompt
-from yuuki_runtime.extensions.prompts.document import DocumentError
 from yuuki_runtime.extensions.source import Site
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.conversation import UserTurn
@@ -34,11 +34,11 @@ class Shelf(NamedTuple):
     def resolve(self, path: str) -> str:
         real = os.path.realpath(path)
         if not within(real, self.boundary):
-            raise DocumentError(f"is a link out of {self.boundary}")
+            raise UnusableError(f"is a link out of {self.boundary}")
         if self.is_secret(real):
-            raise DocumentError("leads to a file that may hold secrets")
+            raise UnusableError("leads to a file that may hold secrets")
         if well_formed(path + real) != path + real:
-            raise DocumentError("has a path that is not UTF-8")
+            raise UnusableError("has a path that is not UTF-8")
         return real
 
     def walk(self, depth: int, report: Callable[[str], None], is_leaf: Callable[[list[str]], bool]) -> list[str]:
@@ -54,7 +54,7 @@ class Shelf(NamedTuple):
                     continue
                 seen.add(real)
                 names = sorted(name for name in os.listdir(real) if name[0] != "." and name != "node_modules")
-            except (DocumentError, OSError) as error:
+            except (UnusableError, OSError) as error:
                 cause = f"cannot be read: {error.strerror}" if isinstance(error, OSError) else error
                 report(well_formed(f"{folder} is left out, since it {cause}."))
                 continue
@@ -63,7 +63,8 @@ class Shelf(NamedTuple):
                 report(f"Only the first {MAX_ENTRIES} entries below {self.folder} are looked at.")
                 break
             if level < depth and not ((level or self.prefix) and is_leaf(names)):
-                folders += [(path, level + 1) for path in inner if os.path.isdir(path)]
+                # A link to a folder that has moved is entered too, so that it gets reported.
+                folders += [(path, level + 1) for path in inner if os.path.isdir(path) or _is_lost_folder(path)]
         return paths[:MAX_ENTRIES]
 
 
@@ -85,12 +86,16 @@ async def shelves_of(site: Site, kind: Kind) -> list[Shelf]:
     return shelves
 
 
+def _is_lost_folder(path: str) -> bool:
+    return not path.lower().endswith(".md") and not os.path.exists(path)
+
+
 def _exists(folder: str) -> bool:
     # Unlike `isdir` it raises nothing inside, which is most of the cost. The slash asks for a folder.
     return os.access(f"{folder}/", os.F_OK)
 
 
-def broken(kind: Kind, name: str, path: str, error: DocumentError) -> Prompt:
+def broken(kind: Kind, name: str, path: str, error: UnusableError) -> Prompt:
     """Its description says what is wrong. Invoking it fails, since the bare `/name` would only puzzle the model."""
     problem = well_formed(f"The {kind} {name} is left out: {path} {error}.")
 

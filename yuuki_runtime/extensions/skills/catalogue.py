@@ -2,10 +2,12 @@
 
 import os
 import re
+import unicodedata
 from typing import NamedTuple
 
+from yuuki_runtime.config.reading import UnusableError
 from yuuki_runtime.extensions.prompts.base import Prompt
-from yuuki_runtime.extensions.prompts.document import DocumentError, read_document
+from yuuki_runtime.extensions.prompts.document import read_document
 from yuuki_runtime.extensions.prompts.shelves import Shelf, broken
 from yuuki_runtime.extensions.skills.skill import Skill
 
@@ -30,7 +32,7 @@ def read_catalogue(shelves: list[Shelf]) -> Catalogue:
             try:
                 skill = _skill(shelf, path, folder_name)
                 skills.setdefault(skill.name, skill)
-            except DocumentError as error:
+            except UnusableError as error:
                 found.broken.append(broken("skill", shelf.prefix + folder_name, path, error))
                 found.problems.append(found.broken[-1].description)
     return found._replace(skills=[skills[name] for name in sorted(skills)])
@@ -48,11 +50,11 @@ def _skill(shelf: Shelf, path: str, folder_name: str) -> Skill:
     file, folder = shelf.resolve(path), shelf.resolve(os.path.dirname(path))
     fields, body = document = read_document(file)
     if not fields.get("description"):
-        raise DocumentError("needs a `description` in front matter between two `---` lines")
+        raise UnusableError("needs a `description` in front matter between two `---` lines")
     # The convention wants a lower-case name that is also the folder's. Many skills stray, and work elsewhere.
-    name = re.sub(r"[\s/]+", "-", fields.get("name") or folder_name)
+    name = re.sub(r"[\s/]+", "-", unicodedata.normalize("NFC", fields.get("name") or folder_name))
     if len(name) > MAX_NAME_CHARACTERS:
-        raise DocumentError(f"has a name of more than {MAX_NAME_CHARACTERS} characters")
+        raise UnusableError(f"has a name of more than {MAX_NAME_CHARACTERS} characters")
     uses_plugin = shelf.prefix and "${CLAUDE_PLUGIN_ROOT}" in body
     return Skill(
         name=shelf.prefix + name,
