@@ -17,7 +17,7 @@ from anyio.lowlevel import checkpoint_if_cancelled
 
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.undo import states
-from yuuki_runtime.agent.undo.snapshots import FAILURES, SECOND, Snapshots
+from yuuki_runtime.agent.undo.snapshots import FAILURES, Snapshots
 from yuuki_runtime.agent.undo.states import ABSENT, ANY_MODE
 from yuuki_runtime.agent.undo.survey import TooManyPathsError, in_repository
 from yuuki_runtime.protocol.conversation import FileIntent
@@ -187,4 +187,4 @@ class UndoGuard:
 
 
 def _next_heartbeats() -> int:
-    return time.time_ns() + int(2 * HEARTBEAT_SECONDS * SECOND)
+    return time.time_ns() + int(2 * HEARTBEAT_SECONDS * 10**9)

@@ -3,7 +3,6 @@
 import logging
 import os
 import stat
-import time
 from collections.abc import Iterator
 
 import anyio
@@ -19,13 +18,13 @@ from yuuki_runtime.store.database import Database
 from yuuki_runtime.store.undo import Change, Known, Step, Update
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import KeeperLostError, Launcher
+from yuuki_runtime.system.sandbox.survey import settled_version
 
 FAILURES = (OSError, KeeperLostError, YuukiError)
 # Of new content in one snapshot. The smallest files go first.
 MAX_COPIED_BYTES = 512 * MIB
 # Other sessions' commits, and a cancel, wait for one transaction.
 BATCH_BYTES, BATCH_PATHS = 2 * MIB, 1000
-SECOND = 10**9
 
 
 class Snapshots:
@@ -109,7 +108,7 @@ class Snapshots:
             elif status.st_size > budget:
                 state = states.uncopied("large", status)
             else:
-                stamp = 0 if _is_fresh(status) else stamp
+                stamp = stamp if settled_version(status) else 0
                 state = states.read(whole, status, contents)
                 budget -= status.st_size if contents else 0
             yield path, Known(state, stamp, _identity(status)), contents
@@ -135,9 +134,3 @@ def _identity(status: os.stat_result) -> int:
 def _since(status: os.stat_result, moment: int) -> bool:
     """A folder's time also moves with its entries, so it says nothing."""
     return status.st_ctime_ns > moment and not stat.S_ISDIR(status.st_mode)
-
-
-def _is_fresh(status: os.stat_result) -> bool:
-    """A second write within one tick of the file system's clock would leave the same stamp."""
-    tick = SECOND // 50 if status.st_ctime_ns % SECOND else 2 * SECOND
-    return time.time_ns() - status.st_ctime_ns < tick

@@ -4,20 +4,22 @@ import errno
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import anyio
 from anyio import from_thread, to_thread
 
+from yuuki_runtime.agent.undo.states import stamp_of
 from yuuki_runtime.system.git import find_git, inert_environment
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
-from yuuki_runtime.system.sandbox.layout import is_stub
+from yuuki_runtime.system.sandbox.layout import STUB_NAMES, is_stub
+from yuuki_runtime.system.sandbox.survey import settled_version
 
 MAX_PATHS = 200_000
 GIT_SECONDS = 20
 _INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "DEVELOPER_DIR")
+_RESERVED = set(map(os.fsencode, STUB_NAMES))
 
 # By path from the workspace. Nothing below an ignored folder is listed.
 Listing = dict[bytes, os.stat_result]
@@ -43,6 +45,7 @@ class Survey:
         self._own = {os.fsencode(folder) for folder in places.own}
         self._workspace, self._launcher = places.workspace, launcher
         self._env: dict[str, str] | None = None
+        self._unchanged: dict[bytes, tuple[int, list[bytes]]] = {}
 
     async def take(self, as_before: Callable[[bytes], bool | None] | None = None) -> tuple[Listing, set[bytes]]:
         """The paths, and which of them are ignored. Raises `OSError`.
@@ -98,37 +101,52 @@ class Survey:
         by_git: set[bytes] | None,
     ) -> list[bytes]:
         """Repositories inside have rules of their own, and are only noted. Returns the folders that need `by_git`."""
-        undecided = []
+        undecided, root, known = [], self._root, as_before or _unknown
         for folder in folders:
             from_thread.check_cancelled()
             try:
-                with os.scandir(self._root + folder) as scan:
-                    entries = {
-                        entry.name: entry
-                        for entry in scan
-                        if not (entry.name[:1] == b"." and is_stub(os.fsdecode(entry.path)))
-                    }
+                paths, holds_git = self._entries(folder, listing.get(folder[:-1]))
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except PermissionError:
-                if not folder or (as_before and as_before(folder[:-1]) is False):
+                if not folder or known(folder[:-1]) is False:
                     raise
                 ignored.add(folder[:-1])
                 continue
-            if entries.pop(b".git", None) and folder != prefix:
+            if holds_git and folder != prefix:
                 repositories.append(folder)
                 continue
-            if by_git is None and as_before and any(as_before(folder + name) is None for name in entries):
+            verdicts = list(map(known, paths))
+            if by_git is None and None in verdicts:
                 undecided.append(folder)
                 continue
-            for name, entry in entries.items():
-                with suppress(FileNotFoundError):
-                    listing[path := folder + name] = status = entry.stat(follow_symlinks=False)
-                    was = as_before(path) if as_before else None
-                    if path in (by_git or ()) if was is None else was:
-                        ignored.add(path)
-                    elif stat.S_ISDIR(status.st_mode) and entry.path not in self._own:
-                        folders.append(path + b"/")
+            for path, was in zip(paths, verdicts, strict=True):
+                try:
+                    listing[path] = status = os.lstat(root + path)
+                except (FileNotFoundError, NotADirectoryError):
+                    continue
+                if path in (by_git or ()) if was is None else was:
+                    ignored.add(path)
+                elif stat.S_ISDIR(status.st_mode) and root + path not in self._own:
+                    folders.append(path + b"/")
             if len(listing) > MAX_PATHS:
                 raise TooManyPathsError(f"the workspace has more than {MAX_PATHS} paths")
         return undecided
+
+    def _entries(self, folder: bytes, status: os.stat_result | None) -> tuple[list[bytes], bool]:
+        """Its paths but for `.git`, and whether it has that. Only a folder that has changed is read again."""
+        if status and (remembered := self._unchanged.get(folder)) and remembered[0] == stamp_of(status):
+            return remembered[1], False
+        settled = status and settled_version(status)
+        names = set(os.listdir(self._root + folder))
+        reserved = names & _RESERVED
+        names -= {name for name in reserved if is_stub(os.fsdecode(self._root + folder + name))}
+        paths = [folder + name for name in names if name != b".git"]
+        # A stub can become real without a change to the folder that holds it.
+        if status and settled and not reserved:
+            self._unchanged[folder] = stamp_of(status), paths
+        return paths, b".git" in names
+
+
+def _unknown(path: bytes) -> None:
+    return None

@@ -10,11 +10,12 @@ from yuuki_runtime.system.sandbox.stubs import is_vacant
 
 # A `private` folder is a temp folder of the session's own. A `hidden` path is a folder, a `masked` one a file.
 Access = Literal["read", "write", "private", "hidden", "masked"]
+STUB_NAMES = (*GUARDED, ".git")
 
 
 def is_stub(path: str | os.PathLike[str]) -> bool:
     """Whether it is a folder that only stands in for an absent path of a workspace."""
-    return os.path.basename(path) in (*GUARDED, ".git") and os.path.lexists(path) and is_vacant(os.fspath(path))
+    return os.path.basename(path) in STUB_NAMES and os.path.lexists(path) and is_vacant(os.fspath(path))
 
 
 @dataclass

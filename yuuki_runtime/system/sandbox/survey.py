@@ -12,7 +12,7 @@ UNSEARCHED = frozenset((".git", "node_modules", "site-packages", "__pycache__"))
 # On macOS, listing one of the user's own folders puts up a dialog.
 UNSEARCHED_IF_SHALLOW = frozenset(("Library", "Desktop", "Documents", "Downloads", "Movies", "Music", "Pictures"))
 SHALLOW_DEPTH, SHALLOW_FOLDERS = 2, 300
-# A second change within one tick of the file system's clock would leave a folder's time as it was.
+# A second change within one tick of the file system's clock would leave the time as it was.
 SETTLED_NS, SETTLED_WHOLE_SECONDS_NS = 20_000_000, 2_000_000_000
 
 _ENDINGS = tuple(glob.rpartition("*")[2] for glob in SECRET_NAMES if not glob.endswith("*"))
@@ -33,7 +33,7 @@ class Findings(NamedTuple):
 
 
 def settled_version(info: os.stat_result) -> tuple[int, int] | None:
-    """What stays the same for as long as a folder's listing does, or None if it is too soon to tell."""
+    """What stays the same for as long as a file or a folder's listing does, or None if it is too soon to tell."""
     tick = SETTLED_NS if info.st_ctime_ns % 10**9 else SETTLED_WHOLE_SECONDS_NS
     return (info.st_ino, info.st_ctime_ns) if time.time_ns() - info.st_ctime_ns > tick else None
 
