@@ -11,7 +11,8 @@ import anyio
 from yuuki_runtime.agent.activity import update_activity
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.config.redaction import StreamRedactor
-from yuuki_runtime.protocol.records import Job
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.records import Job, record_id
 from yuuki_runtime.system.processes import KeeperLostError
 from yuuki_runtime.tools.base import JobState, JobWork, ToolError
 
@@ -57,7 +58,8 @@ class SessionJobs:
         return job.record.pos
 
     async def check(self, number: int, seconds: float) -> JobState:
-        job = self._find(number)
+        if not (job := self._jobs.get(number)):
+            return await self._as_stored(number)
         with anyio.move_on_after(seconds):
             await job.ended.wait()
         record = self._journal.current(job.record)
@@ -68,7 +70,8 @@ class SessionJobs:
         return state
 
     def stop(self, number: int) -> None:
-        self._find(number).scope.cancel()
+        if job := self._jobs.get(number):
+            job.scope.cancel()
 
     def stop_all(self, ending: str, run_id: str | None = None) -> None:
         for job in self._jobs.values():
@@ -81,10 +84,15 @@ class SessionJobs:
         for job in list(self._jobs.values()):
             await job.ended.wait()
 
-    def _find(self, number: int) -> _Running:
-        if number not in self._jobs:
-            raise ToolError(f"There is no job {number}. Jobs end when Yuuki stops. Known jobs: {list(self._jobs)}.")
-        return self._jobs[number]
+    async def _as_stored(self, number: int) -> JobState:
+        """For one that ended before the session was last loaded. What was already read of it is not known."""
+        try:
+            record, _ = await self._journal.find(Job, record_id(self._journal.session_id, number))
+        except YuukiError as error:
+            if error.code != "not_found":
+                raise
+            raise ToolError(f"There is no job {number}. Recent jobs: {list(self._jobs)}.") from None
+        return JobState(record.command, record.status, record.exit_code, record.output[-UNREAD_CHARACTERS:])
 
     async def _run(self, job: _Running, work: JobWork) -> None:
         # Two checks could each show the model half of a key.

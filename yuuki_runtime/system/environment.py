@@ -18,6 +18,8 @@ UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "TERM": "dumb",
 }
+# Git would do its housekeeping in the background, where the command's end kills it halfway, after every commit.
+NO_HOUSEKEEPING = "'gc.auto=0' 'maintenance.auto=false'"
 PROBE_SECONDS = 5
 REMEMBERED = 32
 MAX_PROBE_BYTES = 1024 * 1024
@@ -63,7 +65,8 @@ class Environments:
                 env = _without_keys(await self._logged_in(env), secret_names)
             if len(self._known) >= REMEMBERED:
                 self._known.clear()
-            self._known[key] = env | UNATTENDED
+            git_settings = f"{NO_HOUSEKEEPING} {env.get('GIT_CONFIG_PARAMETERS', '')}".strip()
+            self._known[key] = env | UNATTENDED | {"GIT_CONFIG_PARAMETERS": git_settings}
         return self._screened(self._known[key] | {x: value for x, value in from_host.items() if x not in secret_names})
 
     async def _logged_in(self, env: dict[str, str]) -> dict[str, str]:

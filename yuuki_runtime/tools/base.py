@@ -1,6 +1,7 @@
 """What a tool is: checked arguments, a stated need, and an action that the caller may or may not perform."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -127,8 +128,12 @@ class ToolContext:
         if path not in self._resolved:
             if "\0" in path:
                 raise ToolError("A path cannot hold a NUL character.")
-            self._resolved[path] = Path(os.path.realpath(os.path.join(self.workspace, os.path.expanduser(path))))
+            self._resolved[path] = Path(os.path.realpath(self.absolute(path)))
         return self._resolved[path]
+
+    def absolute(self, path: str) -> str:
+        """As it was typed, with no link followed."""
+        return os.path.join(self.workspace, os.path.expanduser(path))
 
     def redirect(self, path: str, meant: str) -> None:
         """For the rest of this call, `path` stands for another."""
@@ -201,8 +206,13 @@ class Tool(Generic[A]):
         try:
             return msgspec.convert(given, self.arguments, strict=False)
         except msgspec.ValidationError as error:
-            accepted = ", ".join(self.spec.parameters["properties"])
-            raise ToolError(f"Bad arguments: {error}. {self.spec.name} takes: {accepted}.") from None
+            raise ToolError(f"Bad arguments: {error}. {self._what_fits(str(error))}") from None
+
+    def _what_fits(self, complaint: str) -> str:
+        schemas = self.spec.parameters["properties"]
+        if (place := re.search(r"at `\$\.(\w+)[^`]*`\Z", complaint)) and place[1] in schemas:
+            return f"The schema of {place[1]} is {msgspec.json.encode(schemas[place[1]]).decode()}."
+        return f"{self.spec.name} takes: {', '.join(schemas)}."
 
     @cached_property
     def spec(self) -> ToolSpec:

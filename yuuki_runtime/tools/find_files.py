@@ -3,7 +3,7 @@ from anyio import to_thread
 from yuuki_runtime.protocol.displays import FilesDisplay
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolResult, reads_path, tool
 from yuuki_runtime.tools.files.reading import DISPLAY_ENTRIES
-from yuuki_runtime.tools.search.job import IGNORED_HINT, Glob, run_job, shown
+from yuuki_runtime.tools.search.job import GLOB_HINT, IGNORED_HINT, Glob, run_job, shown
 
 
 class FindFilesArgs(Arguments, frozen=True):
@@ -26,6 +26,6 @@ def _result(args: FindFilesArgs, ctx: ToolContext, paths: list[bytes], more: boo
     if more:
         lines.append(f"[These are the first {len(paths)} files. Narrow the glob or the path for the rest.]")
     if not paths:
-        lines.append("No files match." if args.include_ignored else f"No files match. {IGNORED_HINT}")
+        lines.append(f"No files match. {GLOB_HINT}" + ("" if args.include_ignored else f" {IGNORED_HINT}"))
     display = FilesDisplay(path=ctx.shown(root), entries=entries, more=len(paths) > DISPLAY_ENTRIES)
     return ToolResult("\n".join(lines + notes), display)

@@ -10,7 +10,7 @@ from yuuki_runtime.protocol.displays import Match, MatchesDisplay
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, reads_path, tool
 from yuuki_runtime.tools.files.reading import DISPLAY_ENTRIES
 from yuuki_runtime.tools.files.text import EncodingName, encoding_for
-from yuuki_runtime.tools.search.job import IGNORED_HINT, Glob, run_job, shown
+from yuuki_runtime.tools.search.job import GLOB_HINT, IGNORED_HINT, Glob, run_job, shown
 
 SHOWN_CHARACTERS = 300
 
@@ -61,7 +61,9 @@ def _result(
     if more:
         lines.append("[There are more matches. Narrow the pattern, the path or the glob for the rest.]")
     elif not matches:
-        lines.append("No matches." if args.include_ignored else f"No matches. {IGNORED_HINT}")
+        no_file = args.glob and searched == []
+        verdict = f"Nothing was searched, since no file fits the glob. {GLOB_HINT}" if no_file else "No matches."
+        lines.append(verdict if args.include_ignored else f"{verdict} {IGNORED_HINT}")
         if not args.pattern.isascii() and not args.encoding:
             lines.append("Files were read as UTF-8. For files in another encoding, such as gbk, pass `encoding`.")
     # Counting only the protected files that match would let a series of patterns spell out a secret.

@@ -24,6 +24,7 @@ Glob = Annotated[str, Meta(description="Such as *.py or src/**/*.{ts,tsx}. Witho
 
 TIMEOUT_SECONDS = 60
 IGNORED_HINT = "Files that .gitignore excludes were skipped; include_ignored takes them in."
+GLOB_HINT = "A glob must match a whole name, or with a slash the whole way from `path`; only ** crosses folders."
 # Starting without `site` is several times faster, so the worker is told where its two packages are.
 _BOOT = "import sys; sys.path += sys.argv[1:]; from yuuki_runtime.tools.search.worker import main; main()"
 
