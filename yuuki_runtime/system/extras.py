@@ -10,7 +10,7 @@ import shlex
 import sys
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 NAME = "yuuki-runtime"
 
@@ -38,14 +38,16 @@ def command_for(extra: str) -> str:
 
 def _source(origin: dict[str, Any], extras: list[str], revision: str = "commit_id") -> list[str]:
     """Empty if it is gone, as a downloaded wheel often is."""
-    url, wanted = origin.get("url", "file://"), f"[{','.join(extras)}]"
-    if url.startswith("file://") and not os.path.exists(unquote(url.removeprefix("file://"))):
+    url, wanted = urlsplit(origin.get("url", "file:")), f"[{','.join(extras)}]"
+    if (local := url.scheme == "file") and not os.path.exists(unquote(url.path)):
         return []
     if vcs := origin.get("vcs_info"):
-        return [f"{NAME}{wanted} @ {vcs['vcs']}+{url}" + (f"@{vcs[revision]}" if revision in vcs else "")]
-    if not url.startswith("file://"):
-        return [f"{NAME}{wanted} @ {url}"]
-    return ["-e"] * origin.get("dir_info", {}).get("editable", False) + [unquote(url.removeprefix("file://")) + wanted]
+        # The pip that comes with Python 3.11 refuses a URL without a host.
+        address = url._replace(netloc=url.netloc or "localhost").geturl()
+        return [f"{NAME}{wanted} @ {vcs['vcs']}+{address}" + (f"@{vcs[revision]}" if revision in vcs else "")]
+    if not local:
+        return [f"{NAME}{wanted} @ {url.geturl()}"]
+    return ["-e"] * origin.get("dir_info", {}).get("editable", False) + [unquote(url.path) + wanted]
 
 
 def _packages(requires: list[str], extra: str) -> list[str]:
