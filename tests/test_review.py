@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.warm_start
+
 
 @pytest.fixture(autouse=True)
 def reviewing(home):

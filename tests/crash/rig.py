@@ -1,90 +1,32 @@
 """Hosts whose runtimes come from the launcher, and the scratch world that they run in."""
 
 import contextlib
-import json
-import os
 import signal
-import socket
-import subprocess
-import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
-from unittest import mock
 
-from tests.support import PATIENCE
-from tests.support.home import CHECKOUT, Home
+from tests.support import forks
+from tests.support.home import Home
 from tests.support.host import Host
 from tests.support.model import MockModel
-from tests.support.waiting import eventually
 
-
-class Launcher:
-    def __init__(self):
-        self._link, theirs = socket.socketpair()
-        self._link.settimeout(PATIENCE)
-        self._turn = threading.Lock()
-        with theirs:
-            command = [sys.executable, "-m", "tests.crash.launcher"]
-            self._server = subprocess.Popen(command, stdin=theirs, cwd=CHECKOUT, env={"LANG": "C.UTF-8"})
-
-    def ask(self, request, descriptors=()):
-        with self._turn:
-            socket.send_fds(self._link, [json.dumps(request).encode()], descriptors)
-            return json.loads(self._link.recv(4096))
-
-    def wait_childless(self):
-        eventually(lambda: not self.ask(None)["children"], "every process of the runtime to end")
-
-    def close(self):
-        self._link.close()
-        self._server.wait(PATIENCE)
-
-
-class Forked:
-    """As much of `Popen` as a host uses."""
-
-    def __init__(self, launcher, stderr, **options):
-        self._launcher = launcher
-        (their_stdin, stdin), (stdout, their_stdout) = os.pipe(), os.pipe()
-        self.pid = launcher.ask(options, [their_stdin, their_stdout, stderr.fileno()])
-        os.close(their_stdin)
-        os.close(their_stdout)
-        self.stdin, self.stdout = os.fdopen(stdin, "wb"), os.fdopen(stdout, "rb")
-
-    def poll(self):
-        return self._launcher.ask(self.pid)["exit"]
-
-    def wait(self, timeout=None):
-        eventually(lambda: self.poll() is not None, "the runtime to exit")
-        return self.poll()
-
-    def send_signal(self, number):
-        if self.poll() is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, number)
-
-    def kill(self):
-        self.send_signal(signal.SIGKILL)
+Launcher = partial(forks.Launcher, "tests.crash.launcher")
 
 
 class CrashHost(Host):
     """`kill_at` is a point and its occurrence, and holds for the next process only. `fault` holds for all."""
 
     def __init__(self, launcher, home, workspace, model, fault=None):
-        super().__init__(home, workspace, model)
-        self._launcher, self._fault = launcher, fault
+        super().__init__(home, workspace, model, launcher=launcher)
+        self._fault = fault
         self.kill_at = None
 
-    def start(self):
-        def fork(command, *, stderr, cwd, env, **_):
-            return Forked(self._launcher, stderr, cwd=str(cwd), env=env, kill_at=self.kill_at, fault=self._fault)
-
-        with mock.patch.object(subprocess, "Popen", fork):
-            super().start()
-        self._killed, self.kill_at = True, None
-        return self
+    def _spawn(self, command, **options):
+        kill_at, self.kill_at, self._killed = self.kill_at, None, True
+        return forks.Forked(self._launcher, command, **options, kill_at=kill_at, fault=self._fault)
 
     def kill_after(self, lines, seconds):
         """From outside, so that the kill can land inside a system call or inside SQLite."""

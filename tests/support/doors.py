@@ -3,18 +3,22 @@
 import contextlib
 import json
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import urllib.request
 from pathlib import Path
 
 import psutil
 
-from tests.support import PATIENCE
+from tests.support import PATIENCE, forks
 from tests.support.home import YUUKI
 from tests.support.waiting import eventually, is_gone
 from yuuki_runtime.config.folders import find_folders
 from yuuki_runtime.system.daemon import lock
+from yuuki_runtime.system.daemon.dial import dial
+from yuuki_runtime.system.daemon.launch import READY
 
 DOORS = ("stdio", "socket", "http")
 
@@ -28,17 +32,21 @@ def token_for(pairing):
 
 
 class Daemon:
-    def __init__(self, home, env=None):
-        self._home, self._changes = home, env
+    def __init__(self, home, env=None, launcher=None):
+        self._home, self._changes, self._launcher = home, env, launcher
 
     @property
     def _env(self):
         return self._home.environment(self._changes)
 
     @property
+    def _data(self):
+        return Path(find_folders(self._env)[1])
+
+    @property
     def process(self):
         """None unless it runs."""
-        pid = lock.holder(Path(find_folders(self._env)[1]))
+        pid = lock.holder(self._data)
         return pid and psutil.Process(pid)
 
     def __call__(self, *args):
@@ -49,16 +57,41 @@ class Daemon:
 
     def command(self, door, admin=True):
         if door == "socket":
+            # Without a launcher, `yuuki connect` starts the daemon as it does for a user.
+            if self._launcher and not self.process:
+                self._start()
             return [*YUUKI, "connect"]
         return [sys.executable, "-m", "tests.support.http_bridge", *self.pair(admin)]
 
     def pair(self, admin=True):
         if not self.process:
-            self("start", "--http", "0")
-        return token_for(self("pair", *(["--admin"] if admin else [])))
+            self._start()
+            self._request("daemon.listen", address="0")
+        return token_for(self._request("device.pair", admin=admin))
+
+    def _start(self):
+        command = [*YUUKI, "daemon", "run", "--detach"]
+        with tempfile.TemporaryFile() as stderr:
+            starter = forks.start(command, launcher=self._launcher, cwd=self._home.user, env=self._env, stderr=stderr)
+            with starter.stdin, starter.stdout:
+                said = starter.stdout.read()
+            starter.wait(PATIENCE)
+            stderr.seek(0)
+            assert said == READY, stderr.read()
+
+    def _request(self, op, **fields):
+        """Over the socket, which spares the start of a command."""
+        link, _ = dial(str(self._data), str(self._home.user), self._env, start=False)
+        with socket.socket(fileno=link.detach()) as opened, opened.makefile("rb") as lines:
+            opened.settimeout(PATIENCE)
+            opened.sendall(json.dumps({"op": op, **fields}).encode() + b"\n")
+            answer = json.loads(lines.readline())
+        assert answer["type"] == "reply", answer
+        return answer["result"]
 
     def stop(self, number=signal.SIGTERM):
         with contextlib.suppress(psutil.NoSuchProcess):
             if process := self.process:
                 process.send_signal(number)
-                eventually(lambda: is_gone(process), "the daemon to end")
+                # It counts as a zombie while its other threads are still ending, and they hold the lock.
+                eventually(lambda: is_gone(process) and lock.holder(self._data) != process.pid, "the daemon to end")

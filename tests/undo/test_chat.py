@@ -1,7 +1,11 @@
 """What hosts and the model are left with after a rewind."""
 
+import pytest
+
 from tests.support import steps
 from tests.undo.conftest import reasons, shell, write
+
+pytestmark = pytest.mark.warm_start
 
 
 def shown(host):
