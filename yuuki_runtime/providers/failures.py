@@ -14,6 +14,8 @@ from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import ModelError
 
 MAX_QUOTED_CHARACTERS = 2000
+# The codes are searched, on the event loop, with patterns that backtrack.
+_CODE_CHARACTERS = 64_000
 
 _ANY = msgspec.json.Decoder()
 _OVERFLOW = (
@@ -89,6 +91,7 @@ def _words(document: Any) -> tuple[str, str, int | None]:
     if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):
         message += f": {metadata['raw']}"
     codes = " ".join(f"{key}={error[key]}" for key in ("code", "type", "status", "details") if error.get(key))
+    codes = codes[:_CODE_CHARACTERS]
     stated = [error.get("status_code"), error.get("code")]
     return message, codes, next((code for code in stated if isinstance(code, int) and 400 <= code < 600), None)
 
@@ -121,16 +124,18 @@ def _retry_after(headers: Mapping[str, str], codes: str) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
     date = parsedate_tz(headers.get("retry-after", ""))
-    return max(0.0, mktime_tz(date) - time.time()) if date else None
+    try:
+        return max(0.0, mktime_tz(date) - time.time()) if date else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def provider_failure(body: bytes, status: int | None = None, headers: Mapping[str, str] | None = None) -> ModelError:
     """`status` is None for an error inside a stream."""
     try:
-        document = codec.decode(_ANY, body)
-    except msgspec.DecodeError:
-        document = body.decode(errors="replace").strip()
-    message, codes, stated = _words(document)
+        message, codes, stated = _words(codec.decode(_ANY, body))
+    except (msgspec.DecodeError, RecursionError):
+        message, codes, stated = body.decode(errors="replace").strip(), "", None
     message = KNOWN.redact(message)[:MAX_QUOTED_CHARACTERS]
     headers = headers or {}
     text = f"{message} {codes} {headers.get('x-amzn-errortype', '').partition(':')[0]}".lower()

@@ -4,8 +4,11 @@ import struct
 from functools import lru_cache
 from zlib import crc32
 
+from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.sse import MAX_EVENT_BYTES
+
+MAX_HEADER_BYTES = 128 * KIB
 
 # The frame's length, its headers' length, and the checksum of those two.
 _PRELUDE = struct.Struct(">III")
@@ -33,6 +36,8 @@ class FrameStream:
         start = _PRELUDE.size + header_bytes
         if not start + _CHECKSUM_BYTES <= length <= MAX_EVENT_BYTES:
             raise _damaged(f"a frame claims {length} bytes")
+        if header_bytes > MAX_HEADER_BYTES:
+            raise _damaged(f"a frame claims {header_bytes} bytes of headers")
         if len(buffer) < length:
             return None
         frame = bytes(buffer[: length - _CHECKSUM_BYTES])

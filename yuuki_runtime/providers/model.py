@@ -4,11 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from msgspec.structs import asdict, replace
+
 from yuuki_runtime.protocol.conversation import Block, Call, Reasoning, Text, ToolSpec, Turn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Usage
 
 Finish = Literal["stop", "length", "content_filter"]
+
+MAX_BLOCKS = 100_000
+MAX_REFUSAL_CHARACTERS = 64_000
+# Far above any real count or cost, and low enough that the store can add them up.
+MAX_FIGURE = 2**32
 
 
 class ModelError(YuukiError):
@@ -78,6 +85,8 @@ class Answer:
         return "".join(part for draft in self.drafts if draft.kind == "text" for part in draft.parts)
 
     def begin(self, draft: Draft) -> Draft:
+        if len(self.drafts) >= MAX_BLOCKS:
+            raise ModelError("provider_error", f"The response passed {MAX_BLOCKS:,} blocks and was dropped.")
         self.drafts.append(draft)
         return draft
 
@@ -92,6 +101,22 @@ class Answer:
 
     def write(self, kind: Literal["text", "reasoning"], text: str) -> None:
         self.extend(self.current(kind), text)
+
+    def refuse(self, text: str) -> None:
+        self.finish = "content_filter"
+        self.refusal += text[: MAX_REFUSAL_CHARACTERS - len(self.refusal)]
+        self.size += len(text)
+
+    def report(self, usage: Usage | None, cache_written: int | None = None) -> None:
+        """A figure that cannot be true counts as not reported. The answer is no worse for it."""
+        if usage:
+            wrong = {name: None for name, value in asdict(usage).items() if value and not is_figure(value)}
+            self.usage = replace(usage, **wrong)
+            self.cache_written = cache_written if cache_written and is_figure(cache_written) else 0
+
+
+def is_figure(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= MAX_FIGURE
 
 
 class Model(Protocol):

@@ -4,13 +4,12 @@ from typing import cast
 
 import anyio
 import httpx
-import msgspec
 
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.providers.endpoint import Endpoint, network_failure, read_document, refusal
 from yuuki_runtime.providers.model import Answer, ModelError, Request
 from yuuki_runtime.providers.watchdog import Watchdog
-from yuuki_runtime.providers.wires.base import Reader, unreadable
+from yuuki_runtime.providers.wires.base import MALFORMED, Reader, unreadable
 
 # DeepSeek may queue a request for ten minutes before the first token.
 FIRST_OUTPUT_SECONDS = 660
@@ -19,6 +18,8 @@ NEXT_OUTPUT_SECONDS = 180
 AFTER_FINISH_SECONDS = 10
 AFTER_DONE_SECONDS = 0.25
 MAX_ANSWER_SIZE = 32 * MIB
+# Also bounds what a reader keeps beside the text, such as ids and encrypted reasoning.
+MAX_STREAM_BYTES = 512 * MIB
 
 
 class RemoteModel:
@@ -58,12 +59,14 @@ class RemoteModel:
         if "application/json" in response.headers.get("content-type", "").lower():
             try:
                 return reader.whole(await read_document(response))
-            except msgspec.DecodeError as error:
+            except MALFORMED as error:
                 raise unreadable(error) from None
-        answer, size, patience = reader.answer, 0, self._idle_timeout or NEXT_OUTPUT_SECONDS
+        answer, size, received, patience = reader.answer, 0, 0, self._idle_timeout or NEXT_OUTPUT_SECONDS
         # Decoding costs several calls per chunk, and only a server that ignores `accept-encoding` needs it.
         raw = cast(httpx.AsyncByteStream, response.stream)
         async for chunk in response.aiter_bytes() if "content-encoding" in response.headers else raw:
+            if (received := received + len(chunk)) > MAX_STREAM_BYTES:
+                raise ModelError("provider_error", "The response passed 512 MiB and was dropped.")
             reader.feed(chunk)
             if reader.finished or reader.done:
                 patience = min(patience, AFTER_DONE_SECONDS if reader.done else AFTER_FINISH_SECONDS)

@@ -37,7 +37,7 @@ class EventStream:
                 data := line.partition(b":")[2].strip()
             ):
                 self._data.append(data)
-                self._size += len(data)
+                self._size += len(line)
         if self._size + len(self._partial) > MAX_EVENT_BYTES:
             raise ModelError("provider_error", "The server sent an event larger than 32 MiB.")
         return events

@@ -3,11 +3,11 @@
 import base64
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from yuuki_runtime.protocol.conversation import AssistantTurn, CallResult, Image, UserTurn
+from yuuki_runtime.protocol.conversation import AssistantTurn, Block, CallResult, Image, UserTurn
 from yuuki_runtime.protocol.results import ListedModel
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import Answer, ModelError, Request
@@ -16,6 +16,8 @@ from yuuki_runtime.providers.sse import EventStream
 T = TypeVar("T")
 
 NO_IMAGES = "[An image was left out, because this model takes none.]"
+# JSON that was just shallow enough to read may be too deep to write again.
+MALFORMED = (msgspec.DecodeError, RecursionError)
 
 
 class Reader(ABC):
@@ -34,7 +36,7 @@ class Reader(ABC):
 
     @abstractmethod
     def event(self, data: bytes) -> None:
-        """Raises `msgspec.DecodeError` if it is malformed."""
+        """Raises one of `MALFORMED` if it is."""
 
     @abstractmethod
     def whole(self, body: bytes) -> None:
@@ -45,14 +47,14 @@ class Reader(ABC):
         for data in self._events.feed(chunk):
             try:
                 self.event(data)
-            except msgspec.DecodeError as error:
+            except MALFORMED as error:
                 raise unreadable(error) from None
 
     def end(self) -> None:
         for data in self._events.end():
             try:
                 self.event(data)
-            except msgspec.DecodeError:
+            except MALFORMED:
                 break
         refuse_web_page(self._opening)
         if not (self.finished or self.done):
@@ -105,6 +107,11 @@ def unencoded(request: Request, key: object, start: Callable[[], T]) -> tuple[T,
             exchanges.append([turn])
     request.cache["history"] = key, len(request.turns), encoded
     return encoded, exchanges
+
+
+def opaque(block: Block) -> dict[str, Any]:
+    """A provider's `wire` can change mid-session, so even its own opaque data may be in another wire's shape."""
+    return block.opaque if isinstance(block.opaque, dict) else {}
 
 
 def data_url(image: Image) -> str:

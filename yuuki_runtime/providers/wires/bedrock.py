@@ -14,7 +14,7 @@ from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.failures import provider_failure
 from yuuki_runtime.providers.frames import FrameStream
 from yuuki_runtime.providers.model import Answer, ModelError, Request
-from yuuki_runtime.providers.wires.base import Get, Reader, unreadable
+from yuuki_runtime.providers.wires.base import MALFORMED, Get, Reader, unreadable
 from yuuki_runtime.providers.wires.blocks import BlockReader
 from yuuki_runtime.providers.wires.claude import ThinkingDialogue, claude
 from yuuki_runtime.providers.wires.dialogue import NO_MESSAGE, Part, arguments, tool_name
@@ -174,7 +174,7 @@ class ConverseReader(BlockReader):
         try:
             while frame := self._frames.take():
                 self._frame(*frame)
-        except msgspec.DecodeError as error:
+        except MALFORMED as error:
             raise unreadable(error) from None
 
     def _frame(self, headers: dict[str, str], payload: bytes) -> None:

@@ -22,23 +22,26 @@ class BlockReader(Reader):
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer)
         self._open: dict[int, Draft] = {}
-        self._signatures: dict[int, str] = {}
+        self._signatures: dict[int, list[str]] = {}
+        self._calls = 0
+        self._calls_before: dict[int, int] = {}
 
     def write(self, index: int, kind: Literal["text", "reasoning"], text: str) -> None:
         self.answer.extend(self._draft(index, kind), text)
 
     def sign(self, index: int, signature: str) -> None:
         self._draft(index, "reasoning")
-        self._signatures[index] = self._signatures.get(index, "") + signature
+        self._signatures.setdefault(index, []).append(signature)
         self.answer.size += len(signature)
 
     def redacted(self, data: str) -> None:
-        self._seal(self.answer.begin(Draft("reasoning")), redacted=data)
+        self._seal(self.answer.begin(Draft("reasoning")), self._calls, redacted=data)
         self.answer.size += len(data)
 
     def call(self, index: int, call_id: str, name: str) -> None:
         self._open[index] = self.answer.begin(Draft("call", id=call_id, name=name))
         self.answer.size += len(name)
+        self._calls += 1
 
     def arguments(self, index: int, text: str) -> None:
         # Tools that the server runs itself stream their input too.
@@ -47,7 +50,7 @@ class BlockReader(Reader):
 
     def close(self, index: int) -> None:
         if (draft := self._open.pop(index, None)) and draft.kind == "reasoning":
-            self._seal(draft, signature=self._signatures.pop(index, ""))
+            self._seal(draft, self._calls_before[index], signature="".join(self._signatures.pop(index, ())))
 
     def finish(self, reason: str) -> None:
         if reason in _FAILED_FINISHES:
@@ -61,17 +64,15 @@ class BlockReader(Reader):
         """Both vendors leave what was `read` from the cache or `written` to it out of their input count."""
         if fresh is not None or output is not None:
             total = None if fresh is None else fresh + (read or 0) + (written or 0)
-            self.answer.usage = Usage(input=total, output=output, cached_input=read, reasoning=thought)
-            self.answer.cache_written = written or 0
+            self.answer.report(Usage(input=total, output=output, cached_input=read, reasoning=thought), written)
 
     def _draft(self, index: int, kind: Literal["text", "reasoning"]) -> Draft:
         draft = self._open.get(index)
         if draft is None or draft.kind != kind:
             self.close(index)
             draft = self._open[index] = self.answer.begin(Draft(kind))
+            self._calls_before[index] = self._calls
         return draft
 
-    def _seal(self, draft: Draft, **proof: str) -> None:
-        drafts = self.answer.drafts
-        place = next(place for place, other in enumerate(drafts) if other is draft)
-        draft.opaque = {**proof, "after": [self.digest, sum(other.kind == "call" for other in drafts[:place])]}
+    def _seal(self, draft: Draft, calls_before: int, **proof: str) -> None:
+        draft.opaque = {**proof, "after": [self.digest, calls_before]}

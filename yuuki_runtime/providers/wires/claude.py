@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from yuuki_runtime.config.settings import Reasoning as Level
 from yuuki_runtime.protocol.conversation import AssistantTurn, Call, Reasoning, Text
-from yuuki_runtime.providers.wires.dialogue import Dialogue, Part, opaque
+from yuuki_runtime.providers.wires.base import opaque
+from yuuki_runtime.providers.wires.dialogue import Dialogue, Part
 
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384, "max": 48_000}
 _LEAST_BUDGET = 1024

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Image, UserTurn
+from yuuki_runtime.protocol.conversation import AssistantTurn, Call, CallResult, Image, UserTurn
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import Request
 from yuuki_runtime.providers.wires.base import NO_IMAGES, Exchange, unencoded
@@ -123,7 +123,3 @@ def arguments(call: Call) -> dict[str, Any]:
 def tool_name(name: str) -> str:
     """A model can call a name that no tool may have, and a history with it would be refused for good."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64]
-
-
-def opaque(block: Block) -> dict[str, Any]:
-    return block.opaque if isinstance(block.opaque, dict) else {}

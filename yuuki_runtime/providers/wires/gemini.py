@@ -15,8 +15,8 @@ from yuuki_runtime.protocol.results import ListedModel
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.failures import provider_failure
 from yuuki_runtime.providers.model import Answer, Draft, Finish, ModelError, Request
-from yuuki_runtime.providers.wires.base import Get, Reader
-from yuuki_runtime.providers.wires.dialogue import Dialogue, Part, arguments, opaque, tool_name
+from yuuki_runtime.providers.wires.base import Get, Reader, opaque
+from yuuki_runtime.providers.wires.dialogue import Dialogue, Part, arguments, tool_name
 
 SIGNATURE = "thoughtSignature"
 # Google's documented stand-in, for a call that the model did not sign.
@@ -186,7 +186,7 @@ class ContentReader(Reader):
     def event(self, data: bytes) -> None:
         chunk = codec.decode(_CHUNK, data)
         if chunk.usage_metadata:
-            self.answer.usage = chunk.usage_metadata.normalised() or self.answer.usage
+            self.answer.report(chunk.usage_metadata.normalised())
         if chunk.error:
             raise provider_failure(data)
         if chunk.candidates:

@@ -10,9 +10,9 @@ from yuuki_runtime.protocol.conversation import AssistantTurn, Call, Reasoning, 
 from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.failures import provider_failure
-from yuuki_runtime.providers.model import Answer, Draft, Finish, ModelError, Request
+from yuuki_runtime.providers.model import Answer, Draft, Finish, ModelError, Request, is_figure
 from yuuki_runtime.providers.wires import openai_common as common
-from yuuki_runtime.providers.wires.base import NO_IMAGES, Exchange, Reader, data_url
+from yuuki_runtime.providers.wires.base import MALFORMED, NO_IMAGES, Exchange, Reader, data_url, opaque
 
 headers, models = common.headers, common.models
 
@@ -73,7 +73,7 @@ def _assistant(turn: AssistantTurn, demands_reasoning: bool) -> dict[str, Any]:
         elif isinstance(block, Call):
             function = {"name": block.name, "arguments": common.arguments(block)}
             call = {"id": block.id, "type": "function", "function": function}
-            if extra := common.own_part(block.opaque, "extra_content"):
+            if extra := opaque(block).get("extra_content"):
                 call["extra_content"] = extra
             message.setdefault("tool_calls", []).append(call)
         else:
@@ -83,10 +83,10 @@ def _assistant(turn: AssistantTurn, demands_reasoning: bool) -> dict[str, Any]:
 
 def _return_reasoning(message: dict[str, Any], block: Reasoning) -> None:
     """Reasoning goes back in the field that it came in."""
-    if details := common.own_part(block.opaque, "details"):
+    if details := opaque(block).get("details"):
         message.setdefault("reasoning_details", []).extend(details)
     elif block.text and "reasoning_details" not in message:
-        field = common.own_part(block.opaque, "field") or "reasoning_content"
+        field = opaque(block).get("field") or "reasoning_content"
         message[field] = message.get(field, "") + block.text
 
 
@@ -131,12 +131,12 @@ class _Usage(Struct):
 
     def dollars(self) -> float | None:
         if self.cost_in_usd_ticks:
-            return self.cost_in_usd_ticks / common.TICKS_PER_DOLLAR
+            return common.dollars(self.cost_in_usd_ticks)
         # Only OpenRouter's `cost` has a known currency. With the user's own upstream key it is just the fee.
         if self.is_byok is None or not isinstance(self.cost_details, dict):
             return None
         parts: tuple[Any, Any] = self.cost, self.cost_details.get("upstream_inference_cost") if self.is_byok else 0
-        return float(sum(parts)) if all(isinstance(part, int | float) for part in parts) else None
+        return float(sum(parts)) if all(map(is_figure, parts)) else None
 
     def normalised(self) -> Usage | None:
         if self.prompt_tokens is None and self.completion_tokens is None:
@@ -181,10 +181,8 @@ class ChatReader(Reader):
             return
         chunk = codec.decode(_CHUNK, data)
         if chunk.usage:
-            self.answer.usage = chunk.usage.normalised() or self.answer.usage
-            self.answer.cache_written = (
-                chunk.usage.prompt_tokens_details or common.TokenDetails()
-            ).cache_write_tokens or 0
+            details = chunk.usage.prompt_tokens_details or common.TokenDetails()
+            self.answer.report(chunk.usage.normalised(), details.cache_write_tokens)
         if chunk.error:
             raise provider_failure(data)
         if chunk.choices:
@@ -203,13 +201,11 @@ class ChatReader(Reader):
             draft = answer.current("reasoning")
             draft.opaque = draft.opaque or {"field": "reasoning"}
         for detail in delta.reasoning_details or ():
-            self._detail(detail)
+            self._detail(_storable(detail))
         if delta.content:
             answer.write("text", delta.content)
         if delta.refusal:
-            answer.refusal += delta.refusal
-            answer.size += len(delta.refusal)
-            answer.finish = "content_filter"
+            answer.refuse(delta.refusal)
         for call in delta.tool_calls or ():
             self._call(call)
 
@@ -220,7 +216,9 @@ class ChatReader(Reader):
         last = self._details[-1] if self._details else {}
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(detail.get("type")))
         if field and all(last.get(key) == detail.get(key) for key in ("type", "index")):
-            joined = f"{last.get(field) or ''}{detail.get(field) or ''}"
+            # With no other reference to it, the text grows in place, and is not copied for each fragment.
+            joined = str(last.pop(field, None) or "")
+            joined += str(detail.get(field) or "")
             last.update({key: value for key, value in detail.items() if value}, **{field: joined})
         else:
             self._details.append(detail)
@@ -242,7 +240,7 @@ class ChatReader(Reader):
             self._by_id[delta.index, delta.id] = draft
         draft.name = draft.name or function.name or ""
         if delta.extra_content:
-            draft.opaque = {"extra_content": delta.extra_content}
+            draft.opaque = _storable({"extra_content": delta.extra_content})
         if isinstance(function.arguments, dict):
             self.answer.extend(draft, codec.encode(function.arguments).decode())
         elif function.arguments:
@@ -255,12 +253,18 @@ class ChatReader(Reader):
         self.answer.finish = _FINISHES.get(reason, self.answer.finish)
 
 
+def _storable(kept: dict[str, Any]) -> dict[str, Any]:
+    if not codec.is_shallow(kept):
+        raise msgspec.DecodeError("the JSON is nested too deeply")
+    return kept
+
+
 def _is_whole(call: Draft) -> bool:
     if not call.parts or not call.parts[-1].rstrip().endswith("}"):
         return False
     try:
         msgspec.json.decode("".join(call.parts), type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
+    except MALFORMED:
         return False
     return True
 

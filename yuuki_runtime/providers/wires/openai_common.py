@@ -13,11 +13,11 @@ from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, Call
 from yuuki_runtime.protocol.results import ListedModel
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.dialects import Dialect
-from yuuki_runtime.providers.model import Request
+from yuuki_runtime.providers.model import Request, is_figure
 from yuuki_runtime.providers.wires.base import Exchange, Get, unencoded
 
 # xAI states a request's cost in ticks.
-TICKS_PER_DOLLAR = 1e10
+TICKS_PER_DOLLAR = 10**10
 
 
 class TokenDetails(Struct):
@@ -91,9 +91,8 @@ def images_of(results: list[CallResult]) -> list[UserTurn]:
     return [UserTurn(text="[The images from those calls:]", images=images)] if images else []
 
 
-def own_part(opaque: Any, name: str) -> Any:
-    """A provider's `wire` can change mid-session, so even its own opaque data may be in another wire's shape."""
-    return opaque.get(name) if isinstance(opaque, dict) else None
+def dollars(ticks: int | None) -> float | None:
+    return ticks / TICKS_PER_DOLLAR if ticks and is_figure(ticks // TICKS_PER_DOLLAR) else None
 
 
 class _Model(Struct):

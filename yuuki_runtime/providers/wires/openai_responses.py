@@ -13,7 +13,7 @@ from yuuki_runtime.providers.dialects import Responses
 from yuuki_runtime.providers.failures import provider_failure
 from yuuki_runtime.providers.model import Answer, Draft, Request
 from yuuki_runtime.providers.wires import openai_common as common
-from yuuki_runtime.providers.wires.base import NO_IMAGES, Exchange, Reader, data_url
+from yuuki_runtime.providers.wires.base import NO_IMAGES, Exchange, Reader, data_url, opaque
 
 headers, models = common.headers, common.models
 
@@ -65,7 +65,7 @@ def _assistant(dialect: Responses, turn: AssistantTurn) -> list[Item]:
 
 
 def _stated(block: Block) -> Item:
-    return common.own_part(block.opaque, "item") or {}
+    return opaque(block).get("item") or {}
 
 
 def _item(dialect: Responses, block: Block, with_id: bool) -> Item:
@@ -197,21 +197,20 @@ class ResponsesReader(Reader):
         elif not draft.parts and (text := item.arguments or "".join(part.text or "" for part in parts)):
             self.answer.extend(draft, text)
         if refusal := "".join(part.refusal or "" for part in parts):
-            self.answer.refusal += refusal
-            self.answer.finish = "content_filter"
+            self.answer.refuse(refusal)
 
     def _end(self, response: _Response, status: str | None) -> None:
         answer = self.answer
         if usage := response.usage:
-            read, ticks = usage.input_tokens_details or common.TokenDetails(), usage.cost_in_usd_ticks
-            answer.cache_written = read.cache_write_tokens or 0
-            answer.usage = Usage(
+            read = usage.input_tokens_details or common.TokenDetails()
+            stated = Usage(
                 input=usage.input_tokens,
                 output=usage.output_tokens,
                 cached_input=read.cached_tokens,
                 reasoning=(usage.output_tokens_details or common.TokenDetails()).reasoning_tokens,
-                cost=ticks / common.TICKS_PER_DOLLAR if ticks else None,
+                cost=common.dollars(usage.cost_in_usd_ticks),
             )
+            answer.report(stated, read.cache_write_tokens)
         if response.error or status in ("failed", "cancelled"):
             raise provider_failure(codec.encode({"error": response.error or f"The response has {status}."}))
         # The items are taken from their own events where there were any, since this copy may be empty.
