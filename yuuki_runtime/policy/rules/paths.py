@@ -7,6 +7,10 @@ from itertools import takewhile
 
 from yuuki_runtime.system.places import Places, within
 
+MAX_ALTERNATIVES = 500
+# Of all alternatives together, since each is compiled by itself.
+MAX_CHARACTERS = 50_000
+
 _MAGIC = re.compile(r"(?:[^*?\[{\\]|\\.)*+[*?\[{]", re.DOTALL)
 
 
@@ -17,15 +21,18 @@ def path_pattern(path: str, places: Places) -> str:
     return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path)
 
 
-def _glob(pattern: str, *, any_case: bool) -> Callable[[str], object]:
+def _glob(pattern: str, *, restricts: bool) -> Callable[[str], object]:
     from wcmatch import glob
 
-    flags = glob.GLOBSTAR | glob.DOTGLOB | (glob.IGNORECASE if any_case else glob.CASE)
+    flags = glob.GLOBSTAR | glob.DOTGLOB | (glob.IGNORECASE if restricts else glob.CASE)
     patterns = [pattern, f"{pattern}/**"]
+    longest = re.sub(r"\{([^{}\\]*)\}", lambda group: max(group[1].split(","), key=len), pattern)
+    alternatives = max(1, min(MAX_ALTERNATIVES, MAX_CHARACTERS // (len(longest) + 1)))
     try:
-        return re.compile("|".join(glob.translate(patterns, flags=flags | glob.BRACE)[0])).match
+        expressions, _ = glob.translate(patterns, flags=flags | glob.BRACE, limit=len(patterns) * alternatives)
+        return re.compile("|".join(expressions)).match
     except Exception:  # Too many alternatives, for which wcmatch does not export its error.
-        return lambda path: within(path, pattern)
+        return lambda path: restricts or within(path, pattern)
 
 
 class PathPattern:
@@ -45,7 +52,7 @@ class PathPattern:
         if text and (restricts or not within(base, places.workspace)):
             self._bases.add(os.path.realpath(base))
         self._bases = {each.casefold() for each in self._bases} if restricts else self._bases
-        self._rest = _glob(rest, any_case=restricts) if rest else None
+        self._rest = _glob(rest, restricts=restricts) if rest else None
         # The pattern as if it were a path, which shows whether it spells out a protected name.
         self.as_path = os.path.join(base, rest) if rest else base
 

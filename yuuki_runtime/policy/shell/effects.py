@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from yuuki_runtime.policy.shell.expansion import Expander, Matched, Output, Unknown
+from yuuki_runtime.policy.shell.expansion import Expander, Matched, Output, TooMuchError, Unknown
 from yuuki_runtime.policy.shell.git import GitReads, Printing, git_reads
 from yuuki_runtime.policy.shell.git_changes import GitCall
 from yuuki_runtime.policy.shell.options import Reads, UnprovenError
@@ -70,15 +70,11 @@ class _Scope(NamedTuple):
     wrapped: bool
 
 
-class _TooMuchError(Exception):
-    pass
-
-
 def effects_of(command: str, places: Places) -> Effects:
     survey = _Survey(places)
     try:
         survey.script(command, _Scope(places.workspace, {"HOME": places.user_home}, 0, False))
-    except _TooMuchError:
+    except TooMuchError:
         survey.effects.cut_short, survey.effects.doubt = True, "it is too long or too deeply nested to check"
     return survey.effects
 
@@ -295,7 +291,7 @@ class _Survey:
             try:
                 self._resolved[path] = os.path.realpath(path) if openable else os.path.normpath(path)
             except (OSError, ValueError, RecursionError):
-                raise _TooMuchError from None
+                raise TooMuchError from None
         return self._resolved[path]
 
     def _doubt(self, why: str, scope: _Scope) -> None:
@@ -305,4 +301,4 @@ class _Survey:
     def _spend(self, work: int, scope: _Scope) -> None:
         self._work += work
         if self._work > MAX_WORK or scope.depth > MAX_DEPTH:
-            raise _TooMuchError
+            raise TooMuchError

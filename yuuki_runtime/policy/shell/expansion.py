@@ -10,6 +10,12 @@ from yuuki_runtime.policy.shell.words import Word
 
 MAX_ALTERNATIVES = 256
 MAX_ENTRIES = 20_000
+# A few assignments like `a=$a$a` would fill any memory.
+MAX_CHARACTERS = 2_000_000
+
+
+class TooMuchError(Exception):
+    """Following the command any further would take too long."""
 
 
 class Unknown(str):
@@ -37,11 +43,12 @@ def _is_glob(text: str) -> bool:
 
 
 class Expander:
-    """One per command, since all its globs share one budget."""
+    """One per command, since all its words share one budget."""
 
     def __init__(self, user_home: str) -> None:
         self._home = user_home
         self._entries_left = MAX_ENTRIES
+        self._characters_left = MAX_CHARACTERS
 
     def expand(self, word: Word, folder: str, variables: Mapping[str, str], *, globs: bool = True) -> list[str]:
         pattern, kind = self._joined(word, variables)
@@ -51,7 +58,14 @@ class Expander:
             return [kind(text) for text in (splits and guess.split()) or [guess]]
         if not globs:
             return [pattern.translate(_SHOW)]
-        return [argument for choice in _alternatives(pattern) for argument in self._paths(choice, folder)]
+        choices = _alternatives(pattern)
+        self._spend(sum(map(len, choices[1:])))
+        return [argument for choice in choices for argument in self._paths(choice, folder)]
+
+    def _spend(self, characters: int) -> None:
+        self._characters_left -= characters
+        if self._characters_left < 0:
+            raise TooMuchError
 
     def _joined(self, word: Word, variables: Mapping[str, str]) -> tuple[str, type[str]]:
         texts, kinds = [], set[type[str]]()
@@ -64,6 +78,7 @@ class Expander:
                     kinds.add(Output)
             elif kind != "text":
                 kinds.add(Output if kind == "output" else Unknown)
+            self._spend(len(text))
             # An empty pair of quotes still keeps a `~` after it from being the home folder.
             texts.append(text.translate(_HIDE) if quoted or kind != "text" else text)
         pattern = "".join(texts)

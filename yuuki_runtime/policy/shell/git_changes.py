@@ -8,11 +8,11 @@ from typing import NamedTuple
 # Subcommand: what its arguments, each after a space, must hold. Commits that a reflog still names are not discarded.
 _DISCARDS = {
     "branch": r" (-[a-zA-Z]*[DMCf]|--force)",
-    "tag": r" (-[a-zA-Z]*[df][a-zA-Z]*|--delete|--force)( |$)",
+    "tag": r" (-(?=[a-zA-Z]*[df])[a-zA-Z]*+|--delete|--force)( |$)",
     "stash": r"^ (drop|clear)( |$)",
     "reflog": r"^ (expire|delete|drop)( |$)",
     "gc": r" --prune=(?!never)",
-    "repack": r" -[a-zA-Z]*(a[a-zA-Z]* ?-?d|d[a-zA-Z]* ?-?a)",
+    "repack": r" -([b-zA-Z]*+a[a-zA-Z]* ?-?d|[a-ce-zA-Z]*+d[a-zA-Z]* ?-?a)",
     "push": r" (-[a-zA-Z]*[df]|--force|--delete|--mirror|--prune|[+:])",
     **dict.fromkeys(("update-ref", "prune", "filter-branch", "filter-repo"), ""),
 }

@@ -66,7 +66,7 @@ def _roughly(text: str) -> Iterator[Simple]:
     """Whatever looks like a command, so that broken syntax hides nothing from a deny rule."""
     for line in dict.fromkeys(re.split(r"[\n;&|()`]", re.sub(r"""\\\n|['"\\]""", "", text))):
         command = Simple(";")
-        for operator, word in re.findall(r"([<>]?)\s*([^\s<>]+)", line):
+        for operator, word in re.findall(r"(?:([<>])\s*+)?([^\s<>]+)", line):
             if operator:
                 command.redirections.append((operator, (Part("text", word, False),)))
             elif command.words or not (word in _KEYWORDS or _ASSIGNMENT.match(word)):

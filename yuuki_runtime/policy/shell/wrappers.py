@@ -45,7 +45,7 @@ def inner_scripts(argv: Sequence[str], inputs: Sequence[str]) -> Iterator[str]:
     """`inputs` is what is known of its stdin."""
     program, rest = os.path.basename(argv[0]).casefold(), argv[1:]
     if program in _SHELLS:
-        flag = next((at for at, word in enumerate(rest, 1) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word)), None)
+        flag = next((at for at, word in enumerate(rest, 1) if re.fullmatch(r"-(?=.*c)[a-zA-Z]*", word)), None)
         yield from inputs if flag is None else [word for word in rest[flag:] if not word.startswith("-")][:2]
     elif program in _JOIN_THEIR_ARGUMENTS:
         yield from (" ".join(words) for words in _after_options(rest, skip=False))
