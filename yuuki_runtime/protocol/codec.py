@@ -13,8 +13,8 @@ encode = msgspec.json.Encoder().encode
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _LINE_BREAKS = [(char.encode(), b"\\u%04x" % ord(char)) for char in "\u2028\u2029\x85"]
-# Escaped backslashes and whole pairs are matched first, so that only a lone half is left for the last branch.
-_SURROGATE_ESCAPE = rb"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
+_HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_LONE_HALF = rb"%b(?!%b)|%b(?<!%b.{6})" % (_HIGH, _LOW, _LOW, _HIGH)
 
 
 def encode_line(value: object) -> bytes:
@@ -32,7 +32,10 @@ def decode(decoder: "msgspec.json.Decoder[T]", data: bytes) -> T:
         try:
             return decoder.decode(data)
         except msgspec.DecodeError:
-            return decoder.decode(re.sub(_SURROGATE_ESCAPE, lambda match: match[1] or rb"\ufffd", data))
+            if b"\\ud" not in data and b"\\uD" not in data:
+                raise
+            # An escaped backslash is respelled first, so that the letters after it are not taken for an escape.
+            return decoder.decode(re.sub(_LONE_HALF, rb"\\ufffd", data.replace(b"\\\\", rb"\u005c")))
     except UnicodeDecodeError:
         raise msgspec.DecodeError("the text is not UTF-8") from None
     except RecursionError:

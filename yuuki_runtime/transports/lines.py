@@ -1,4 +1,4 @@
-"""Splits a byte stream into commands."""
+"""Splits a byte stream into lines, and those into commands."""
 
 import re
 from collections.abc import Callable
@@ -11,11 +11,12 @@ from yuuki_runtime.protocol.parsing import parse_command
 _KEPT_BYTES = 1024
 
 
-class CommandLines:
-    """Only LF ends a line. Of an oversize line, just the two ends are kept, to look for its id."""
+class Lines:
+    """Only LF ends a line, and blank ones are skipped. Of an oversize line, just the two ends are kept, for its id."""
 
-    def __init__(self, receive: Callable[[Command | Error, int], None]) -> None:
+    def __init__(self, receive: Callable[[bytes], None], refuse: Callable[[bytes], None]) -> None:
         self._receive = receive
+        self._refuse = refuse
         self._partial = bytearray()
         self._oversize = False
 
@@ -27,9 +28,9 @@ class CommandLines:
             line, oversize = bytes(self._partial), self._oversize
             self._partial, self._oversize = bytearray(), False
             if oversize:
-                self._receive(_too_long(line), 0)
+                self._refuse(line)
             elif line and not line.isspace():
-                self._receive(parse_command(line), len(line))
+                self._receive(line)
         self._add(rest)
 
     def _add(self, data: bytes) -> None:
@@ -37,6 +38,11 @@ class CommandLines:
         if self._oversize or len(self._partial) > INPUT_LINE_BYTES:
             self._oversize = True
             self._partial = self._partial[:_KEPT_BYTES] + self._partial[_KEPT_BYTES:][-_KEPT_BYTES:]
+
+
+class CommandLines(Lines):
+    def __init__(self, receive: Callable[[Command | Error, int], None]) -> None:
+        super().__init__(lambda line: receive(parse_command(line), len(line)), lambda ends: receive(_too_long(ends), 0))
 
 
 def _too_long(ends: bytes) -> Error:

@@ -13,6 +13,7 @@ from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, MIB
 from yuuki_runtime.system.pipes import PipeReader, PipeWriter
 from yuuki_runtime.transports.acp.errors import INVALID_REQUEST, OVERLOADED
 from yuuki_runtime.transports.acp.runtime import Json
+from yuuki_runtime.transports.lines import Lines
 
 MAX_UNANSWERED = 128
 
@@ -28,31 +29,17 @@ class _Refusal(Exception):
         self.answer = {"jsonrpc": "2.0", "id": request_id, "error": error.to_error_obj()}
 
 
-class _Valve(asyncio.ReadTransport):
-    """How a `StreamReader` whose buffer is full holds back its source."""
-
-    def __init__(self, reader: PipeReader) -> None:
-        super().__init__()
-        self._reader = reader
-
-    def pause_reading(self) -> None:
-        self._reader.pause()
-
-    def resume_reading(self) -> None:
-        self._reader.resume()
-
-
 class Wire:
     """The SDK's `Transport`. `on_end` is called when stdin is used up or stdout has closed."""
 
     def __init__(self, stdin: int, stdout: int, on_full: Callable[[bool], None], on_end: Callable[[], None]) -> None:
         self._on_end = on_end
         self._writer = PipeWriter(stdout, on_full, on_end)
-        self._reader = PipeReader(stdin, lambda data: self._lines.feed_data(data) if data else self._lines.feed_eof())
-        self._lines = asyncio.StreamReader(INPUT_LINE_BYTES)
-        self._lines.set_transport(_Valve(self._reader))
+        self._reader = PipeReader(stdin, self._read)
+        # None ends it.
+        self._inbox: asyncio.Queue[bytes | _Refusal | None] = asyncio.Queue()
+        self._lines = Lines(self._inbox.put_nowait, lambda ends: self._inbox.put_nowait(_too_long(ends)))
         self._unanswered: set[asyncio.Event] = set()
-        self._reader.resume()
 
     async def send(self, message: Json) -> None:
         await self._write(message)
@@ -61,12 +48,11 @@ class Wire:
             answered.set()
 
     async def receive(self) -> Json | None:
-        while not self._lines.at_eof():
-            # Buffered lines come without a wait, and the handlers of a flood would never get their turn.
-            await asyncio.sleep(0)
+        while line := await self._next_line():
             try:
-                if (line := await self._next_line()).strip():
-                    return self._admit(line)
+                if isinstance(line, _Refusal):
+                    raise line
+                return self._admit(line)
             except _Refusal as refusal:
                 await self._write(refusal.answer)
         self._on_end()
@@ -99,22 +85,26 @@ class Wire:
             self._unanswered.add(answered)
         return message
 
-    async def _next_line(self) -> bytes:
-        start = b""
-        while True:
-            try:
-                line = await self._lines.readuntil()
-            except asyncio.IncompleteReadError as last:
-                line = last.partial
-            except asyncio.LimitOverrunError as overrun:
-                skipped = await self._lines.readexactly(overrun.consumed)
-                start = start or skipped[:1024]
-                continue
-            if not start:
-                return line
-            found = _LEADING_ID.match(start)
-            too_long = RequestError(INVALID_REQUEST, f"A message may be at most {INPUT_LINE_BYTES // MIB} MiB long.")
-            raise _Refusal(found and _JSON.decode(found[1]), too_long)
+    def _read(self, data: bytes) -> None:
+        self._lines.feed(data)
+        if not data:
+            self._inbox.put_nowait(None)
+        if not self._inbox.empty():
+            self._reader.pause()
+
+    async def _next_line(self) -> bytes | _Refusal | None:
+        if self._inbox.empty():
+            self._reader.resume()
+        else:
+            # Buffered lines come without a wait, and the handlers of a flood would never get their turn.
+            await asyncio.sleep(0)
+        return await self._inbox.get()
+
+
+def _too_long(ends: bytes) -> _Refusal:
+    found = _LEADING_ID.match(ends)
+    error = RequestError(INVALID_REQUEST, f"A message may be at most {INPUT_LINE_BYTES // MIB} MiB long.")
+    return _Refusal(found and _JSON.decode(found[1]), error)
 
 
 def _is_well_formed(message: Json) -> bool:
