@@ -21,7 +21,7 @@ _NAMES = [
 
 
 def instruction_files(
-    config: Path, workspace: str, is_secret: Callable[[str], bool], report: Callable[[str], None] = lambda text: None
+    config: Path, workspace: str, is_secret: Callable[[str], bool], report: Callable[[str], None]
 ) -> list[str]:
     """Each as a section of the system prompt. `report` is told of links that are not followed."""
     folders = from_repository_root(workspace)

@@ -95,7 +95,7 @@ class Desk:
             waiting.settle(OutcomeUnknownError(_LEFT) if asked else ToolError(_ABSENT))
             self._waiting = None
         # The desk outlasts its host under the daemon, and must not keep it in memory.
-        if host is self._host:
+        if host and host is self._host and not host.listening:
             self._host = None
 
 

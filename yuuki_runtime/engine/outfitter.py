@@ -121,7 +121,7 @@ class Outfitter:
         elif desk := live.sessions.desks.get(live.id):
             tools = list({tool.spec.name: tool for tool in (*tools, *desk.tools(journal))}.values())
         instructions = [
-            *instruction_files(self._home.config, session.workspace, places.is_secret),
+            *instruction_files(self._home.config, session.workspace, places.is_secret, site.report),
             *(text for offer in offers for text in offer.instructions),
             options.instructions,
         ]

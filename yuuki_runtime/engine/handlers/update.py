@@ -44,13 +44,15 @@ async def check(connection: Connection, command: UpdateCheck) -> Update:
     try:
         with anyio.fail_after(TIMEOUT_SECONDS):
             is_remote = where.lower().startswith(("http://", "https://"))
-            return _judge(await (_download(home, where) if is_remote else asyncio.to_thread(_read, home, where)))
+            data = await (_download(home, where) if is_remote else asyncio.to_thread(_read, home, where))
+        # A query or a password may be a secret.
+        return _judge(data, httpx.URL(where).host if is_remote else where)
     except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
         cause = f"no answer in {TIMEOUT_SECONDS} s" if isinstance(error, TimeoutError) else str(error).rstrip(".")
         raise YuukiError("unreachable", f"The update manifest cannot be read: {cause or repr(error)}.") from None
 
 
-def _judge(data: bytes) -> Update:
+def _judge(data: bytes, origin: str) -> Update:
     try:
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // KIB} KiB")
@@ -61,7 +63,7 @@ def _judge(data: bytes) -> Update:
             raise ValueError("its `url` must begin with https:// or http://")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         shape = 'It must be JSON in UTF-8, like {"version": "1.2.0"}.'
-        return Update("invalid", __version__, f"The update manifest is not valid: {error}. {shape}")
+        return Update("invalid", __version__, f"The update manifest from {origin} is not valid: {error}. {shape}")
     if latest <= Version(__version__):
         return Update("current", __version__, f"Yuuki {__version__} is up to date.", str(latest))
     message = f"Yuuki {latest} is available. This is {__version__}."
