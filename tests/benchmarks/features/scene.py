@@ -17,7 +17,7 @@ from tests.benchmarks.peers.workloads import ms
 from tests.benchmarks.peers.yuuki import Yuuki, make_repository
 from tests.support.large_store import fill
 
-LINE = "A line of some fifty bytes, as in a program's log.\n"
+LINE = '- **重试** `user_id=42`: "登录失败", see log\n'
 
 
 class Size(NamedTuple):
@@ -47,9 +47,9 @@ class Checkout(Yuuki):
 class Scene:
     """`ask`, `run`, `tool` and `cli` each leave their time in `taken`, so a line's figure is that of its last call."""
 
-    def __init__(self, home: Path, mock: Mock, size: Size) -> None:
+    def __init__(self, home: Path, mock: Mock, size: Size, door: type[Yuuki] = Yuuki) -> None:
         self.mock, self.size, self.text = mock, size, LINE * size.lines
-        self.host = Checkout(home, mock.url)
+        self.host = type("Host", (Checkout, door), {})(home, mock.url)
         self.taken = 0.0
         self.used: set[str] = set()  # ops
         make_repository(self.host.work, size.files)
