@@ -23,6 +23,7 @@ class Task:
     def __init__(self, project, workspace, host, model):
         self.project, self.workspace, self.host, self.model = project, workspace, host, model
         self.call, self.memory, self.compactions = model.call, {}, 0
+        self.resumed = self.undone = None
 
     def carry_out(self):
         before = tree(self.workspace)
@@ -134,6 +135,7 @@ class Task:
         preview = self.timed("undo, preview", rewind, preview=True)
         self.undone = self.timed("undo", rewind)
         assert not self.undone["conflicts"] and sorted(preview["restored"]) == sorted(self.undone["restored"])
+        assert {entry["reason"] for entry in self.undone["notUndone"]} == {"outside", "unknown", "job"}
 
     def timed(self, kind, work, **arguments):
         began, result = time.perf_counter(), work(**arguments)

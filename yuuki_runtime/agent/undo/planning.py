@@ -114,7 +114,8 @@ def _had_effect(call: ToolCall) -> bool:
     """A write happens whole or not at all."""
     if isinstance(call.display, DiffDisplay):
         return call.status in ("succeeded", "unknown")
-    return isinstance(call.display, CommandDisplay) and "running" in call.times
+    # The job tool shows the command that it asks about, and runs none.
+    return isinstance(call.display, CommandDisplay) and "running" in call.times and call.name != "job"
 
 
 def _gap_of(call: ToolCall, step: Step | None) -> str | None:
