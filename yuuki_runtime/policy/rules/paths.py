@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from itertools import takewhile
 
@@ -19,6 +20,11 @@ def path_pattern(path: str, places: Places) -> str:
     if within(path, places.workspace) and places.workspace in places.roots:
         path = "." + path.removeprefix(places.workspace)
     return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path)
+
+
+def _folded(path: str) -> str:
+    """A Mac's disk takes other case, and an accent that is written apart, for the same name."""
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _glob(pattern: str, *, restricts: bool) -> Callable[[str], object]:
@@ -51,14 +57,14 @@ class PathPattern:
         # A link in the workspace is the repository's doing, and must not carry a permission elsewhere.
         if text and (restricts or not within(base, places.workspace)):
             self._bases.add(os.path.realpath(base))
-        self._bases = {each.casefold() for each in self._bases} if restricts else self._bases
-        self._rest = _glob(rest, restricts=restricts) if rest else None
+        self._bases = {_folded(each) for each in self._bases} if restricts else self._bases
+        self._rest = _glob(_folded(rest) if restricts else rest, restricts=restricts) if rest else None
         # The pattern as if it were a path, which shows whether it spells out a protected name.
         self.as_path = os.path.join(base, rest) if rest else base
 
     def covers(self, path: str) -> bool:
         bases = {"/"} if self._anywhere and self._restricts and not within(path, self._workspace) else self._bases
-        path = path.casefold() if self._restricts else path
+        path = _folded(path) if self._restricts else path
         for base in bases:
             if within(path, base) and (self._rest is None or self._rest(path[len(base) :].lstrip("/"))):
                 return True
