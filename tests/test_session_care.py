@@ -83,6 +83,12 @@ def test_search_results_come_in_pages(host):
     assert found(host, "topic", limit=3) + found(host, "topic", cursor=page["cursor"]) == created[::-1]
 
 
+def test_search_gets_past_a_session_that_is_full_of_matches(home, host, workspace):
+    ids = fill(home.path, workspace, 3, 1500)
+    assert found(host, "question") == ids[-1:]
+    assert sorted(found(host, "s")) == ids
+
+
 def test_a_fork_has_the_chat_up_to_its_run_and_outlives_the_original(host, model):
     model.calls("shell", command=FLOOD).says("One").says("Two")
     original = host.new_session(mode="full")

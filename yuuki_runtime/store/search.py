@@ -4,6 +4,7 @@ Chinese and its like have no spaces, so each such character is indexed as a word
 only narrows the candidates: the query must then occur in the text literally, apart from case and width.
 """
 
+import json
 import re
 import sqlite3
 import unicodedata
@@ -19,6 +20,7 @@ from yuuki_runtime.store import children
 _GAP = "\x1f"
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff])")
 _SNIPPET_BEFORE, _SNIPPET_LENGTH = 30, 120
+_REPEATS = 500
 _TURN = msgspec.json.Decoder(UserTurn | AssistantTurn)
 
 
@@ -78,16 +80,25 @@ def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, l
     sql = f"""
         SELECT session_id, number FROM search CROSS JOIN records ON number = search.rowid
         {"CROSS JOIN sessions ON id = session_id AND :workspace IN (workspace, origin)" if workspace else ""}
-        {"WHERE search MATCH :match" if phrases else ""} ORDER BY search.rowid DESC
+        WHERE {"search MATCH :match AND" if phrases else ""} search.rowid < :below
+        AND session_id NOT IN (SELECT value FROM json_each(:settled)) ORDER BY search.rowid DESC
     """
     found: dict[str, int] = {}
-    with closing(db.execute(sql, {"match": " ".join(phrases), "workspace": workspace})) as candidates:
-        # Most candidates of a common word are in sessions already found, so the text is read only when it counts.
-        for session_id, number in candidates:
-            if session_id not in found and _has_all(db, number, terms) and not children.parent_of(db, session_id):
-                found[session_id] = number
-                if len(found) == skip + limit:
-                    break
+    below: int | None = 2**63 - 1
+    while below:
+        values = {"match": " ".join(phrases), "workspace": workspace, "below": below, "settled": json.dumps([*found])}
+        below, repeats = None, 0
+        with closing(db.execute(sql, values)) as candidates:
+            for session_id, number in candidates:
+                if session_id in found:
+                    # Most candidates of a common word are in sessions already found. SQLite passes them sooner.
+                    if (repeats := repeats + 1) > _REPEATS + len(found):
+                        below = number
+                        break
+                elif _has_all(db, number, terms) and not children.parent_of(db, session_id):
+                    found[session_id] = number
+                    if len(found) == skip + limit:
+                        break
     return [_hit(db, session_id, number, terms[0]) for session_id, number in list(found.items())[skip:]]
 
 
