@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from tests.install.installers import COMMANDS, UV, Installation
-from tests.speech.dictating import outcome, start
+from tests.speech.dictating import outcome, send_audio, start
 from tests.support.git import git
 from tests.support.home import CHECKOUT
 
@@ -106,12 +106,13 @@ def test_the_large_extras_are_added_by_the_commands_that_it_names(yuuki, install
 
     def speech_failure():
         host = spawn_host(command=[yuuki.yuuki, "serve"])
-        speech_id = start(host, source="host")
+        speech_id = start(host, source="host", sampleRate=16_000)
+        send_audio(host, bytes(32_000))
         host.request("speech.stop")
         return outcome(host, speech_id)
 
     yuuki.install(installer, PYTHONS[0], built[1])
     yuuki.follow(local_failure())
     yuuki.follow(speech_failure()["message"])
-    assert "absent" in (message := local_failure()) and "extra" not in message
-    assert speech_failure()["code"] in ("no_model", "bad_audio")
+    assert "There is no folder" in local_failure()
+    assert speech_failure()["code"] == "no_model"
