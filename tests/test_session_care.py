@@ -84,7 +84,7 @@ def test_search_results_come_in_pages(host):
 
 
 def test_search_gets_past_a_session_that_is_full_of_matches(home, host, workspace):
-    ids = fill(home.path, workspace, 3, 1500)
+    ids = large_store.fill(home.path, workspace, 3, 1500)
     assert found(host, "question") == ids[-1:]
     assert sorted(found(host, "s")) == ids
 
