@@ -128,3 +128,9 @@ def test_recordings(cli, workspace):
     text = (Path(__file__).parent / "replay/note.jsonl").read_text("utf-8")
     assert cli("replay", str(put(workspace / "cr.jsonl", SAVED["cr"](text)))).code == 0
     assert "wide.jsonl is not UTF-8" in cli("replay", str(put(workspace / "wide.jsonl", text.encode("utf-16")))).stderr
+
+
+def test_the_memory_command_names_a_file_that_is_not_utf8(home, cli):
+    (home.path / "MEMORY.md").write_text("用中文回答", encoding="gbk")
+    done = cli("memory")
+    assert done.code == 2 and "MEMORY.md is not UTF-8" in done.stderr

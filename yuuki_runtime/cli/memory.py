@@ -2,6 +2,7 @@ import os
 from argparse import ArgumentParser
 
 from yuuki_runtime.config.home import find_home
+from yuuki_runtime.config.reading import UnusableError, read_bytes, text_of
 from yuuki_runtime.system.text import inert
 
 
@@ -27,6 +28,9 @@ def main(arguments: list[str]) -> int:
             path.parent.mkdir(0o700, exist_ok=True)
             print(path)
         else:
-            text = path.read_text("utf-8-sig", errors="replace").strip() if path.is_file() else ""
+            try:
+                text = text_of(read_bytes(str(path))).strip() if path.is_file() else ""
+            except UnusableError as error:
+                parser.exit(2, inert(f"yuuki: {path} {error}.\n"))
             print(inert(f"{scope}: {path}\n{text or '(empty)'}\n"))
     return 0
