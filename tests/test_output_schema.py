@@ -25,6 +25,17 @@ def test_stdout_is_only_the_checked_json(cli, model, schema_file):
     assert "$.version" in model.last.prompt and '"required"' in model.last.contents("user")[0]
 
 
+def test_a_schema_that_would_take_for_ever_ends_only_its_own_run(host, model):
+    endless, text = {"type": "string", "pattern": "^(a+)+$"}, "a" * 60 + "!"
+    model.says(json.dumps(text))
+    assert host.run("Go", outputSchema=endless)["error"]["code"] == "bad_schema"
+    host.new_session(tools=[{"name": "look", "parameters": {"type": "object", "properties": {"at": endless}}}])
+    model.calls("look", at=text)
+    assert host.run("Go")["error"]["code"] == "bad_schema"
+    assert host.only("tool")["status"] == "not_run"
+    host.assert_usable()
+
+
 def test_an_answer_that_never_fits_fails(cli, model, schema_file):
     for _ in range(9):
         model.says("It is 1.0.")

@@ -6,14 +6,20 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from jsonschema import FormatChecker, SchemaError
+from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import Draft202012Validator, validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
+from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.overtime import Overtime, cpu_limit
 
+# Every session waits meanwhile.
+CPU_SECONDS = 2
+_BYTES_PER_LIMIT = 256 * 1024
 _ANNOTATIONS = {"$schema", "$id", "$comment", "title", "description"}
 _TIME = r"([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)"
 _LABEL = r"(?!-)[A-Za-z\d-]{1,63}(?<!-)"
@@ -37,6 +43,28 @@ def unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def validator_of(schema: dict[str, Any]) -> Validator:
+    try:
+        with cpu_limit(CPU_SECONDS):
+            return _validator_of(schema)
+    except Overtime:
+        raise _wrong(f"is too large to check in {CPU_SECONDS} s.") from None
+
+
+def misfit(validator: Validator, value: Any) -> str | None:
+    """Where and how the value departs from the schema, if it does."""
+    seconds = CPU_SECONDS * (1 + len(codec.encode(value)) // _BYTES_PER_LIMIT)
+    try:
+        with cpu_limit(seconds):
+            error = best_match(validator.iter_errors(value))
+    except Overtime:
+        cause = "A `pattern` that backtracks, or references that multiply, are the usual cause."
+        raise YuukiError("bad_schema", f"Checking a value against the schema took over {seconds} s. {cause}") from None
+    except (Unresolvable, RecursionError) as broken:
+        raise YuukiError("bad_schema", f"The schema has a reference that leads nowhere: {broken}") from None
+    return f"At {error.json_path}: {error.message[-500:]}" if error else None
+
+
+def _validator_of(schema: dict[str, Any]) -> Validator:
     named = isinstance(schema.get("$schema", ""), str)
     kind: Any = validator_for(schema, Draft202012Validator) if named else Draft202012Validator
     _check(kind, schema, "")

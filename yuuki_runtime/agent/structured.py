@@ -4,11 +4,9 @@ import re
 from typing import Any
 
 import msgspec
-from jsonschema.exceptions import best_match
-from referencing.exceptions import Unresolvable
 
 from yuuki_runtime.agent.context import RunContext
-from yuuki_runtime.agent.schemas import unwrapped, validator_of
+from yuuki_runtime.agent.schemas import misfit, unwrapped, validator_of
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
@@ -39,9 +37,6 @@ class OutputCheck:
 
     def _problem(self, text: str) -> str | None:
         try:
-            error = best_match(self._validator.iter_errors(codec.decode(_ANY, text.encode())))
+            return misfit(self._validator, codec.decode(_ANY, text.encode()))
         except msgspec.DecodeError as broken:
             return f"It is not JSON: {broken}."
-        except (Unresolvable, RecursionError) as broken:
-            raise YuukiError("bad_schema", f"The output schema has a reference that leads nowhere: {broken}") from None
-        return f"At {error.json_path}: {error.message[-500:]}" if error else None

@@ -19,6 +19,8 @@ from yuuki_runtime.system.text import inert
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """The usual message quotes the arguments, and one of them may be a key."""
+        if message.startswith("the following arguments are required"):
+            super().error(message)
         super().error("the key itself is asked for, or read from stdin; it is never an argument")
 
 

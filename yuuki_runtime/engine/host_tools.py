@@ -4,10 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from jsonschema.exceptions import best_match
-
 from yuuki_runtime.agent.journal import Journal
-from yuuki_runtime.agent.schemas import validator_of
+from yuuki_runtime.agent.schemas import misfit, validator_of
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import ToolDeclaration
 from yuuki_runtime.protocol.conversation import ToolSpec
@@ -53,8 +51,8 @@ class HostTool:
             raise YuukiError(error.code, error.message.replace("output schema", f"schema of {declared.name}")) from None
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        if error := best_match(self._validator.iter_errors(arguments)):
-            raise ToolError(f"Bad arguments for {self.spec.name}. At {error.json_path}: {error.message[-500:]}")
+        if problem := misfit(self._validator, arguments):
+            raise ToolError(f"Bad arguments for {self.spec.name}. {problem}")
         return arguments
 
     def need(self, arguments: dict[str, Any], ctx: ToolContext) -> Need:

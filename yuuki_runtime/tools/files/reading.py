@@ -20,7 +20,7 @@ DISPLAY_ENTRIES = 200
 def reads_path_or_lookalike(args: Any, ctx: ToolContext) -> Need:
     """Settles on a look-alike here, so that the policy judges the file that will be read."""
     ctx.resolve(args.path)
-    typed = _absolute(ctx, args.path)
+    typed = ctx.absolute(args.path)
     if not os.path.lexists(typed) and len(found := lookalikes(typed)) == 1:
         ctx.redirect(args.path, found[0])
     return reads_path(args, ctx)
@@ -28,7 +28,7 @@ def reads_path_or_lookalike(args: Any, ctx: ToolContext) -> Need:
 
 async def look_at(ctx: ToolContext, typed: str, look: Callable[[Path], ToolResult]) -> ToolResult:
     """Run `look` on the judged path, in one trip to a worker thread."""
-    path, absolute = ctx.resolve(typed), _absolute(ctx, typed)
+    path, absolute = ctx.resolve(typed), ctx.absolute(typed)
 
     def run() -> ToolResult:
         if is_stub(path):
@@ -46,17 +46,13 @@ async def look_at(ctx: ToolContext, typed: str, look: Callable[[Path], ToolResul
 
 
 def missing(ctx: ToolContext, typed: str) -> ToolError:
-    absolute = _absolute(ctx, typed)
+    absolute = ctx.absolute(typed)
     if os.path.islink(absolute):
         return ToolError(f"{typed} is a link to something that does not exist.")
     if found := lookalikes(absolute):
         names = ", ".join(_spelled(ctx, Path(path)) for path in found[:10])
         return ToolError(f"{typed} does not exist. Give the exact name of one of its look-alikes: {names}.")
     return ToolError(f"{typed} does not exist. Use list_files or find_files to get the exact name.")
-
-
-def _absolute(ctx: ToolContext, typed: str) -> str:
-    return os.path.join(ctx.workspace, os.path.expanduser(typed))
 
 
 def _spelled(ctx: ToolContext, path: Path) -> str:
