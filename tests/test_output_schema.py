@@ -27,6 +27,8 @@ def test_stdout_is_only_the_checked_json(cli, model, schema_file):
 
 def test_a_schema_that_would_take_for_ever_ends_only_its_own_run(host, model):
     endless, text = {"type": "string", "pattern": "^(a+)+$"}, "a" * 60 + "!"
+    huge = {"properties": {f"p{n}": {} for n in range(100_000)}}
+    assert host.refused("run.start", text="Go", outputSchema=huge)["code"] == "bad_schema"
     model.says(json.dumps(text))
     assert host.run("Go", outputSchema=endless)["error"]["code"] == "bad_schema"
     host.new_session(tools=[{"name": "look", "parameters": {"type": "object", "properties": {"at": endless}}}])

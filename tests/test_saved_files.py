@@ -134,3 +134,26 @@ def test_the_memory_command_names_a_file_that_is_not_utf8(home, cli):
     (home.path / "MEMORY.md").write_text("用中文回答", encoding="gbk")
     done = cli("memory")
     assert done.code == 2 and "MEMORY.md is not UTF-8" in done.stderr
+
+
+def test_the_doctor_names_files_that_a_run_could_not_use(home, cli, workspace):
+    (home.path / "hooks.json").write_text('{"说明": 1}', encoding="gbk")
+    (workspace / "AGENTS.md").write_text("用中文回答", encoding="gbk")
+    done = cli("doctor")
+    assert done.code == 1 and "AGENTS.md is not UTF-8" in done.stdout and "hooks.json" in done.stdout
+
+
+def test_a_task_that_is_not_utf8_loses_nothing_or_is_refused(cli, model):
+    model.says("Read.")
+    assert cli("run", "中".encode("gbk").decode(errors="surrogateescape")).code == 0
+    assert model.last.prompt == r"\xd6\xd0"
+    done = cli("run", "-", stdin="中文".encode("utf-16"))
+    assert done.code == 2 and "UTF-16" in done.stderr
+
+
+def test_a_rewind_that_keeps_a_file_says_so_in_its_status(host, model, cli, workspace):
+    host.new_session(mode="auto")
+    model.calls("write_file", path="w.txt", content="the model's").says("Done.")
+    host.run("Write")
+    (workspace / "w.txt").write_text("mine")
+    assert cli("sessions", "rewind", host.session_id).code == 3

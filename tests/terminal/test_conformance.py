@@ -8,6 +8,7 @@ from tests.conformance_kit import KIT
 from tests.terminal.user import User
 from yuuki_runtime.client import Client
 from yuuki_runtime.client.links import SocketLink
+from yuuki_runtime.protocol.results import Handshake
 from yuuki_runtime.terminal.app import Terminal
 from yuuki_runtime.terminal.desks import Desks
 from yuuki_runtime.terminal.drawing.lines import plain
@@ -53,6 +54,7 @@ def test_every_case_is_listed():
 @pytest.mark.parametrize("name", DRAWN)
 async def test_the_ui_draws_the_case(name):
     client = Client.spawn()
+    client.runtime = Handshake(1, "0", [], {})
     desks = Desks(client)
     desks.choices.model = "mock/scripted"
     desks.by_session["s1"], desks.current.session_id = desks.current, "s1"

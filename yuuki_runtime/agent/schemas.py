@@ -17,6 +17,7 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.overtime import Overtime, cpu_limit
 
+MAX_BYTES = 256 * 1024
 # Every session waits meanwhile.
 CPU_SECONDS = 2
 _BYTES_PER_LIMIT = 256 * 1024
@@ -42,14 +43,6 @@ def unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-def validator_of(schema: dict[str, Any]) -> Validator:
-    try:
-        with cpu_limit(CPU_SECONDS):
-            return _validator_of(schema)
-    except Overtime:
-        raise _wrong(f"is too large to check in {CPU_SECONDS} s.") from None
-
-
 def misfit(validator: Validator, value: Any) -> str | None:
     """Where and how the value departs from the schema, if it does."""
     seconds = CPU_SECONDS * (1 + len(codec.encode(value)) // _BYTES_PER_LIMIT)
@@ -64,7 +57,9 @@ def misfit(validator: Validator, value: Any) -> str | None:
     return f"At {error.json_path}: {error.message[-500:]}" if error else None
 
 
-def _validator_of(schema: dict[str, Any]) -> Validator:
+def validator_of(schema: dict[str, Any]) -> Validator:
+    if len(codec.encode(schema)) > MAX_BYTES:
+        raise _wrong(f"is larger than {MAX_BYTES // 1024} KiB.")
     named = isinstance(schema.get("$schema", ""), str)
     kind: Any = validator_for(schema, Draft202012Validator) if named else Draft202012Validator
     _check(kind, schema, "")

@@ -5,12 +5,14 @@ from argparse import ArgumentParser
 from importlib.util import find_spec
 from typing import Literal, NamedTuple
 
+from yuuki_runtime.agent.instructions import instruction_files
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import PROJECT_FILE
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.engine.settings import settings_in
+from yuuki_runtime.extensions.definitions import definitions_in
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.catalogue import default_model, key_names, key_origin, resolve
 from yuuki_runtime.store.errors import StoreError
@@ -49,6 +51,8 @@ async def _examine(home: Home, cwd: str) -> int:
 
     settings, finding = _settings(home, cwd)
     report("settings", finding)
+    if settings:
+        report("project", _project(home, cwd))
     report("store", await _store(home))
     report("model", _model(home, settings) if settings else Finding("warning", "Unknown until the settings are read."))
     report("sandbox", await _sandbox(home, launcher))
@@ -66,10 +70,23 @@ def _settings(home: Home, cwd: str) -> tuple[Settings | None, Finding]:
     except YuukiError as error:
         return None, Finding("problem", error.message)
     text = f"{home.settings_file}{'' if home.settings_file.exists() else ' (absent)'}; mode {effective.mode(None)}"
+    if not home.settings_file.exists() and (stray := home.config / "config.toml.txt").exists():
+        return effective.settings, Finding("warning", f"{text}\nRename {stray.name} to config.toml.")
     if effective.ignored:
         ignored = f"{PROJECT_FILE} can only tighten, so these have no effect: {', '.join(effective.ignored)}"
         return effective.settings, Finding("warning", f"{text}\n{ignored}")
     return effective.settings, Finding("ok", text)
+
+
+def _project(home: Home, cwd: str) -> Finding:
+    notes = list(definitions_in(home, cwd).problems)
+    try:
+        files = instruction_files(home.config, cwd, lambda path: False, notes.append)
+    except YuukiError as error:
+        return Finding("problem", "\n".join([error.message, *notes]))
+    if notes:
+        return Finding("warning", "\n".join(notes))
+    return Finding("ok", f"{len(files)} instruction file(s); no server, hook or plugin is left out")
 
 
 async def _store(home: Home) -> Finding:

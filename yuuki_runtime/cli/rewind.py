@@ -17,12 +17,13 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the protocol's result")
 
 
-async def rewind(client: EmbeddedClient, options: Namespace) -> None:
+async def rewind(client: EmbeddedClient, options: Namespace) -> int:
     choice = {"runId": options.run, "files": options.files, "chat": options.chat, "preview": options.preview}
     result = await client.request("session.rewind", sessionId=options.id, **choice)
+    status = 3 if result["conflicts"] and not options.preview else 0
     if options.json:
         sys.stdout.buffer.write(codec.encode_line(result))
-        return
+        return status
     restore, remove = ("would restore", "would remove") if options.preview else ("restored", "removed")
     rows = [
         *((restore, path) for path in result["restored"]),
@@ -43,3 +44,4 @@ async def rewind(client: EmbeddedClient, options: Namespace) -> None:
     if result["rewindId"]:
         lines.append(f"To undo this: yuuki sessions rewind {options.id} --run {result['rewindId']}")
     sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
+    return status

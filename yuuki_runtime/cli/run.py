@@ -1,6 +1,7 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
 from typing import get_args
 
@@ -11,7 +12,6 @@ from yuuki_runtime.cli.task import Task
 from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES
 from yuuki_runtime.protocol.records import Mode
@@ -38,7 +38,7 @@ def make_parser() -> ArgumentParser:
 
 def main(arguments: list[str]) -> int:
     parser = make_parser()
-    options = parser.parse_intermixed_args([codec.well_formed(argument) for argument in arguments])
+    options = parser.parse_intermixed_args([_as_text(os.fsencode(argument)) for argument in arguments])
     if not options.task and os.isatty(0):
         parser.error('give a task, like: yuuki run "Explain this project."')
     # Read before the loop starts, while Ctrl-C still simply ends the process.
@@ -46,9 +46,15 @@ def main(arguments: list[str]) -> int:
     return run_async(partial(_run, options, piped, claim_stdout()))
 
 
+def _as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "backslashreplace")
+
+
 async def _run(options: Namespace, piped: bytes, stdout: int, home: Home, cwd: str) -> int:
+    if piped.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise YuukiError("usage", "Stdin is UTF-16. Pipe it through `iconv -f utf-16 -t utf-8`.")
     words = " ".join(word for word in options.task if word != "-")
-    prompt = "\n\n".join(filter(None, [words, piped.decode("utf-8-sig", "backslashreplace")]))
+    prompt = "\n\n".join(filter(None, [words, _as_text(piped)]))
     if not prompt.strip():
         raise YuukiError("usage", "The task is empty. Give it as an argument, or on stdin.")
     if options.record is None:

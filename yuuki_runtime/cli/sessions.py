@@ -88,8 +88,7 @@ async def _run(options: Namespace, home: Home, cwd: str) -> int:
     async with EmbeddedClient(Engine(home), cwd) as client:
         if hasattr(options, "id"):
             (options.id,) = await _whole_ids(client, [options.id])
-        await options.action(client, options)
-    return 0
+        return await options.action(client, options) or 0
 
 
 async def _pages(client: EmbeddedClient, limit: int = EVERY, **wanted: str | None) -> AsyncIterator[Event]:

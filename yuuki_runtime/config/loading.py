@@ -64,7 +64,7 @@ def table_of(data: bytes) -> dict[str, Any]:
 
         place = re.search(r"line (\d+), column (\d+)\)$", str(error))
         stray = place and stray_character(text, int(place[1]), int(place[2]))
-        hint = 'Write each setting as key = "value", with straight quotes and ordinary spaces'
+        hint = 'Write each setting as key = "value", with straight quotes, ordinary spaces and each backslash doubled'
         raise UnusableError(". ".join(filter(None, [f"is not valid TOML: {error}", stray, hint]))) from None
 
 

@@ -54,7 +54,11 @@ def explain(value: Any, kind: Any, key: str = "") -> str:
         for name in value:
             if name not in fields:
                 close = get_close_matches(name.lower(), fields, 2, 0.7)
-                remedy = f"Did you mean `{'` or `'.join(close)}`?" if close else "Remove it, or move it to its table."
+                remedy = (
+                    f"Did you mean `{'` or `'.join(close)}`?"
+                    if close
+                    else "Remove it, or move it to its table, or above the first."
+                )
                 return f"`{prefix}{name}` is not a setting. {remedy} The settings here are: {', '.join(fields)}."
         for name, field in fields.items():
             if field.required and name not in value:

@@ -32,6 +32,8 @@ class Site:
     ask: Callable[[str, list[str]], Awaitable[str | None]]
     # The MCP servers that the host gave, by name. They may hold secrets.
     host_servers: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    # MCP tools' names as their servers spell them, by the names that a model gets.
+    own_names: dict[str, str] = field(default_factory=dict)
     # Kept by `definitions_at`. Each run gets a new site.
     definitions: "Definitions | None" = None
 

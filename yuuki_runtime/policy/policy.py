@@ -69,7 +69,7 @@ class Policy:
                 concerns.append(Concern(f"It calls {tool}, a tool of {need.source}.", "tool", tool))
         elif isinstance(need, CallOut) and (self.mode == "plan" or not tool_allowed):
             # A grant for the tool was given with changes in mind, so in plan mode each call asks.
-            reason = f"It calls {tool}, a tool of {need.source}."
+            reason = f"It calls {need.own_name[:300] or tool}, a tool of {need.source}."
             concerns.append(Concern(reason) if self.mode == "plan" else Concern(reason, "tool", tool))
         return verdict_on([concern for concern in concerns if concern])
 
@@ -112,4 +112,7 @@ class Policy:
 def _rule_about(need: Need, book: Book) -> str | None:
     if isinstance(need, ReadPath | WritePath):
         return book.for_path("read" if isinstance(need, ReadPath) else "write", need.path)
+    # Only for rules that restrict: two servers' own names can be alike.
+    if isinstance(need, CallOut):
+        return book.for_tool(need.own_name)
     return book.for_site(need) if isinstance(need, FetchUrl) else None

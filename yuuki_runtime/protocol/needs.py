@@ -34,6 +34,8 @@ class CallOut(Struct, frozen=True, tag="call_out"):
 
     source: str
     arguments: str
+    # What people know the tool as, if providers would refuse that name.
+    own_name: str = ""
 
 
 class CallHost(CallOut, frozen=True, tag="call_host"):

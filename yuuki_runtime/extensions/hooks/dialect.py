@@ -28,10 +28,10 @@ _TOOLS: dict[str, tuple[str, dict[str, str]]] = {
 _MODES = {"plan": "plan", "ask": "default", "auto": "acceptEdits", "full": "bypassPermissions"}
 
 
-def applies(hook: Hook, occasion: Occasion, told: dict[str, Any]) -> bool:
+def applies(hook: Hook, occasion: Occasion, told: dict[str, Any], own_name: str | None) -> bool:
     if hook.event != occasion.event or not occasion.tool:
         return hook.event == occasion.event
-    names = told["tool_name"], occasion.tool
+    names = told["tool_name"], occasion.tool, own_name or occasion.tool
     # A guard for `bash`, or with a full-width bar in its list, would otherwise never run, and nobody would notice.
     folded, listed = [name.lower() for name in names], fold(hook.matcher).lower()
     if re.fullmatch(r"[\w\s|,-]+", listed):

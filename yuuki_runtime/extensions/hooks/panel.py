@@ -24,7 +24,7 @@ async def consult(hooks: Sequence[Hook], site: Site, occasion: Occasion) -> Ruli
     told = dialect.payload(occasion, site.session)
     for hook in hooks:
         same = hook.command, *(hook.args or ()), hook.plugin_root
-        if same in ran or not dialect.applies(hook, occasion, told):
+        if same in ran or not dialect.applies(hook, occasion, told, site.own_names.get(occasion.tool or "")):
             continue
         if hook.out_of_order:
             _stand_in(ruling, hook, hook.out_of_order)

@@ -31,6 +31,7 @@ class Offering:
         self._report()
         known = [(server, server.catalogue) for server in self.servers if server.catalogue]
         tools = [tool for server, catalogue in known for tool in tools_of(server, catalogue, self._new_caller)]
+        self.site.own_names |= {tool.spec.name: tool.own_name for tool in tools}
         instructions = [
             f"The MCP server {server.name!r} says about its tools:\n{well_formed(catalogue.instructions)}"
             for server, catalogue in known

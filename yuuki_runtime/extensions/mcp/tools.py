@@ -30,6 +30,7 @@ _URI = {"type": "object", "properties": {"uri": {"type": "string"}}, "required":
 @dataclass(frozen=True, slots=True)
 class McpTool:
     spec: ToolSpec
+    own_name: str
     server: Server
     send: Send
     new_caller: Callable[[], Caller]
@@ -44,7 +45,8 @@ class McpTool:
         return arguments
 
     def need(self, arguments: Json, ctx: ToolContext) -> Need:
-        return CallOut(f"the MCP server {self.server.name}", codec.encode(arguments).decode())
+        own_name = "" if self.own_name == self.spec.name else self.own_name
+        return CallOut(f"the MCP server {self.server.name}", codec.encode(arguments).decode(), own_name)
 
     async def prepare(self, arguments: Json, ctx: ToolContext) -> Action:
         return Action(partial(self._perform, arguments, ctx.emit))
@@ -65,7 +67,13 @@ def tools_of(server: Server, catalogue: Catalogue, new_caller: Callable[[], Call
         stated.setdefault("list_resources", ("List this server's resources and their URIs.", _NOTHING, _list))
         stated.setdefault("read_resource", ("Read one of this server's resources.", _URI, _read))
     return [
-        McpTool(ToolSpec(public_name(server.name, name), description, schema), server, send, new_caller)
+        McpTool(
+            ToolSpec(public_name(server.name, name), description, schema),
+            codec.well_formed(f"mcp__{server.name}__{name}"),
+            server,
+            send,
+            new_caller,
+        )
         for name, (description, schema, send) in stated.items()
     ]
 
