@@ -54,7 +54,7 @@ def test_without_a_task_stdin_is_the_prompt(cli, model):
 def test_an_argument_that_is_not_utf8_is_mended(cli, model):
     model.says("Hello")
     assert cli("run", os.fsdecode(b"caf\xe9")).code == 0
-    assert model.last.prompt == "caf\ufffd"
+    assert model.last.prompt == r"caf\xe9"
 
 
 def test_a_retry_never_doubles_text_in_a_pipe(cli, model):

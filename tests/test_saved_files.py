@@ -147,7 +147,7 @@ def test_a_task_that_is_not_utf8_loses_nothing_or_is_refused(cli, model):
     model.says("Read.")
     assert cli("run", "中".encode("gbk").decode(errors="surrogateescape")).code == 0
     assert model.last.prompt == r"\xd6\xd0"
-    done = cli("run", "-", stdin="中文".encode("utf-16"))
+    done = cli("run", "-", input="中文".encode("utf-16"))
     assert done.code == 2 and "UTF-16" in done.stderr
 
 

@@ -21,7 +21,7 @@ def program(path, script):
 def test_a_healthy_machine_passes_without_asking_the_model_or_the_workspaces_bwrap(cli, home, workspace, bubblewrap):
     program(workspace / "bwrap", f"touch {workspace}/ran")
     finished = cli("doctor", env={"PATH": f"{workspace}:.:{home.env['PATH']}"})
-    assert levels(finished) == dict.fromkeys(["settings", "store", "model", "sandbox", "git", "PATH"], "ok")
+    assert levels(finished) == dict.fromkeys(["settings", "project", "store", "model", "sandbox", "git", "PATH"], "ok")
     assert finished.code == 0 and not (workspace / "ran").exists()
 
 
@@ -42,7 +42,7 @@ def test_a_sandbox_that_starts_but_does_not_contain_counts_as_none(cli, tmp_path
     assert "could write outside the workspace" in finished.stdout
 
 
-@pytest.mark.parametrize("subject", ["settings", "store", "model"])
+@pytest.mark.parametrize("subject", ["settings", "project", "store", "model"])
 def test_what_stops_yuuki_is_a_problem(cli, home, subject):
     home.env["YUUKI_BWRAP"] = "none"
     if subject == "settings":

@@ -20,7 +20,7 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Mode
 from yuuki_runtime.system.text import inert, one_line
 
-Action = Callable[[EmbeddedClient, Namespace], Awaitable[None]]
+Action = Callable[[EmbeddedClient, Namespace], Awaitable[int | None]]
 
 SHORTEST_PREFIX, WHOLE_ID = 4, 16
 EVERY = 2**53
