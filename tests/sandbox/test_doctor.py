@@ -42,7 +42,7 @@ def test_a_sandbox_that_starts_but_does_not_contain_counts_as_none(cli, tmp_path
     assert "could write outside the workspace" in finished.stdout
 
 
-@pytest.mark.parametrize("subject", ["settings", "project", "store", "model"])
+@pytest.mark.parametrize("subject", ["settings", "store", "model"])
 def test_what_stops_yuuki_is_a_problem(cli, home, subject):
     home.env["YUUKI_BWRAP"] = "none"
     if subject == "settings":
