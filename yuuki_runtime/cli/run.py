@@ -3,18 +3,22 @@ import sys
 from argparse import ArgumentParser, Namespace
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
-from typing import get_args
 
 from yuuki_runtime.cli.descriptors import claim_stdout
 from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.session_flags import add_prompt_flags, add_session_flags, fixed_options, prompt_options
+from yuuki_runtime.cli.session_flags import (
+    add_choice_flags,
+    add_prompt_flags,
+    add_session_flags,
+    fixed_options,
+    prompt_options,
+)
 from yuuki_runtime.cli.task import Task
 from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES
-from yuuki_runtime.protocol.records import Mode
 
 EXIT_CODES = """exit status: 0 completed; 1 failed; 2 bad usage or settings; 3 incomplete; 4 completed, but a call was
 denied because nobody could approve it; 130 cancelled by SIGINT; 143 interrupted by SIGTERM"""
@@ -24,13 +28,8 @@ def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki run", description="Do one task and print the answer.", epilog=EXIT_CODES)
     parser.add_argument("task", nargs="*", help="the prompt; a lone - adds stdin to it, and with none stdin is it")
     parser.add_argument("--json", action="store_true", help="print the protocol's lines instead of the answer")
-    parser.add_argument("--mode", choices=get_args(Mode), help="what runs without asking")
-    parser.add_argument("--model", metavar="PROVIDER/MODEL")
-    parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: this one)")
+    add_choice_flags(parser, "this one")
     parser.add_argument("--record", metavar="FILE", help="save the run as a recording for yuuki replay")
-    session = parser.add_mutually_exclusive_group()
-    session.add_argument("--resume", metavar="ID", help="go on with this session")
-    session.add_argument("--continue", dest="latest", action="store_true", help="go on with the workspace's latest")
     add_prompt_flags(parser)
     add_session_flags(parser)
     return parser

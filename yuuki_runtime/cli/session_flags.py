@@ -5,14 +5,25 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import Patterns, SessionRules
+from yuuki_runtime.protocol.records import Mode
 
 _BUDGET: dict[str, type[float]] = {"rounds": int, "tokens": int, "cost": float, "seconds": float}
+
+
+def add_choice_flags(parser: ArgumentParser, default_folder: str) -> None:
+    """Which session, and how it works. The terminal UI has these too."""
+    parser.add_argument("--mode", choices=get_args(Mode), help="what runs without asking")
+    parser.add_argument("--model", metavar="PROVIDER/MODEL")
+    parser.add_argument("--workspace", metavar="DIR", help=f"the folder to work in (default: {default_folder})")
+    session = parser.add_mutually_exclusive_group()
+    session.add_argument("--resume", metavar="ID", help="go on with this session")
+    session.add_argument("--continue", dest="latest", action="store_true", help="go on with the workspace's latest")
 
 
 def _above_zero(kind: type[float], text: str) -> float:

@@ -5,13 +5,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from importlib import import_module
-from typing import get_args
 
 from yuuki_runtime.cli.process import complain, run_async
+from yuuki_runtime.cli.session_flags import add_choice_flags
 from yuuki_runtime.client import Client
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.records import Mode
 
 NO_TERMINAL = """The UI needs a terminal on stdin, stdout and stderr.
 Without one, use: yuuki run "Explain this project." `yuuki --help` lists the other commands."""
@@ -22,12 +21,7 @@ def make_parser() -> ArgumentParser:
     epilog = "After --, any command that speaks the protocol is the runtime: yuuki -- ssh mac-mini yuuki connect"
     parser = ArgumentParser("yuuki", usage, "Open the terminal UI.", epilog)
     parser.add_argument("--daemon", action="store_true", help="use the daemon, so that runs outlive the UI")
-    parser.add_argument("--mode", choices=get_args(Mode), help="what runs without asking")
-    parser.add_argument("--model", metavar="PROVIDER/MODEL")
-    parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: the runtime's)")
-    session = parser.add_mutually_exclusive_group()
-    session.add_argument("--resume", metavar="ID", help="go on with this session")
-    session.add_argument("--continue", dest="latest", action="store_true", help="go on with the workspace's latest")
+    add_choice_flags(parser, "the runtime's")
     return parser
 
 

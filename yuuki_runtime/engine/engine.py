@@ -61,7 +61,7 @@ class Engine:
 
                 self._sessions = Sessions(await Store.open(self.home.data), self.spawn)
                 await self._sessions.recover_all()
-                if self.home.audio.is_dir():
+                if self.home.audio.is_dir() and any(self.home.audio.iterdir()):
                     from yuuki_runtime.system.sandbox.scratch import sweep
 
                     # A killed runtime may have left a recording.

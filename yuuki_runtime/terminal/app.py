@@ -69,9 +69,6 @@ class Terminal(App[None]):
     def line_width(self) -> int:
         return self.size.width - 2
 
-    def can(self, op: str) -> bool:
-        return op in self.client.runtime.capabilities
-
     def compose(self) -> ComposeResult:
         yield self.transcript
         yield self.card
@@ -203,7 +200,7 @@ class Terminal(App[None]):
         self._footer.show(self.completion.rows(width) or [status.footer(self.desks, width)])
         run = self.desk.outline.active_run()
         hint = "Steer with enter, or queue with tab" if run and run.kind == "prompt" else "Ask anything"
-        if self.can("speech.start") and not (run or self.dictation.active):
+        if self.desks.can("speech.start") and not (run or self.dictation.active):
             hint += f", or dictate with {dictation.KEY}"
         self.composer.placeholder = "Type an answer" if self.card.takes_text else "" if self.card.asked else hint
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.terminal.actions.table import ACTIONS, offered
-from yuuki_runtime.terminal.desks import unless_replaying
 from yuuki_runtime.terminal.drawing.lines import Line
 from yuuki_runtime.terminal.widgets.panel import Option, option_rows
 from yuuki_runtime.terminal.widgets.sheet import matching
@@ -77,7 +76,7 @@ class Completion:
 
     async def _list_commands(self) -> None:
         commands = []
-        with unless_replaying():
+        if self._ui.desks.can("command.list"):
             commands = (await self._ui.client.request("command.list", **self._ui.desks.where))["commands"]
         self._listed = [
             Option(f"/{each['name']} ", f"/{each['name']}", each["description"], each["argumentHint"] or each["kind"])

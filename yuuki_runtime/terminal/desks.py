@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -18,16 +17,6 @@ from yuuki_runtime.terminal.outline import Outline
 _COMMAND = re.compile(r"/([^\s/]+)(?:\s|$)")
 # After these, it is certain that nothing has begun.
 _REFUSALS = ("no_model", "unknown_provider", "missing_key", "invalid_command", "bad_attachment")
-
-
-@contextmanager
-def unless_replaying() -> Iterator[None]:
-    """`serve --replay` and `--load` know nothing of folders, settings and keys, and the UI can do without."""
-    try:
-        yield
-    except YuukiError as error:
-        if error.code != "not_recorded":
-            raise
 
 
 @dataclass
@@ -68,6 +57,10 @@ class Desks:
         session_id = self.current.session_id
         return {"sessionId": session_id} if session_id else {"workspace": self.choices.workspace}
 
+    def can(self, op: str) -> bool:
+        """`serve --replay` and `--load` know nothing of folders, settings and keys, and the UI can do without."""
+        return op in self.client.runtime.capabilities
+
     async def begin(self, choices: Choices, resume: str | None = None, latest: bool = False) -> None:
         """Raises if the flags cannot be followed."""
         await self.client.watch_sessions()
@@ -86,13 +79,13 @@ class Desks:
 
     async def enter(self, workspace: str | None) -> None:
         """Make this the folder of new sessions."""
-        with unless_replaying():
+        if self.can("path.list"):
             workspace = (await self.client.request("path.list", path=workspace))["path"]
         self.choices.workspace = workspace
         await self.read_settings()
 
     async def read_settings(self) -> None:
-        with unless_replaying():
+        if self.can("settings.get"):
             settings = await self.client.call(SettingsGet(workspace=self.choices.workspace), SettingsView)
             self.defaults, self.settings_error = settings.effective or {}, settings.error
 
@@ -150,7 +143,7 @@ class Desks:
         where: dict[str, Any] = (
             {"sessionId": desk.session_id} if desk.session_id else {"workspace": self.choices.workspace}
         )
-        with unless_replaying():
+        if self.can("command.list"):
             palette = await self.client.request("command.list", **where)
             if not palette.get("more") and all(each["name"] != name for each in palette["commands"]):
                 # One that is broken is not listed.

@@ -29,7 +29,7 @@ def for_user(gaps: Sequence[Gap], scope: Scope) -> Iterator[Hook]:
         files = [file, f"{plugin}/hooks/hooks.json"] if file.endswith("/plugin.json") else [file]
         for event in events:
             if any(_may_guard(each, event) for each in files):
-                yield Hook(event, matcher, "", None, 0, file, out_of_order=_broken(file))
+                yield _stand_in(event, file, matcher, "", _broken(file))
 
 
 def for_project(present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope) -> list[Hook]:
@@ -50,7 +50,7 @@ def for_project(present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope) -> 
         else:
             continue
         kept.append(guard)
-        stand_ins.append(Hook(guard.event, guard.matcher, "", None, 0, path, None, guard.condition, out_of_order=why))
+        stand_ins.append(_stand_in(guard.event, path, guard.matcher, guard.condition, why))
     if kept != known:
         # A data folder that cannot be written must not cost the guards that do run.
         with suppress(OSError):
@@ -60,6 +60,10 @@ def for_project(present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope) -> 
 
 def _broken(file: str) -> str:
     return f"A guard cannot be used, so it was not run. Fix {file}, or remove the guard from it."
+
+
+def _stand_in(event: str, file: str, matcher: str, condition: str, why: str) -> Hook:
+    return Hook(event, matcher, "", None, 0, file, condition=condition, out_of_order=why)
 
 
 def _may_guard(path: str, event: str) -> bool:

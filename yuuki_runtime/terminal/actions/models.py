@@ -8,7 +8,6 @@ from yuuki_runtime.protocol.commands import KeyList, ModelList
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import Keys, KeyStatus, ListedProvider, ModelListing
 from yuuki_runtime.system import extras
-from yuuki_runtime.terminal.desks import unless_replaying
 from yuuki_runtime.terminal.drawing.ink import BAD, FAINT, WARNING
 from yuuki_runtime.terminal.drawing.lines import prose
 from yuuki_runtime.terminal.drawing.words import short
@@ -33,9 +32,8 @@ _WELCOME = "Yuuki needs a model. Choose who provides it; /model changes it later
 async def first_start(ui: "Terminal") -> None:
     if ui.desks.in_force.model or ui.desks.settings_error:
         return
-    with unless_replaying():
-        if not any(key.source for key in (await _keys(ui)).values()):
-            await _set_up(ui, "Welcome to Yuuki", _WELCOME)
+    if ui.desks.can("key.list") and not any(key.source for key in (await _keys(ui)).values()):
+        await _set_up(ui, "Welcome to Yuuki", _WELCOME)
 
 
 async def choose_model(ui: "Terminal", name: str) -> None:

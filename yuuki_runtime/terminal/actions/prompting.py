@@ -78,7 +78,7 @@ async def stop(ui: "Terminal", _: str) -> None:
 
 
 async def dictate(ui: "Terminal", _: str) -> None:
-    if not ui.can("speech.start"):
+    if not ui.desks.can("speech.start"):
         return ui.say("This runtime offers no dictation.")
     return await ui.dictation.toggle()
 

@@ -42,7 +42,7 @@ _TYPING_KEYS = {
 
 
 def offered(ui: "Terminal") -> dict[str, Action]:
-    return {name: action for name, action in ACTIONS.items() if not action.needs or ui.can(action.needs)}
+    return {name: action for name, action in ACTIONS.items() if not action.needs or ui.desks.can(action.needs)}
 
 
 async def _help(ui: "Terminal", _: str) -> None:
