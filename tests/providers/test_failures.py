@@ -36,6 +36,18 @@ def error(message, **fields):
         (400, {"message": "The provided model identifier is invalid."}, "ValidationException", "unknown_model"),
         (400, {"message": "Too many."}, "ServiceQuotaExceededException", "rate_limit"),
         (424, {"message": "Try again."}, "ModelErrorException", "provider_error"),
+        (400, error("Content Exists Risk", code="invalid_request_error"), "", "content_refused"),
+        (400, error("Refused.", code="data_inspection_failed"), "", "content_refused"),
+        (None, error("Output data may contain inappropriate content."), "", "content_refused"),
+        (400, error("Refused.", code="1301"), "", "content_refused"),
+        (400, error("The request was rejected because it was considered high risk"), "", "content_refused"),
+        (400, error("The response was filtered.", code="content_filter"), "", "content_refused"),
+        (400, error("Flagged as potentially violating our usage policy."), "", "content_refused"),
+        (403, {"code": "permission-denied", "error": "Content violates usage guidelines."}, "", "content_refused"),
+        (403, error("x/y requires moderation. Your input was flagged for 'z'.", code=403), "", "content_refused"),
+        (500, error("input new_sensitive (1026)"), "", "content_refused"),
+        (400, error("Refused.", code="InputTextSensitiveContentDetected"), "", "content_refused"),
+        (400, error("Invalid schema for function 'content_filter'."), "", "bad_request"),
     ],
 )
 def test_each_vendors_way_of_refusing_gets_the_right_code(status, body, kind, code):

@@ -39,6 +39,13 @@ _UNKNOWN_MODEL = (
     r"|(invalid|unknown|not a valid) model|model identifier is invalid|with on-demand throughput"
     r"|supported api model names"
 )
+# A provider's moderation, under any status: xAI and OpenRouter answer 403, and others even 500.
+_MODERATED = (
+    r"content exists risk|data_?inspection_?failed|may contain inappropriate content|\bcode=1301\b|不安全或敏感内容"
+    r"|considered high risk|\b(code|type)=content_filter\b|content management policy|content_policy_violation"
+    r"|violating our usage policy|content violates usage guidelines|your input was flagged|\b(in|out)put new_sensitive"
+    r"|sensitivecontentdetected"
+)
 # The model's slips, which another attempt may avoid.
 _SLIP = "tool_use_failed|modelerrorexception|modelstreamerror"
 # Inside a stream, only these say that the request was at fault.
@@ -74,6 +81,7 @@ def remedy(code: str, provider: Provider, credentials: Credentials) -> str | Non
         "rate_limit": "Wait a while, then try again.",
         "unknown_model": f"Check the model's name with `yuuki models {name}`, and the provider's base_url.",
         "context_overflow": "Start a new session, or use a model that takes larger requests.",
+        "content_refused": "The provider's moderation refused the content. Reword it, or use another provider.",
     }
     return provider.remedies.get(code) or remedies.get(code)
 
@@ -99,6 +107,8 @@ def _words(document: Any) -> tuple[str, str, int | None]:
 def _code(status: int, text: str) -> str:
     if status == 402 or re.search(_QUOTA, text):
         return "quota"
+    if re.search(_MODERATED, text):
+        return "content_refused"
     if _TOO_LARGE in text:
         return "context_overflow"
     if status == 429 or re.search(_RATE_LIMIT, text):
@@ -141,7 +151,7 @@ def provider_failure(body: bytes, status: int | None = None, headers: Mapping[st
     text = f"{message} {codes} {headers.get('x-amzn-errortype', '').partition(':')[0]}".lower()
     code = _code(status or stated or (400 if re.search(_OUR_FAULT, text) else 500), text)
     retryable = code in ("rate_limit", "provider_error")
-    if code not in ("quota", "context_overflow") and "x-should-retry" in headers:
+    if code not in ("quota", "context_overflow", "content_refused") and "x-should-retry" in headers:
         retryable = headers["x-should-retry"] == "true"
     origin = f"The provider answered {status}" if status else "The provider broke off"
     said = f"{origin}: {message}" if message else f"{origin}."
