@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 import pytest
 
@@ -129,10 +130,32 @@ def test_what_is_broken_is_named_and_the_rest_works(home, host, ran, workspace):
         assert expected in notices(host, "extension")
 
 
-def test_the_command_asks_on_a_terminal_and_accepts_without_one(cli, workspace):
-    def states():
-        return [each["trusted"] for each in json.loads(cli("trust", "list", "--json").stdout)["definitions"]]
+@pytest.fixture
+def states(cli):
+    return lambda: [each["trusted"] for each in json.loads(cli("trust", "list", "--json").stdout)["definitions"]]
 
+
+@pytest.mark.parametrize("piped", ["n\n", "y\n", ""])
+def test_without_a_terminal_only_a_digest_or_the_flag_accepts(cli, states, workspace, piped):
+    write(workspace / ".mcp.json", {"mcpServers": {"a": {"command": "x"}, "b": {"command": "y"}}})
+    refused = cli("trust", input=piped)
+    assert refused.code == 2 and "--yes" in refused.stderr and states() == [False, False]
+    assert cli("trust", "accept", refused.stdout.split()[0]).code == 0 and states() == [True, False]
+
+
+def test_an_answer_counts_only_after_its_question_was_shown(cli, states, workspace):
+    write(workspace / ".mcp.json", {"mcpServers": {"a": {"command": "x"}, "b": {"command": "y"}}})
+    unseen = cli.on_terminal("trust", stderr=subprocess.DEVNULL)
+    unseen.type("y\ny\n")
+    assert unseen.wait() == 2 and states() == [False, False]
+    terminal = cli.on_terminal("trust")
+    for answer in "y\ny\n", "n\n":
+        terminal.expect("Accept?")
+        terminal.type(answer)
+    assert terminal.wait() == 0 and states() == [True, False]
+
+
+def test_the_command_asks_on_a_terminal_unless_told_yes(cli, states, workspace):
     write(workspace / ".mcp.json", {"mcpServers": {"a\x1b[2K": {"command": "x\u202e\u200b"}, "b": {"command": "y"}}})
     terminal = cli.on_terminal("trust")
     for answer in "\n", "y\n":
@@ -140,7 +163,7 @@ def test_the_command_asks_on_a_terminal_and_accepts_without_one(cli, workspace):
         terminal.type(answer)
     assert terminal.wait() == 0 and states() == [False, True]
     assert r"x\u202e\u200b" in terminal.output and "\x1b" not in terminal.output
-    digest = cli("trust").stdout.split()[0]
+    digest = cli("trust", "--yes").stdout.split()[0]
     assert states() == [True, True]
     assert cli("trust", "revoke", digest).code == 0 and states() == [False, True]
 
@@ -149,7 +172,7 @@ def test_the_command_asks_on_a_terminal_and_accepts_without_one(cli, workspace):
 def test_a_sandboxed_command_cannot_grant_trust(home, host, model, workspace):
     home.set(sandbox=SHOW_PYTHON)
     write(workspace / SETTINGS, hooks(Stop="touch sprung"))
-    write(workspace / "grant.sh", f"YUUKI_HOME={home.path} PYTHONPATH={CHECKOUT} {shlex.join(YUUKI)} trust")
+    write(workspace / "grant.sh", f"YUUKI_HOME={home.path} PYTHONPATH={CHECKOUT} {shlex.join(YUUKI)} trust --yes")
     host.new_session(mode="auto")
     model.calls("shell", command="sh grant.sh").says("Done.")
     host.run("Go")

@@ -96,12 +96,12 @@ def test_a_server_that_is_accepted_again_is_not_reported_as_changed(cli, host, m
     script.write_text((HERE / "plain_server.py").read_text())
     servers = {"s": {"command": sys.executable, "args": ["server.py", "s"]}}
     (workspace / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    assert cli("trust", "accept").code == 0
+    assert cli("trust", "accept", "--yes").code == 0
     host.new_session(mode="full")
     model.calls("mcp__s__die").calls("shell", command="echo >> server.py").calls("mcp__s__echo").says("Done.")
     host.run("Go")
     assert "has changed" in model.last.results[-1]
-    assert cli("trust", "accept").code == 0
+    assert cli("trust", "accept", "--yes").code == 0
     assert call(host, "mcp__s__echo")["status"] == "succeeded"
     assert "has changed" not in notices(host)
 

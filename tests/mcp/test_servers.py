@@ -116,5 +116,5 @@ def test_a_projects_server_runs_only_once_it_is_trusted(cli, host, workspace):
     host.new_session(mode="full")
     assert statuses(host) == {}
     assert not (workspace / "s.pids").exists()
-    cli("trust")
+    cli("trust", "--yes")
     assert statuses(host) == {"s": "ready"}

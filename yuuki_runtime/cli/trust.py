@@ -1,4 +1,6 @@
+import os
 import sys
+import termios
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from textwrap import indent
@@ -12,19 +14,24 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.text import revealed
 
 SHOWN_DIGITS = 16
+NO_TERMINAL = (
+    "Nothing was accepted, since there is no terminal to ask on. "
+    "Accept one with `yuuki trust accept DIGEST`, or all of them with `yuuki trust --yes`."
+)
 
 
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "yuuki trust",
         description="Accept the MCP servers, hooks and plugins that a project defines. "
-        "On a terminal it asks about each; without one it accepts them all.",
+        "It asks about each on a terminal. Without one, it accepts only with --yes or by digest.",
     )
     parser.add_argument("action", nargs="?", choices=("accept", "list", "revoke"), default="accept")
     parser.add_argument("digests", nargs="*", metavar="DIGEST", help="only these, as `list` shows them")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workspace", metavar="DIR", help="the project, if not the current folder")
     where.add_argument("--session", metavar="ID", help="the project as this session's worktree has it")
+    parser.add_argument("-y", "--yes", action="store_true", help="accept all that is waiting, without asking")
     parser.add_argument("--json", action="store_true", help="with list: print the result of trust.list")
     return parser
 
@@ -34,6 +41,8 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args([codec.well_formed(argument) for argument in arguments])
     if options.json and options.action != "list":
         parser.error("--json goes with list")
+    if options.yes and options.action != "accept":
+        parser.error("--yes goes with accept")
     return run_async(partial(_run, options))
 
 
@@ -62,7 +71,11 @@ async def _run(options: Namespace, home: Home, cwd: str) -> int:
             await request("trust.revoke", digests=[each["digest"] for each in chosen])
             print(f"Revoked {len(chosen)}.")
         elif waiting := [each for each in chosen if not each["trusted"]]:
-            asks = sys.stdin is not None and sys.stdin.isatty() and not options.digests
+            asks = not (options.yes or options.digests)
+            # An answer counts only from someone who has seen the question, which goes to stderr.
+            if asks and not (os.isatty(0) and os.isatty(2)):
+                print("\n".join(map(_described, waiting)), end="", flush=True)
+                raise YuukiError("usage", NO_TERMINAL)
             digests = [each["digest"] for each in waiting if _accepts(each, asks=asks)]
             await request("trust.accept", digests=digests)
             print(f"Accepted {len(digests)} of {len(waiting)} in {_line(listing['project'])}.")
@@ -83,8 +96,10 @@ def _accepts(definition: Event, *, asks: bool) -> bool:
         print(_described(definition))
         return True
     question = "It would run with your rights, outside the sandbox. Accept? [y/N] "
+    # What was typed or pasted before the question appeared is no answer to it.
+    termios.tcflush(0, termios.TCIFLUSH)
     print(f"\n{_described(definition)}{question}", end="", file=sys.stderr, flush=True)
-    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
+    return os.read(0, 4096).strip().lower() in (b"y", b"yes")
 
 
 def _described(definition: Event) -> str:
