@@ -11,8 +11,11 @@ from msgspec.structs import replace
 
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.extensions.definitions import Server as Definition
+from yuuki_runtime.extensions.definitions_json import respelled
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+# VS Code would ask the user, run a command or read its own settings for these.
+_EDITOR_VARIABLE = re.compile(r"\$\{(?:(?:input|command|config):\w[^}]*|/)\}")
 _SECRET_NAME = re.compile(r"key|token|secret|password|credential|authorization|cookie", re.IGNORECASE)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[ -~]*", re.ASCII)
 
@@ -31,9 +34,12 @@ class OAuth(Struct, frozen=True, rename="camel"):
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
 
-class Config(Struct, frozen=True):
-    """Fields that only other agents know are ignored."""
+class Forwarded(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    source: Literal["local"] = "local"
 
+
+class Config(Struct, frozen=True):
     type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
     command: str = ""
     args: list[str] = []
@@ -43,6 +49,21 @@ class Config(Struct, frozen=True):
     headers: dict[str, str] = {}
     oauth: OAuth = OAuth()
     disabled: bool = False
+    enabled_tools: list[str] | None = None
+    disabled_tools: list[str] = []
+    startup_timeout_sec: float | None = None
+    tool_timeout_sec: float | None = None
+    # `parse` folds these into the fields above.
+    enabled: bool = True
+    env_vars: list[str | Forwarded] = []
+    http_headers: dict[str, str] = {}
+    env_http_headers: dict[str, str] = {}
+    bearer_token_env_var: str = ""
+    # The definition's keys that have no effect.
+    ignored: list[str] = []
+
+    def offers(self, tool: str) -> bool:
+        return (self.enabled_tools is None or tool in self.enabled_tools) and tool not in self.disabled_tools
 
     @property
     def transport(self) -> str:
@@ -53,18 +74,77 @@ class Config(Struct, frozen=True):
         return {name: x if isinstance(x, str) else msgspec.json.encode(x).decode() for name, x in self.env.items()}
 
 
+_KEYS = tuple(name for name in Config.__struct_fields__ if name != "ignored")
+_ONLY_FOR_COMMAND = ("args", "env", "env_vars", "cwd")
+_ONLY_FOR_URL = ("headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth")
+# Each key that limits a wait, with the field that it sets and its units in a second. The first that is given counts.
+_TIMEOUTS = {
+    "startup_timeout_sec": ("startup_timeout_sec", 1),
+    "startup_timeout_ms": ("startup_timeout_sec", 1000),
+    "tool_timeout_sec": ("tool_timeout_sec", 1),
+    "timeout": ("tool_timeout_sec", 1000),
+}
+
+
+def _in_our_keys(written: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Config`. Every key that does not become one is listed under `ignored`."""
+    given = respelled(written, (*_KEYS, *_TIMEOUTS, "auth", "scopes"))
+    ours: dict[str, Any] = {}
+    for key, (field, units) in _TIMEOUTS.items():
+        # Some agents count `timeout` in seconds, and as milliseconds such a number would end every call.
+        least = 1000 if key == "timeout" else 0.001
+        if field not in ours and type(given.get(key)) in (int, float) and least <= given[key] <= 86_400 * units:
+            ours[field] = given.pop(key) / units
+    is_local = bool(given.get("command"))
+    # Cursor calls the table `auth`, and Codex keeps the scopes beside it.
+    if not is_local and "oauth" not in given and isinstance(given.get("auth"), dict):
+        given["oauth"] = given.pop("auth")
+    unused = (*_TIMEOUTS, *(_ONLY_FOR_URL if is_local else _ONLY_FOR_COMMAND))
+    ours |= {key: given.pop(key) for key in _KEYS if key in given and key not in unused}
+    if not is_local and isinstance(oauth := respelled(ours.get("oauth", {}), OAuth.__struct_encode_fields__), dict):
+        if "scopes" not in oauth and isinstance(given.get("scopes"), list):
+            oauth["scopes"] = given.pop("scopes")
+        ours["oauth"] = oauth
+        given |= {f"oauth.{key}": value for key, value in oauth.items() if key not in OAuth.__struct_encode_fields__}
+    # Keys like "//" are comments, and an empty value asks for nothing.
+    ignored = [key for key, value in given.items() if key[:1].isalnum() and value not in (None, "", [], {})]
+    return ours | {"ignored": ignored}
+
+
+def _folded(config: Config, variables: Mapping[str, str]) -> Config:
+    """With the variables that Codex's keys name, in `env` and `headers`. Only a token's has to be set."""
+    names = (each if isinstance(each, str) else each.name for each in config.env_vars)
+    env = {name: variables[name] for name in names if name in variables}
+    added = {header: variables[name] for header, name in config.env_http_headers.items() if variables.get(name)}
+    if name := config.bearer_token_env_var:
+        if not variables.get(name):
+            raise ServerError(f"needs the variable {name}, which is not set.")
+        added["Authorization"] = f"Bearer {variables[name].strip()}"
+    by_name = {
+        pair[0].lower(): pair for table in (config.headers, config.http_headers, added) for pair in table.items()
+    }
+    return replace(config, env={**env, **config.env}, headers=dict(by_name.values()))
+
+
 def parse(stated: Definition, environment: Mapping[str, str]) -> Config:
     try:
-        config = msgspec.convert(stated.config, Config)
+        config = msgspec.convert(_in_our_keys(stated.config), Config)
     except msgspec.ValidationError as error:
         raise ServerError(f"is not defined correctly: {error}.") from None
-    if config.disabled:
-        return config
+    if config.disabled or not config.enabled:
+        return replace(config, disabled=True)
     if bool(config.command) == bool(config.url):
-        raise ServerError("needs either a `command` or a `url`.")
+        unknown = f" Yuuki does not know {', '.join(f'`{key}`' for key in config.ignored)}." if config.ignored else ""
+        raise ServerError(f"needs either a `command` or a `url`.{unknown}")
     plugin = {"CLAUDE_PLUGIN_ROOT": stated.plugin_root} if stated.plugin_root else {}
+    of_editors = {
+        "workspaceFolder": stated.base,
+        "workspaceFolderBasename": os.path.basename(stated.base),
+        "userHome": os.path.expanduser("~"),
+    }
     # A definition that names a provider's key outright gets it, although commands do not.
-    config = msgspec.convert(_expanded(msgspec.to_builtins(config), {**os.environ, **environment, **plugin}), Config)
+    variables = {**of_editors, **os.environ, **environment, **plugin}
+    config = _folded(msgspec.convert(_expanded(msgspec.to_builtins(config), variables), Config), variables)
     _learn_secrets(config)
     if not config.command and not re.match(r"(?i)https?://[^\s/]\S*$", config.url):
         raise ServerError("needs a `command`, or a `url` that begins with http:// or https://.")
@@ -96,4 +176,6 @@ def _expanded(value: Any, environment: Mapping[str, str]) -> Any:
         return {name: _expanded(item, environment) for name, item in value.items()}
     if isinstance(value, list):
         return [_expanded(item, environment) for item in value]
+    if isinstance(value, str) and (found := _EDITOR_VARIABLE.search(value)):
+        raise ServerError(f"uses {found[0][:80]}, which only an editor can fill in. Write the value, or ${{VARIABLE}}.")
     return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.extensions.definitions import Server as Definition
@@ -11,7 +12,7 @@ from yuuki_runtime.extensions.mcp.config import ServerError
 from yuuki_runtime.extensions.mcp.pool import Pool, wait_for
 from yuuki_runtime.extensions.mcp.prompts import prompts_of
 from yuuki_runtime.extensions.mcp.server import Ground, Server
-from yuuki_runtime.extensions.mcp.tools import tools_of
+from yuuki_runtime.extensions.mcp.tools import McpTool, tools_of
 from yuuki_runtime.extensions.prompts.base import Prompt
 from yuuki_runtime.extensions.source import Offer, Site
 from yuuki_runtime.protocol.codec import well_formed
@@ -30,7 +31,7 @@ class Offering:
     def offer(self) -> Offer:
         self._report()
         known = [(server, server.catalogue) for server in self.servers if server.catalogue]
-        tools = [tool for server, catalogue in known for tool in tools_of(server, catalogue, self._new_caller)]
+        tools = [tool for server in self.servers for tool in self._tools(server)]
         self.site.own_names |= {tool.spec.name: tool.own_name for tool in tools}
         instructions = [
             f"The MCP server {server.name!r} says about its tools:\n{well_formed(catalogue.instructions)}"
@@ -43,7 +44,7 @@ class Offering:
         return Offer(tools, instructions)
 
     def prompts(self) -> list[Prompt]:
-        return [prompt for server in self.servers for prompt in prompts_of(server, self._new_caller)]
+        return [prompt for server in self.servers for prompt in prompts_of(server, partial(self._new_caller, server))]
 
     def listed(self) -> list[ListedMcpServer]:
         broken = [ListedMcpServer(x.name, x.file, "failed", problem=_sentence(x, str(why))) for x, why in self.broken]
@@ -57,22 +58,46 @@ class Offering:
             server.status,
             server.config.transport,
             catalogue.protocol if catalogue else None,
-            len(tools_of(server, catalogue, self._new_caller)) if catalogue else 0,
+            len(self._tools(server)),
             len(catalogue.prompts) if catalogue else 0,
             _sentence(stated, server.problem) if server.problem else None,
-            [_sentence(stated, warning) for warning in catalogue.warnings] if catalogue else [],
+            [_sentence(stated, warning) for warning in self._warnings(server)],
         )
 
     def _report(self) -> None:
         for stated, error in self.broken:
             self.site.report(_sentence(stated, str(error)))
         for server in self.servers:
-            others = server.catalogue.warnings if server.catalogue else [] if server.problem else [STARTING]
-            for text in filter(None, [server.problem, *others]):
+            state = server.problem or ("" if server.catalogue else STARTING)
+            for text in filter(None, [state, *self._warnings(server)]):
                 self.site.report(_sentence(server.stated, text))
 
-    def _new_caller(self) -> Caller:
-        return Caller(self.site.session.id, self.site.ask, self.site.settings.mcp.call_timeout)
+    def _tools(self, server: Server) -> list[McpTool]:
+        return [tool for name, tool in self._all_tools(server).items() if server.config.offers(name)]
+
+    def _all_tools(self, server: Server) -> dict[str, McpTool]:
+        """By the name that the server gives each."""
+        tools = tools_of(server, server.catalogue, partial(self._new_caller, server)) if server.catalogue else []
+        return {tool.own_name.removeprefix(f"mcp__{server.name}__"): tool for tool in tools}
+
+    def _warnings(self, server: Server) -> list[str]:
+        config = server.config
+        warnings = [f"has keys that have no effect in Yuuki: {_quoted(config.ignored)}."] if config.ignored else []
+        if not server.catalogue:
+            return warnings
+        # A misspelt name in `disabled_tools` would leave the tool on.
+        named = {*(config.enabled_tools or ()), *config.disabled_tools}
+        if named and (absent := sorted(named - self._all_tools(server).keys())):
+            warnings.append(f"has no tool {_quoted(absent)}, which its `enabled_tools` or `disabled_tools` names.")
+        return warnings + server.catalogue.warnings
+
+    def _new_caller(self, server: Server) -> Caller:
+        seconds = server.config.tool_timeout_sec or self.site.settings.mcp.call_timeout
+        return Caller(self.site.session.id, self.site.ask, seconds)
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)[:2000]
 
 
 def _sentence(stated: Definition, rest: str) -> str:

@@ -83,7 +83,8 @@ class Server:
             return
         # One that failed is tried again, but holds up no further run.
         if self.status != "failed":
-            self.awaited_until = anyio.current_time() + self.ground.settings.start_wait
+            wait = self.config.startup_timeout_sec or self.ground.settings.start_wait
+            self.awaited_until = anyio.current_time() + wait
         self.status, self._link = "starting", _Link()
         self.settled.clear()
         task = asyncio.create_task(self._live(self._link), context=contextvars.Context())
@@ -173,7 +174,8 @@ class Server:
 
     async def _live(self, link: "_Link") -> None:
         self.log.tail = ""
-        link.scope.deadline = anyio.current_time() + self.start_seconds
+        seconds = max(self.start_seconds, self.config.startup_timeout_sec or 0)
+        link.scope.deadline = anyio.current_time() + seconds
         try:
             with link.scope:
                 if not await to_thread.run_sync(self.stated.still_trusted, abandon_on_cancel=True):
@@ -191,7 +193,7 @@ class Server:
             status: McpStatus = "needs_login" if isinstance(cause, oauth.AuthorizationRequiredError) else "failed"
             self._end(link, status, link.problem or _explain(cause, self.name))
         finally:
-            self._end(link, "failed", f"did not answer within {self.start_seconds} s.")
+            self._end(link, "failed", f"did not answer within {seconds:g} s.")
 
     async def _serve(self, link: "_Link", mode: str) -> None:
         async with self._client(link, mode) as client, anyio.create_task_group() as tasks:
