@@ -174,3 +174,11 @@ def test_continue_takes_the_latest_session_of_this_workspace(cli, host, model, t
     model.says("Going on.")
     assert cli("run", "More", "--continue").stdout == "Going on.\n"
     assert model.last.contents("user") == ["Newer", "More"]
+
+
+def test_a_failure_stands_under_its_own_call(cli, model, workspace):
+    (workspace / "there.txt").write_text("Here.")
+    model.responds(*(steps.call("read_file", path=name) for name in ("absent.txt", "there.txt"))).says("Done.")
+    lines = cli("run", "Read both").stderr.splitlines()
+    (failure,) = (number for number, line in enumerate(lines) if line.startswith("  failed"))
+    assert lines[failure - 1] == "→ read_file absent.txt"

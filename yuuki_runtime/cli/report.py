@@ -38,6 +38,7 @@ class Report:
         self._line_open = False
         self._unfinished = ""
         self._announced: set[str] = set()
+        self._last_call = ""
         self._percent = 0
 
     async def show(self, event: Event) -> None:
@@ -83,9 +84,12 @@ class Report:
             self._write_answer((inert(text) if self._to_terminal else text).encode())
 
     def _call(self, call: Event) -> None:
-        if call["status"] != "pending" and self._is_new(call):
+        went_wrong = call["status"] not in ("pending", "waiting", "running", "succeeded")
+        # Calls can run side by side, and what went wrong must stand under its own.
+        if (call["status"] != "pending" and self._is_new(call)) or (went_wrong and call["id"] != self._last_call):
             note(f"→ {describe_call(call)}")
-        if call["status"] not in ("pending", "waiting", "running", "succeeded"):
+            self._last_call = call["id"]
+        if went_wrong:
             last_line = call["output"].rstrip().rpartition("\n")[2]
             label = call["status"].replace("_", " ")
             note(f"  {label}: {one_line(last_line.removeprefix(f'{label.capitalize()}: '), 200)}")

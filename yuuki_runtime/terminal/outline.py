@@ -5,17 +5,22 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from yuuki_runtime.client.view import View
-from yuuki_runtime.protocol.records import Approval, Question, Record, Run, Session, Steer
+from yuuki_runtime.protocol.records import Approval, Question, Record, Run, Session, Steer, locate
 from yuuki_runtime.protocol.status import is_open
 
 SomeRecord = TypeVar("SomeRecord", bound=Record)
 
 
 class Entry(NamedTuple):
-    """Entries sort by `pos`. A run is drawn as its ending, so it takes the `pos` of its last record and follows it."""
+    """Entries sort by `pos`, which some take from the record that they follow.
+
+    A run is drawn as its ending, so it follows its last record. An approval or a question follows its call, which may
+    be the first of several that the model made at once.
+    """
 
     pos: int
     is_ending: bool
+    own_pos: int
     record_id: str
 
 
@@ -57,7 +62,10 @@ class Outline:
         return [record for record in waiting if record.status in ("queued", "pending")]
 
     def _place(self, record: Record) -> None:
-        entry = Entry(self._last_of_run.get(record.id, record.pos), isinstance(record, Run), record.id)
+        pos = self._last_of_run.get(record.id, record.pos)
+        if isinstance(record, Approval | Question) and record.tool_id:
+            pos = locate(record.tool_id)[1] or pos
+        entry = Entry(pos, isinstance(record, Run), record.pos, record.id)
         if old := self._placed.pop(record.id, None):
             del self.entries[bisect_left(self.entries, old)]
         if not record.removed:
