@@ -108,3 +108,22 @@ def test_the_editors_mcp_servers_are_used(editor, model, serve_remotely):
     assert "matcha" in local and "from-http" in http and "from-sse" in sse
     assert "no-such-program" in editor.until("notice", severity="warning")["title"]
     assert editor.text() == "Done."
+
+
+def test_hidden_characters_are_spelled_out_but_not_an_emoji_or_a_crlf_file(editor, model, workspace):
+    editor.initialize(elicitation={"form": {}})
+    editor.new_session()
+    (workspace / "dos.txt").write_bytes(b"one\r\ntwo\r\n")
+    model.calls("shell", command="touch a\u3164b\ufe0fc\U000e0100").calls("read_file", path="dos.txt")
+    model.calls("edit_file", path="dos.txt", old_text="two", new_text="❤\ufe0f 👩\u200d💻")
+    model.calls("ask_user", question="Which?", choices=["a", "a\u3164"]).says("Done.")
+    turn = editor.submit("Go")
+    editor.choose(command := editor.permission(), "deny")
+    editor.choose(edit := editor.permission(), "deny")
+    assert r"touch a\u3164b\ufe0fc\U000e0100" in shown(command["toolCall"])
+    assert changes(edit["toolCall"]) == [("one\ntwo\n", "one\n❤\ufe0f 👩\u200d💻\n")]
+    form = editor.until("elicitation/create")
+    assert form["requestedSchema"]["properties"]["choice"]["enum"] == ["a", r"a\u3164"]
+    editor.tell(id=form["id"], result={"action": "accept", "content": {"choice": r"a\u3164"}})
+    assert editor.stop_reason(turn) == "end_turn"
+    assert "a\u3164" in model.last.results[-1]

@@ -1,6 +1,7 @@
 """Typing, sending and answering."""
 
 import json
+import re
 
 from PIL import Image
 
@@ -159,3 +160,27 @@ async def test_an_unknown_command_stays_and_a_draft_holds_up_quitting(terminal, 
         await user.until(lambda: not user.ui.desk.session_id)
         user.press("ctrl+d")
         await user.sees("draft in 1 session would be lost", "❯ Stay")
+
+
+async def test_a_decision_stands_under_its_own_call(terminal, model):
+    writes = (steps.call("write_file", path=name, content="") for name in ("first.txt", "second.txt"))
+    model.responds(*writes, steps.call("shell", command="touch third")).says("Finished.")
+    async with terminal() as user:
+        user.submit("Go")
+        for subject, keys in ("first.txt", ["enter"]), ("second.txt", ["up", "up", "enter"]), ("third", ["enter"]):
+            await user.until(lambda: subject in str(user.ui.card.asked) and user.ui.card.listens())  # noqa: B023
+            await user.sees("enter confirm")
+            user.press(*keys)
+        screen = await user.sees("Finished.")
+    assert re.search(r"(?s)first.txt.*approval allowed.*second.txt.*approval denied.*third.*approval allowed", screen)
+
+
+async def test_an_approval_spells_out_hidden_characters_but_not_an_emoji_or_a_crlf_file(terminal, model, workspace):
+    (workspace / "dos.txt").write_bytes(b"one\r\ntwo\r\n")
+    model.calls("read_file", path="dos.txt").calls("edit_file", path="dos.txt", old_text="two", new_text="❤\ufe0f ok")
+    model.calls("shell", command="touch a\u3164b\ufe0fc\U000e0100")
+    async with terminal() as user:
+        user.submit("Go")
+        assert "\\" not in await user.sees("+ ❤\ufe0f ok", "enter confirm")
+        user.press("enter")
+        await user.sees(r"▌ $ touch a\u3164b\ufe0fc\U000e0100", without=["\u3164", "\U000e0100"])

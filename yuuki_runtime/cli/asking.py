@@ -9,7 +9,7 @@ from functools import partial
 
 from yuuki_runtime.cli.report import note
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
-from yuuki_runtime.system.text import revealed
+from yuuki_runtime.system.text import revealed, without_crlf
 
 _SCOPES = {
     **dict.fromkeys(("y", "yes", "ok", "ｙ", "是", "好", "允许"), "once"),
@@ -41,7 +41,8 @@ class Asker:
             self._prompt(f"\n{asked['text']}\n{choices}Answer: ", partial(self._answer, asked))
         else:
             subject = next(field for field in ("command", "diff", "url", "text", "path", "reason") if asked.get(field))
-            lines = ["", (await self._client.whole_field(asked, subject)).rstrip("\n"), ""]
+            shown = await self._client.whole_field(asked, subject)
+            lines = ["", (without_crlf(shown) if subject == "diff" else shown).rstrip("\n"), ""]
             if risk := asked.get("risk"):
                 lines.append(f"A model rates the risk {risk['level']}: {risk['reason']}")
             lines += [f"{scope[0]} allows {grant}" for scope, grant in asked["scopes"].items() if scope != "once"]

@@ -20,9 +20,10 @@ from yuuki_runtime.protocol.records import (
 )
 from yuuki_runtime.protocol.results import Rewound
 from yuuki_runtime.protocol.status import is_open
+from yuuki_runtime.system.text import one_line, revealed
 from yuuki_runtime.terminal.drawing.calls import call_block, job_block, plan_lines
 from yuuki_runtime.terminal.drawing.ink import ACCENT, ASIDE, BAD, BOLD, CHOSEN, FAINT, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, clip, hang, prose
+from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, prose, wrap
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown, markdown
 from yuuki_runtime.terminal.drawing.words import counted, duration, spent
 
@@ -51,7 +52,7 @@ def file_report(report: FileReport | Rewound, width: int, *, preview: bool) -> l
     return [
         line
         for verb, text, style in rows
-        for line in hang(Segment(f"{verb:<12}", FAINT), prose(text, width - 12, style))
+        for line in hang(Segment(f"{verb:<12}", FAINT), wrap(exposed(text, style), width - 12))
     ]
 
 
@@ -73,7 +74,10 @@ def _content(record: Record, width: int, unfolded: bool, growing: GrowingMarkdow
             scope = f": {record.scopes.get(record.scope or '', record.scope)}" if record.status == "allowed" else ""
             by = " with no person's answer" if record.unattended else ""
             note = f": {record.note}" if record.note else ""
-            return _remark(f"↳ approval {record.status}{by}{scope}{note}", width)
+            # A sub-agent's call is not in this transcript, so the line has to name it.
+            asked = record.command or record.path or record.url or record.reason
+            whose = f" (a sub-agent's: {one_line(asked)})" if record.child_id else ""
+            return _remark(f"↳ approval {record.status}{by}{revealed(scope)}{note}{whose}", width)
         # Otherwise its call shows both the question and the answer.
         case Question() if record.status != "pending" and (record.child_id or not record.tool_id):
             return _remark(f"↳ {record.text} → {record.answer or record.status}", width)

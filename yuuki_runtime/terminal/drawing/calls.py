@@ -11,7 +11,7 @@ from yuuki_runtime.protocol import displays
 from yuuki_runtime.protocol.records import Job, ToolCall
 from yuuki_runtime.terminal.drawing.code import diff
 from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, hang, prose, wrap
+from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, exposed, hang, prose, wrap
 from yuuki_runtime.terminal.drawing.words import counted
 
 FOLDED_LINES = 5
@@ -54,7 +54,7 @@ def job_block(job: Job, width: int, unfolded: bool) -> list[Line]:
     state = f"exit {job.exit_code}" if job.exit_code is not None else job.status
     mark = _MARKS.get({None: job.status, 0: "succeeded"}.get(job.exit_code, "failed"), _OTHER_MARK)
     facts = [Segment(f"  background, {state}", FAINT)]
-    title = _titled(mark, [Segment("$ ", FAINT), Segment(job.command, BOLD)], facts, width, unfolded)
+    title = _titled(mark, [Segment("$ ", FAINT), *exposed(job.command, BOLD)], facts, width, unfolded)
     return title + hang(_BAR, _output(job.output, width - 4, unfolded, tail=True), _BAR)
 
 
@@ -76,12 +76,12 @@ def _titled(mark: Segment, subject: Line, facts: Line, width: int, unfolded: boo
 
 def _heading(call: ToolCall) -> tuple[Line, Line]:
     def named(subject: str, fact: str = "") -> tuple[Line, Line]:
-        return [Segment(call.name, BOLD), Segment(f" {subject}")], [Segment(f"  {fact}", FAINT)] if fact else []
+        return [Segment(call.name, BOLD), *exposed(f" {subject}")], [Segment(f"  {fact}", FAINT)] if fact else []
 
     match call.display:
         case displays.CommandDisplay(command=command, exit_code=code, timed_out=timed_out):
             fact = "  timed out" if timed_out else f"  exit {code}" if code else ""
-            return [Segment("$ ", FAINT), Segment(command, BOLD)], [Segment(fact, BAD)]
+            return [Segment("$ ", FAINT), *exposed(command, BOLD)], [Segment(fact, BAD)]
         case displays.DiffDisplay(path=path, added=added, removed=removed, created=created):
             subject, facts = named(path, "new" if created else "")
             return subject, [

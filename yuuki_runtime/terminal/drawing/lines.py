@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
-from yuuki_runtime.system.text import inert, revealed
+from yuuki_runtime.system.text import inert, revealed_parts
 from yuuki_runtime.terminal.drawing.ink import FAINT, HIDDEN, PLAIN
 
 Line = list[Segment]
@@ -18,9 +18,6 @@ _CLOSING = "，。、；：？！）］｝」』】》〉”’…,.;:?!)"
 # Chinese breaks between any two characters, but never after an opening mark or before a closing one.
 _UNBREAKABLE = re.compile(f"[{_OPENING}]*(?:[{_IDEOGRAPHS}]|[^ {_IDEOGRAPHS}]+)[{_CLOSING}]* *| +")
 _LINE_BREAK = re.compile("[\n\u2028\u2029]")
-# Python counts these as printable, but they leave no mark.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
-_UNUSUAL = re.compile("([^ -~\n\t])")
 
 
 def wrap(spans: Iterable[Segment], width: int, *, verbatim: bool = False) -> list[Line]:
@@ -63,11 +60,7 @@ def hang(first: Segment, lines: Iterable[Line], rest: Segment | None = None) -> 
 
 def exposed(text: str, style: Style = PLAIN) -> Line:
     """For what a person approves: each character that cannot be seen is spelled out, and marked."""
-    spans: Line = []
-    for number, part in enumerate(_UNUSUAL.split(text)):
-        hidden = number % 2 and (revealed(part) != part or _BLANK.match(part))
-        spans.append(Segment(part.encode("unicode_escape").decode(), HIDDEN) if hidden else Segment(part, style))
-    return list(Segment.simplify(span for span in spans if span.text))
+    return [Segment(part, HIDDEN if hidden else style) for part, hidden in revealed_parts(text) if part]
 
 
 def plain(line: Line) -> str:

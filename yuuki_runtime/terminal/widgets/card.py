@@ -7,6 +7,7 @@ from rich.segment import Segment
 from textual.timer import Timer
 
 from yuuki_runtime.protocol.records import Approval, Question
+from yuuki_runtime.system.text import without_crlf
 from yuuki_runtime.terminal.drawing.code import diff
 from yuuki_runtime.terminal.drawing.ink import ACCENT, BOLD, CHOSEN, FAINT, PLAIN, WARNING
 from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, plain, prose, wrap
@@ -166,7 +167,7 @@ def _context(asked: Approval | Question, width: int) -> list[Line]:
         where = "It would run outside the sandbox." if asked.leaves_sandbox else "It would run in the sandbox."
         lines += prose(where, width, WARNING if asked.leaves_sandbox else FAINT)
     if asked.risk:
-        lines += prose(f"A model rates the risk {asked.risk.level}: {asked.risk.reason}", width, WARNING)
+        lines += wrap(exposed(f"A model rates the risk {asked.risk.level}: {asked.risk.reason}", WARNING), width)
     if asked.cut:
         lines += prose(f"This is only part of its {asked.cut.bytes:,} bytes.", width, WARNING)
     return lines
@@ -182,5 +183,5 @@ def _substance(asked: Approval | Question, width: int) -> list[Line]:
     for address in filter(None, (asked.path, asked.url)):
         lines += wrap(exposed(address, ACCENT), width, verbatim=True)
     if asked.diff:
-        lines += diff(asked.diff, width, names=asked.diff.count("\n+++ ") > 1, spell=exposed)
+        lines += diff(without_crlf(asked.diff), width, names=asked.diff.count("\n+++ ") > 1, spell=exposed)
     return lines + (wrap(exposed(asked.text), width) if asked.text else [])

@@ -6,7 +6,7 @@ from acp import RequestError
 from acp.schema import AllowedOutcome, RequestPermissionResponse
 from pydantic import ValidationError
 
-from yuuki_runtime.system.text import revealed
+from yuuki_runtime.system.text import revealed, without_crlf
 from yuuki_runtime.transports.acp import diffs
 from yuuki_runtime.transports.acp.content import verbatim, whole_text
 from yuuki_runtime.transports.acp.drawing import WITHHELD, titled
@@ -46,7 +46,8 @@ def _span(scope: str) -> str:
 async def _subject(runtime: Runtime, approval: Json, drawn: Json, workspace: str) -> Json:
     """Drawn from the approval alone, since a sub-agent's has no call in this session."""
     field = next((field for field in ("command", "diff", "url", "text", "path") if approval.get(field)), "reason")
-    text = revealed(await whole_text(runtime.client, approval, field))
+    text = await whole_text(runtime.client, approval, field)
+    text = revealed(without_crlf(text) if field == "diff" else text)
     path = os.path.join(workspace, approval["path"]) if approval.get("path") else ""
     content = [verbatim(text)]
     match field:

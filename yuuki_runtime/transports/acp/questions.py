@@ -12,8 +12,8 @@ from yuuki_runtime.transports.acp.runtime import Json, Runtime
 
 async def ask_in_form(runtime: Runtime, editor: Editor, question: Json) -> Json:
     """The fields of `question.respond`."""
-    choices = question["choices"]
-    properties = {"choice": {"type": "string", "title": "Choice", "enum": choices}} if choices else {}
+    choices = {revealed(choice): choice for choice in question["choices"]}
+    properties = {"choice": {"type": "string", "title": "Choice", "enum": list(choices)}} if choices else {}
     properties["answer"] = {"type": "string", "title": "Or your own answer" if choices else "Answer"}
     form = {
         "mode": "form",
@@ -28,7 +28,8 @@ async def ask_in_form(runtime: Runtime, editor: Editor, question: Json) -> Json:
     match result:
         case {"action": "accept", "content": dict(filled)}:
             given = (filled.get(name) for name in properties)
-            return {"answer": "\n".join(text for text in given if text and isinstance(text, str)) or None}
+            answers = (choices.get(text, text) for text in given if text and isinstance(text, str))
+            return {"answer": "\n".join(answers) or None}
     return {}
 
 
