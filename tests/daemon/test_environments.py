@@ -1,5 +1,9 @@
 """Each host's runs have its directory and its variables, whoever started the daemon."""
 
+import shutil
+
+from tests.hooks.defining import hooks, write
+from tests.mcp.helpers import call, plain
 from tests.support import steps
 
 KEYS = "sk-first-0123456789abcdef", "sk-second-0123456789abcdef"
@@ -51,3 +55,40 @@ def test_relative_paths_start_where_the_host_is(cli, daemon, workspace):
     (workspace / "项目" / "src").mkdir(parents=True)
     finished = cli("connect", input='{"op":"session.new","workspace":"src"}\n', cwd=workspace / "项目")
     assert finished.view.only("session")["workspace"] == str(workspace / "项目" / "src")
+
+
+def test_hosts_from_the_dock_do_not_share_a_login_shell(spawn_host, home, workspace):
+    (home.user / ".bash_profile").write_text("export DERIVED=for-$STAGE\n")
+    home.env |= {"PATH": "/usr/bin:/bin", "SHELL": "/bin/bash"}
+    write(home.path / "hooks.json", hooks(PreToolUse="echo $STAGE$ONLY_A$DERIVED > hook"))
+    first, second = spawn_host(env={"STAGE": "a", "ONLY_A": "x"}), spawn_host(env={"STAGE": "b"})
+    for host, expected in (first, "axfor-a"), (second, "bfor-b"):
+        host.new_session(mode="full", mcpServers={"s": plain("s")})
+        assert printed(host, "STAGE$ONLY_A$DERIVED") == (workspace / "hook").read_text().strip() == expected
+        assert call(host, "mcp__s__env", name="DERIVED")["output"] == expected[-5:]
+
+
+def test_nothing_of_the_host_that_happened_to_start_the_daemon_reaches_another(spawn_host, daemon, home, tmp_path):
+    (home.user / ".bash_profile").write_text("export FROM_PROFILE=yes\n")
+    home.env["SHELL"] = "/bin/bash"
+    (temp := tmp_path / "only-a").mkdir()
+    write(home.path / "hooks.json", hooks(PreToolUse="touch hooked"))
+    own = {"STAGE": "only-a", "TMPDIR": str(temp), "LD_LIBRARY_PATH": "/only-a", "PATH": "/only-a:/usr/bin:/bin"}
+    starter = spawn_host(env=own, launcher=None)
+    starter.new_session(mode="full")
+    assert printed(starter, "STAGE") == "only-a"
+    shutil.rmtree(temp)
+    daemon("start", "--http", "0")
+    phone = spawn_host(door="http")
+    phone.new_session(mode="full")
+    output = call(phone, "shell", command="env")["output"]
+    assert "FROM_PROFILE=yes" in output and "only-a" not in output
+    assert not phone.records("notice", kind="hook")
+
+
+def test_a_daemon_that_is_started_on_purpose_keeps_its_variables(spawn_host, daemon, home):
+    home.env["STAGE"] = "chosen"
+    daemon("start", "--http", "0")
+    phone = spawn_host(door="http")
+    phone.new_session(mode="full")
+    assert printed(phone, "STAGE") == "chosen"

@@ -1,9 +1,13 @@
 """The environment that a command gets."""
 
+import platform
+import subprocess
 import sys
 
 import pytest
 
+from tests.hooks.defining import hooks, write
+from tests.mcp.helpers import call, plain
 from tests.support.waiting import eventually, is_gone, process_named_in
 
 KEY = "made-up-key-0123456789"
@@ -34,12 +38,11 @@ def test_a_noisy_profile_is_asked_once_and_gives_its_path_but_no_key(docked, hos
         "echo asked >> ~/count; echo Welcome; echo PATH=/nowhere; sleep 100 &\n"
         f"export PATH=~/.local/bin:$PATH MINE='two\nlines' DEEPSEEK_API_KEY={KEY}-other ALIAS={KEY}-other\n"
     )
-    home.env |= {"LD_LIBRARY_PATH": "/made/up/bundle", "PYTHONNOUSERSITE": "1"}
     host.request("bootstrap")
     assert not (home.user / "count").exists()
     output = output_of("mine; env")
     assert "found mine" in output and "MINE=two\nlines" in output
-    assert not any(word in output for word in (KEY, "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONNOUSERSITE"))
+    assert KEY not in output
     assert "found mine" in output_of("mine")
     assert (home.user / "count").read_text() == "asked\n"
 
@@ -75,3 +78,42 @@ def test_the_hosts_variables_win_and_spare_the_probe(docked, home, output_of):
 def test_the_runtimes_virtualenv_is_not_the_commands(home, output_of):
     home.env |= {"PATH": f"{sys.prefix}/bin:/made/up:/usr/bin:/bin", "VIRTUAL_ENV": sys.prefix}
     assert output_of("echo $VIRTUAL_ENV $PATH") == "/made/up:/usr/bin:/bin\n"
+
+
+@pytest.mark.parametrize("mode", ["ask", "auto", "full"])
+def test_the_users_search_paths_reach_commands_hooks_and_servers(home, host, workspace, mode):
+    own = f":{sys.prefix}/lib" if sys.prefix != sys.base_prefix else ""
+    home.env |= {"PYTHONPATH": f"src:/made/up{own}", "PYTHONHASHSEED": "7", "UV": "/made/up/uv"}
+    home.env |= {"LD_LIBRARY_PATH": f"/made/up/cuda{own}"}
+    show = "echo $PYTHONPATH $PYTHONHASHSEED $UV $LD_LIBRARY_PATH"
+    write(home.path / "hooks.json", hooks(PreToolUse=f"{show} > hook"))
+    write(workspace / "show.sh", show)
+    rules = {"allow": {"command": ["sh show.sh"], "tool": ["mcp__s__env"]}}
+    host.new_session(mode=mode, mcpServers={"s": plain("s")}, rules=rules)
+    expected = "src:/made/up 7 /made/up/cuda\n"
+    assert call(host, "shell", command="sh show.sh")["output"] == expected
+    assert (workspace / "hook").read_text() == expected
+    assert call(host, "mcp__s__env", name="PYTHONPATH")["output"] == "src:/made/up"
+
+
+def test_what_runs_unasked_and_uncontained_loads_no_library_from_the_workspace(home, host, workspace):
+    if platform.libc_ver()[0] != "glibc":
+        pytest.skip("it needs a loader that lists where it looks")
+    subprocess.run(["git", "init", "-q"], cwd=workspace, env=home.env, check=True)
+    home.env |= {"LD_LIBRARY_PATH": f"/made/up:{workspace}/lib:", "YUUKI_BWRAP": "/bin/false"}
+    host.new_session(mode="ask", env={"LD_DEBUG": "libs"})
+    for command in "ls", "git status":
+        output = call(host, "shell", command=command)["output"]
+        assert "trying file=/made/up/" in output
+        assert f"trying file={workspace}" not in output and "trying file=lib" not in output
+
+
+def test_the_users_modules_stand_in_for_none_of_yuukis_own(home, host, model, tmp_path):
+    for name in "genai_prices", "keyring", "httpx", "secrets":
+        write(tmp_path / "project" / f"{name}.py", "raise SystemExit('not the library')")
+    home.env["PYTHONPATH"] = str(tmp_path / "project")
+    home.provider("deepseek", base_url=model.url)
+    host.request("key.set", provider="deepseek", key=KEY)
+    host.new_session(model="deepseek/deepseek-chat")
+    model.says("Hello")
+    assert host.run("Hi")["usage"]["cost"] > 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.needs import Verdict
-from yuuki_runtime.system.git import find_git, inert_environment
+from yuuki_runtime.system.git import find_git, inert_environment, without_libraries_of
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.system.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.tools.base import Start, ToolError
@@ -35,6 +35,8 @@ class Commands:
             # The verdict is about the system's programs, not about ones of the same name that the project ships.
             folders = (folder for folder in env.get("PATH", os.defpath).split(":") if os.path.isabs(folder))
             env = env | {"PATH": ":".join(f for f in folders if not f"{f}/".startswith(f"{self.workspace}/"))}
+            if not self.sandboxed:
+                env = without_libraries_of(self.workspace, env)
         if self.verdict.inert_git:
             env = await inert_environment(self.launcher, self.workspace, env)
         async with self._start(argv, env) as child:

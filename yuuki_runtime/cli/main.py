@@ -44,6 +44,10 @@ def main() -> None:
     if sys.getfilesystemencoding() == "ascii":
         # Arguments and file names would not be the text that rules and models spell them as.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if "PYTHONPATH" in os.environ:
+        from yuuki_runtime.interpreter import prefer_own_modules
+
+        prefer_own_modules()
     # Imports make many objects and no garbage, and a run makes few cycles.
     gc.set_threshold(20_000)
     # httpx loads its own command line whenever click and rich are installed, which nearly doubles its import time.

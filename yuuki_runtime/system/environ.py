@@ -9,6 +9,8 @@ from contextvars import ContextVar
 
 Variables = dict[str, str]
 
+# For what is decided once for all hosts.
+OWN = os.environ
 # None stands for the process's own.
 HOSTS: ContextVar[Variables | None] = ContextVar("environment", default=None)
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import anyio
 
+from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.system import environ
 from yuuki_runtime.system.places import within
 from yuuki_runtime.system.processes import KeeperLostError, Launcher
@@ -32,13 +33,25 @@ SYSTEM_FOLDERS = frozenset(
 )
 # Where programs usually are, for when the login shell does not answer.
 USUAL_FOLDERS = ("~/.local/bin", "~/bin", "~/.cargo/bin", "/opt/homebrew/bin", "/usr/local/bin")
-_OF_THE_RUNTIME = re.compile(
-    r"PYTHON[A-Z]+|__PYVENV_LAUNCHER__|_PYI_\w+|_MEIPASS2|UV|UV_RUN_RECURSION_DEPTH"
-    r"|LD_(LIBRARY_PATH(_ORIG)?|PRELOAD|AUDIT)|DYLD_\w+"
-)
+# What Python's launcher on macOS, PyInstaller and uv add when they start Yuuki.
+_OF_THE_RUNTIME = re.compile(r"__PYVENV_LAUNCHER__|_PYI_\w+|_MEIPASS2|LD_LIBRARY_PATH_ORIG|UV|UV_RUN_RECURSION_DEPTH")
+_OF_PIPX_RUN = {
+    "PIP_USER": "0",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_KEYRING_PROVIDER": "subprocess",
+    **dict.fromkeys(("PYTHONIOENCODING", "PYTHONLEGACYWINDOWSSTDIO"), "utf-8"),
+}
+# Lists of folders, of which some may lie in the runtime's virtual environment or bundle.
+_FOLDER_LISTS = re.compile(r"PATH|VIRTUAL_ENV|PYTHON(PATH|HOME)|LD_LIBRARY_PATH|DYLD_\w+_PATH")
 # An agent that a profile starts ends with the probe.
 _OF_THE_PROBE = ("_", "PWD", "OLDPWD", "SHLVL", "PS1", "SSH_AGENT_PID")
 _PREFIX = os.path.realpath(sys.prefix)
+
+
+class _Login:
+    def __init__(self) -> None:
+        self.probing = anyio.Lock(fast_acquire=True)
+        self.variables: dict[str, str] | None = None
 
 
 class Environments:
@@ -49,8 +62,8 @@ class Environments:
         # Anew for each command, since a key can become known at any time.
         self._screened = screened
         self._launcher = launcher
-        self._login: dict[str, str] | None = None
-        self._probing = anyio.Lock(fast_acquire=True)
+        # By the variables that the shell started with, since it reports those too and a profile can depend on them.
+        self._logins: dict[frozenset[tuple[str, str]], _Login] = {}
         self._known: dict[object, dict[str, str]] = {}
 
     async def for_command(
@@ -70,16 +83,19 @@ class Environments:
         return self._screened(self._known[key] | {x: value for x, value in from_host.items() if x not in secret_names})
 
     async def _logged_in(self, env: dict[str, str]) -> dict[str, str]:
-        async with self._probing:
-            if self._login is None:
-                self._login = await _probe(self._launcher, self._screened(env))
-        if "PATH" not in self._login:
+        if (key := frozenset(env.items())) not in self._logins and len(self._logins) >= REMEMBERED:
+            del self._logins[next(iter(self._logins))]
+        login = self._logins.setdefault(key, _Login())
+        async with login.probing:
+            if login.variables is None:
+                login.variables = await _probe(self._launcher, self._screened(env))
+        if "PATH" not in login.variables:
             self.source = "guessed, since the login shell did not answer"
             usual = [folder for folder in map(os.path.expanduser, USUAL_FOLDERS) if os.path.isdir(folder)]
             return env | {"PATH": os.pathsep.join(dict.fromkeys([*usual, *filter(None, os.get_exec_path(env))]))}
         self.source = "from the login shell"
-        dropped = (*_OF_THE_PROBE, "SSH_AUTH_SOCK") if "SSH_AGENT_PID" in self._login else _OF_THE_PROBE
-        return env | {name: value for name, value in self._login.items() if name not in dropped}
+        dropped = (*_OF_THE_PROBE, "SSH_AUTH_SOCK") if "SSH_AGENT_PID" in login.variables else _OF_THE_PROBE
+        return env | {name: value for name, value in login.variables.items() if name not in dropped}
 
 
 def _inherited(shares_python: bool) -> dict[str, str]:
@@ -87,17 +103,21 @@ def _inherited(shares_python: bool) -> dict[str, str]:
     # A bundler keeps the user's own value under this name.
     if original := os.environ.get("LD_LIBRARY_PATH_ORIG"):
         env["LD_LIBRARY_PATH"] = original
+    if "pipx" in _PREFIX and env.get("PIP_USER") == "0":
+        env = {name: value for name, value in env.items() if _OF_PIPX_RUN.get(name) != value}
     # A Python that is neither a virtual environment nor bundled is the user's too.
-    if shares_python or (sys.prefix == sys.base_prefix and "PYTHONHOME" not in os.environ):
+    if shares_python or (sys.prefix == sys.base_prefix and "PYTHONHOME" not in OWN_PYTHON):
         return env
 
     def is_own(folder: str) -> bool:
         return os.path.isabs(folder) and folder not in SYSTEM_FOLDERS and within(os.path.realpath(folder), _PREFIX)
 
-    if is_own(env.get("VIRTUAL_ENV", "")):
-        del env["VIRTUAL_ENV"]
+    for name in [name for name in env if _FOLDER_LISTS.fullmatch(name)]:
+        if theirs := [folder for folder in env.pop(name).split(os.pathsep) if not is_own(folder)]:
+            env[name] = os.pathsep.join(theirs)
+    if "VIRTUAL_ENV" not in env:
         env.pop("VIRTUAL_ENV_PROMPT", None)
-    return env | {"PATH": os.pathsep.join(entry for entry in os.get_exec_path(env) if not is_own(entry)) or os.defpath}
+    return env | {"PATH": env.get("PATH") or os.defpath}
 
 
 def _without_keys(env: dict[str, str], names: Collection[str]) -> dict[str, str]:

@@ -25,6 +25,13 @@ _VARIABLES = {
     "GIT_ALLOW_PROTOCOL": "",
 }
 _DROPPED = re.compile(r"GIT_(EXTERNAL_DIFF|CONFIG|TRACE\w*)")
+_LIBRARY_LISTS = {
+    "LD_LIBRARY_PATH": "[:;]",
+    "LD_PRELOAD": "[: ]",
+    "LD_AUDIT": ":",
+    "DYLD_INSERT_LIBRARIES": ":",
+    **{f"DYLD_{rank}{kind}_PATH": ":" for rank in ("", "FALLBACK_", "VERSIONED_") for kind in ("LIBRARY", "FRAMEWORK")},
+}
 _ALWAYS = {
     "core.fsmonitor": "",
     "core.hooksPath": os.devnull,
@@ -53,13 +60,23 @@ def find_git(folder: str, env: dict[str, str]) -> str | None:
     return shutil.which("git", path=os.pathsep.join(trusted))
 
 
+def without_libraries_of(folder: str, env: dict[str, str]) -> dict[str, str]:
+    """`env`, changed so that a program loads no library from `folder`. An empty or relative entry would lead there."""
+
+    def is_safe(entry: str) -> bool:
+        return os.path.isabs(entry) and (folder == "/" or not within(os.path.realpath(entry), folder))
+
+    lists = {name: re.split(separator, env[name]) for name, separator in _LIBRARY_LISTS.items() if name in env}
+    return env | {name: ":".join(filter(is_safe, entries)) for name, entries in lists.items()}
+
+
 async def inert_environment(launcher: Launcher, folder: str, env: dict[str, str]) -> dict[str, str]:
     """`env`, changed so that git in `folder` runs no fsmonitor, hook, external diff, textconv or filter.
 
     It covers included settings and submodules, but no other repository that lies below `folder`. Raises `OSError`
     if the repository cannot be surveyed.
     """
-    base = _without_fixed_helpers(env)
+    base = _without_fixed_helpers(without_libraries_of(folder, env))
     if not (git := find_git(folder, env)):
         return base
     with anyio.move_on_after(SURVEY_SECONDS):

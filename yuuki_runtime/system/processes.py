@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from yuuki_runtime.interpreter import OWN_LOADER
 from yuuki_runtime.system import keeper
 from yuuki_runtime.system.sandbox.stubs import Stub, Stubs
 
@@ -41,7 +42,7 @@ class _Keeper:
                 stdout=subprocess.DEVNULL,
                 cwd="/",
                 # A command can read its parent's environment.
-                env=loader_environment(),
+                env=OWN_LOADER,
                 start_new_session=True,
             )
         self.socket.setblocking(False)
@@ -210,8 +211,3 @@ class Launcher:
     def _take(self) -> _Keeper:
         spare, self._spare = self._spare, None
         return spare if spare and spare.process.poll() is None else _Keeper()
-
-
-def loader_environment() -> dict[str, str]:
-    """Only what Python may need to start."""
-    return {name: value for name, value in os.environ.items() if name.startswith(("LD_", "DYLD_"))}

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.system.processes import Child, KeeperLostError, Launcher
 
 # A list of what passes, because a provider's key can be in a variable of any name.
@@ -58,6 +59,9 @@ class Worker:
 async def start_worker(launcher: Launcher, argv: Sequence[str], cwd: str, log: Path) -> AsyncIterator[Worker]:
     """Leaving the block ends it, and waits until it is gone. Raises `OSError`."""
     passed = {name: value for name, value in os.environ.items() if any(fnmatchcase(name.upper(), p) for p in PASSED)}
+    if list(argv[:3]) == python_module("")[:3]:
+        passed = {name: value for name, value in passed.items() if not name.startswith(("PYTHON", "LD_", "DYLD_"))}
+        passed |= OWN_PYTHON
     variables = passed | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "NO_COLOR": "1"}
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as file:

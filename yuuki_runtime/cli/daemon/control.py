@@ -23,10 +23,10 @@ STOP_SECONDS = 15
 NOT_RUNNING = 3
 
 
-def ask(op: str, *, start: bool = True, **fields: Any) -> dict[str, Any]:
+def ask(op: str, *, start: bool = True, on_purpose: bool = False, **fields: Any) -> dict[str, Any]:
     """The result of one command. Fields that are None are left out. Raises `YuukiError`."""
     try:
-        link, note = dial(str(find_home().data), os.getcwd(), dict(os.environ), start=start)
+        link, note = dial(str(find_home().data), os.getcwd(), dict(os.environ), start=start, on_purpose=on_purpose)
         if note:
             complain(note)
         with socket.socket(fileno=link.detach()) as opened, opened.makefile("rb") as lines:
@@ -65,7 +65,7 @@ def main(name: str, arguments: list[str]) -> int:
 
 def _start(options: Namespace) -> int:
     wanted = {"address": options.http, "certFile": options.cert, "keyFile": options.key, "names": options.name}
-    ask("daemon.status")
+    ask("daemon.status", on_purpose=True)
     try:
         if any(wanted.values()):
             ask("daemon.listen", **wanted)

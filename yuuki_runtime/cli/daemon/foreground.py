@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import socket
+import tempfile
 import time
 from argparse import SUPPRESS, ArgumentParser
 from contextlib import suppress
@@ -11,6 +12,7 @@ from functools import partial
 
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.config.home import Home
+from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system import environ
 from yuuki_runtime.system.daemon import lock
@@ -29,15 +31,20 @@ def make_parser(name: str) -> ArgumentParser:
         f"yuuki daemon {name}", description="Be the daemon until a signal, as a service manager wants."
     )
     parser.add_argument("--detach", action="store_true", help=SUPPRESS)
+    parser.add_argument("--for-host", action="store_true", help=SUPPRESS)
     return parser
 
 
 def main(name: str, arguments: list[str]) -> int:
-    detach = make_parser(name).parse_args(arguments).detach
+    options = make_parser(name).parse_args(arguments)
     # Whoever started it has no child to wait for, and ending their process tree spares it.
-    if detach and os.fork():
+    if options.detach and os.fork():
         return 0
-    return run_async(partial(_serve, detach))
+    if options.for_host:
+        # That host lent them only so that Python could start.
+        for variable in OWN_PYTHON:
+            del os.environ[variable]
+    return run_async(partial(_serve, options.detach))
 
 
 async def _serve(detached: bool, home: Home, cwd: str) -> int:
@@ -53,6 +60,9 @@ async def _serve(detached: bool, home: Home, cwd: str) -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < DESCRIPTORS:
         resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
+    # The library remembers its first answer, which must not be one host's TMPDIR.
+    with suppress(OSError):
+        tempfile.gettempdir()
     environ.follow_hosts()
     await server.serve(partial(_announce, detached, f"Listening on {server.state().socket}."))
     return 0

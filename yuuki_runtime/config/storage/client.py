@@ -11,12 +11,15 @@ import msgspec
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.storage.errors import CredentialError
 from yuuki_runtime.config.storage.index import Entry
+from yuuki_runtime.interpreter import OWN_PYTHON
 
 # Long enough to type a password into the keyring's dialog.
 PATIENCE_SECONDS = 20.0
-# What Python needs to start, and a keyring to find its service and show its dialog.
-_PASSED_ON = ("LD_", "DYLD_", "PYTHON", "HOME", "PATH", "LANG", "LC_", "USER")
-_PASSED_ON_FOR_DESKTOP = ("XDG_", "DBUS_", "DISPLAY", "WAYLAND_", "XAUTHORITY", "KDE_", "KEYRING_")
+# What a keyring needs to find its service and show its dialog.
+_PASSED_ON = (
+    *("PYTHON_KEYRING_", "HOME", "PATH", "LANG", "LC_", "USER"),
+    *("XDG_", "DBUS_", "DISPLAY", "WAYLAND_", "XAUTHORITY", "KDE_", "KEYRING_"),
+)
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -60,7 +63,7 @@ async def _ask(home: Home, job: Job) -> bytes:
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
         cwd="/",
-        env={name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON + _PASSED_ON_FOR_DESKTOP)},
+        env={name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)} | OWN_PYTHON,
         start_new_session=True,
     )
     assert worker.stdin and worker.stdout

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
+from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.system.processes import Child, KeeperLostError, Launcher
 
@@ -47,14 +48,13 @@ class PriceList:
 
     async def _serve(self) -> None:
         argv = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "worker.py")]
-        env = {name: value for name, value in os.environ.items() if name.startswith(("LD_", "DYLD_", "PYTHON", "HOME"))}
         first = True
         try:
             # A question that comes while an idle worker leaves starts another.
             while first or not self._questions.empty():
                 first = False
                 with open(os.devnull, "wb") as null:
-                    async with self._launcher.start(argv, "/", env, stdin=True, stderr=null.fileno()) as worker:
+                    async with self._launcher.start(argv, "/", OWN_PYTHON, stdin=True, stderr=null.fileno()) as worker:
                         while question := await self._next():
                             await self._answer(worker, *question)
         except (OSError, KeeperLostError, TimeoutError, msgspec.DecodeError):

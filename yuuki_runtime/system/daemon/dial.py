@@ -17,10 +17,13 @@ class NotRunningError(DialError):
     pass
 
 
-def dial(data_folder: str, cwd: str, env: dict[str, str], *, start: bool = True) -> tuple[_socket.socket, str]:
+def dial(
+    data_folder: str, cwd: str, env: dict[str, str], *, start: bool = True, on_purpose: bool = False
+) -> tuple[_socket.socket, str]:
     """A blocking socket that is ready for commands, and what the user should be told, if anything.
 
     With `start`, a daemon is started if there is none, and one of an older version gives way if it is idle.
+    Only one that the user starts `on_purpose` takes `env` as its own.
     """
     try:
         path = socket_path(data_folder)
@@ -30,7 +33,7 @@ def dial(data_folder: str, cwd: str, env: dict[str, str], *, start: bool = True)
             from yuuki_runtime.system.daemon.launch import launch, rouse
 
             if start:
-                launch(env)
+                launch(env, on_purpose)
             elif not rouse(data_folder):
                 raise NotRunningError("The daemon is not running. Start it with `yuuki daemon start`.")
     except TimeoutError:

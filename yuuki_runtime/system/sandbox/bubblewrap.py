@@ -6,6 +6,7 @@ import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
+from yuuki_runtime.system import environ
 from yuuki_runtime.system.keeper import read_proc
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.system.sandbox import seccomp
@@ -42,7 +43,7 @@ def _system_program(name: str) -> str | None:
 
 def candidates(launcher: Launcher) -> list["Bubblewrap"]:
     """The best comes first. Raises `OSError`, with the remedy, if there is none."""
-    bwrap, nsenter = os.environ.get("YUUKI_BWRAP") or _system_program("bwrap"), _system_program("nsenter")
+    bwrap, nsenter = environ.OWN.get("YUUKI_BWRAP") or _system_program("bwrap"), _system_program("nsenter")
     if not (bwrap and os.path.isabs(bwrap) and os.access(bwrap, os.X_OK)):
         remedy = "Install it (apt, dnf or pacman call it `bubblewrap`), or set YUUKI_BWRAP to the full path of bwrap."
         raise OSError(errno.ENOENT, f"bubblewrap was not found. {remedy}")

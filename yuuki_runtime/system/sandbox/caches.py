@@ -32,9 +32,13 @@ def cache_folder(parent: str, workspace: str) -> str:
 def prepare_cache(folder: str, user_cache: str) -> None:
     os.makedirs(folder, 0o700, exist_ok=True)
     for name in INSTALLED:
-        if os.path.isdir(f"{user_cache}/{name}"):
-            with suppress(OSError):
-                os.symlink(f"{user_cache}/{name}", f"{folder}/{name}")
+        link, target = f"{folder}/{name}", f"{user_cache}/{name}"
+        with suppress(OSError):
+            # An earlier host may have kept its caches elsewhere.
+            if os.path.islink(link) and os.readlink(link) != target:
+                os.unlink(link)
+            if os.path.isdir(target):
+                os.symlink(target, link)
 
 
 def with_caches(env: Mapping[str, str], folder: str, layout: Layout) -> dict[str, str]:

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from yuuki_runtime.interpreter import OWN_LOADER
 from yuuki_runtime.system.places import Places
-from yuuki_runtime.system.processes import loader_environment
 
 if TYPE_CHECKING:
     from yuuki_runtime.system.sandbox.sandbox import Sandbox
@@ -53,7 +53,7 @@ async def self_test(top: str, create: Callable[[Places], "Sandbox"]) -> str | No
     own = f"{top}/own"
     sandbox = create(Places(f"{top}/workspace", f"{top}/home", (), (own,), f"{own}/artifacts", f"{own}/store"))
     python, abstract = os.path.realpath(sys.executable), f"yuuki-{os.urandom(8).hex()}"
-    env = loader_environment()
+    env = dict(OWN_LOADER)
     try:
         with ExitStack() as servers:
             port = servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]

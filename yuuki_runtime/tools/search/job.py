@@ -16,7 +16,7 @@ import anyio
 from anyio import to_thread
 from msgspec import Meta
 
-from yuuki_runtime.system.processes import loader_environment
+from yuuki_runtime.interpreter import OWN_LOADER
 from yuuki_runtime.tools.base import ToolContext, ToolError
 from yuuki_runtime.tools.files.reading import missing
 
@@ -43,7 +43,7 @@ async def run_job(
     argv, request = await to_thread.run_sync(prepare, abandon_on_cancel=True)
     try:
         with anyio.fail_after(TIMEOUT_SECONDS):
-            async with ctx.launcher.start(argv, "/", loader_environment(), stdin=True) as child:
+            async with ctx.launcher.start(argv, "/", OWN_LOADER, stdin=True) as child:
                 await child.write(request)
                 output = await child.read_all()
                 ending = await child.wait()
