@@ -39,6 +39,9 @@ def tools(quirks):
     if "odd" in quirks:
         broken = {"type": "object", "properties": {"a": {"type": "nonsense"}}}
         schemas = {ODD_NAME: TREE, "broken": broken, "no_object": "?", "lost": {"$ref": "#/nowhere"}}
+    if "given" in quirks:
+        with open("schemas.json") as file:
+            schemas = json.load(file)
     if "many" in quirks:
         schemas |= {f"tool_{number:03}": OBJECT for number in range(300)}
     if "grown" in quirks:

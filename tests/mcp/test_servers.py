@@ -32,7 +32,7 @@ def test_servers_that_hang_die_or_offer_bad_tools_leave_the_healthy_one_working(
     tools = offered(model.requests[0])
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in tools)
     (odd,) = (name for name in tools if name.startswith("mcp__odd__"))
-    assert tools[odd]["parameters"]["properties"]["root"]["properties"] == {"next": {"type": "object"}}
+    assert tools[odd]["parameters"]["properties"]["root"]["properties"]["next"]["type"] == "object"
     assert call(host, odd)["output"].startswith("files.读取.")
     told = ["'hung' (from the host) is still starting", "'broken'", "'no_object'", "'lost'", "no-such-program"]
     for expected in [*told, "NOT_SET", "'typo'"]:

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from yuuki_runtime.agent.context import RunContext
-from yuuki_runtime.agent.schemas import misfit, unwrapped, validator_of
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Notice
+from yuuki_runtime.tools.validation import misfit, unwrapped, validator_of
 
 ATTEMPTS = 3
 _ANY = msgspec.json.Decoder()
@@ -18,7 +18,7 @@ _ANY = msgspec.json.Decoder()
 
 class OutputCheck:
     def __init__(self, schema: dict[str, Any]) -> None:
-        self._validator = validator_of(schema := unwrapped(schema))
+        self._validator = validator_of(schema := unwrapped(schema), "The output schema")
         self._failures = 0
         self.request = f"Your final message must be only JSON that fits this schema:\n{codec.encode(schema).decode()}"
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from yuuki_runtime.agent.journal import Journal
-from yuuki_runtime.agent.schemas import misfit, validator_of
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import ToolDeclaration
-from yuuki_runtime.protocol.conversation import ToolSpec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.needs import CallHost, Need
 from yuuki_runtime.protocol.records import ToolCall
 from yuuki_runtime.tools.base import Action, OutcomeUnknownError, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.registry import NAMES
+from yuuki_runtime.tools.schemas import portable_spec
+from yuuki_runtime.tools.validation import lookup_in, misfit, validator_of
 
 if TYPE_CHECKING:
     from yuuki_runtime.engine.connection import Connection
@@ -34,7 +34,7 @@ def checked(declarations: list[ToolDeclaration], built_in: list[str] | None) -> 
             raise YuukiError("invalid_command", f"The tool {name!r} is declared twice.")
         if name.startswith("mcp__") or name in (NAMES if built_in is None else built_in):
             raise YuukiError("invalid_command", f"The name {name!r} belongs to another tool. Choose a different one.")
-        if declared.parameters.get("type") != "object" or not codec.is_shallow(declared.parameters):
+        if declared.parameters.get("type", "object") != "object" or not codec.is_shallow(declared.parameters):
             message = f'The `parameters` of {name} must be a JSON Schema with "type": "object", not nested too deeply.'
             raise YuukiError("bad_schema", message)
         tools[name] = HostTool(declared)
@@ -43,12 +43,10 @@ def checked(declarations: list[ToolDeclaration], built_in: list[str] | None) -> 
 
 class HostTool:
     def __init__(self, declared: ToolDeclaration) -> None:
-        self.spec = ToolSpec(declared.name, declared.description, declared.parameters)
+        name, schema = declared.name, declared.parameters
         self._declared = declared
-        try:
-            self._validator = validator_of(declared.parameters)
-        except YuukiError as error:
-            raise YuukiError(error.code, error.message.replace("output schema", f"schema of {declared.name}")) from None
+        self._validator = validator_of(schema, f"The schema of {name}")
+        self.spec = portable_spec(name, declared.description, schema, lookup_in(schema))
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         if problem := misfit(self._validator, arguments):

@@ -7,6 +7,7 @@ import httpx
 
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.providers.endpoint import Endpoint, network_failure, read_document, refusal
+from yuuki_runtime.providers.fitting import fitted
 from yuuki_runtime.providers.model import Answer, ModelError, Request
 from yuuki_runtime.providers.watchdog import Watchdog
 from yuuki_runtime.providers.wires.base import MALFORMED, Reader, unreadable
@@ -31,6 +32,7 @@ class RemoteModel:
         self._idle_timeout = idle_timeout
 
     async def respond(self, request: Request, answer: Answer) -> None:
+        request = fitted(request, self._endpoint.provider, self._model)
         await self._endpoint.attempt(lambda: self._exchange(request, answer), lambda: answer.drafts)
 
     async def _exchange(self, request: Request, answer: Answer) -> None:

@@ -19,6 +19,7 @@ from yuuki_runtime.protocol.displays import Display
 from yuuki_runtime.protocol.needs import Need, NoAccess, ReadPath, WritePath
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.system.sandbox.blame import Outcome, Remarks
+from yuuki_runtime.tools.schemas import portable_spec
 
 if TYPE_CHECKING:
     from yuuki_runtime.system.network import Network
@@ -216,26 +217,16 @@ class Tool(Generic[A]):
 
     @cached_property
     def spec(self) -> ToolSpec:
-        schema = _schema_of(self.arguments)
-        return ToolSpec(self.declared_by.__name__, " ".join((getdoc(self.declared_by) or "").split()), schema)
+        return _spec_of(self.declared_by.__name__, " ".join((getdoc(self.declared_by) or "").split()), self.arguments)
 
 
 @lru_cache(maxsize=64)
-def _schema_of(arguments: type) -> Any:
+def _spec_of(name: str, description: str, arguments: type) -> ToolSpec:
     """Some tools are made anew for each run."""
     (root,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
-    return _inlined(root, definitions)
-
-
-def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
-    """Some models turn arguments behind a `$ref` into strings."""
-    if isinstance(schema, list):
-        return [_inlined(item, definitions) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if "$ref" in schema:
-        schema = {key: value for key, value in definitions[schema["$ref"]].items() if key != "title"}
-    return {key: _inlined(value, definitions) for key, value in schema.items()}
+    for definition in definitions.values():
+        definition.pop("title", None)
+    return portable_spec(name, description, root, definitions.__getitem__)
 
 
 def tool(

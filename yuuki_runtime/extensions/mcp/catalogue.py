@@ -8,21 +8,37 @@ from typing import Any, TypeVar
 from mcp import Client, MCPError, types
 from pydantic import ValidationError
 
-from yuuki_runtime.extensions.mcp.schemas import BadTool, vetted
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.conversation import ToolSpec
+from yuuki_runtime.tools.schemas import portable_spec
+from yuuki_runtime.tools.validation import UnusableSchemaError, check_server_schema, lookup_in
 
 MAX_PAGES = 100
 MAX_WARNINGS = 20
 MAX_INSTRUCTIONS = 4000
+MAX_DESCRIPTION = 4000
 _WARNINGS = "yuuki/warnings"
 
 Page = TypeVar("Page", bound=types.PaginatedResult)
+
+
+class _BadToolError(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ListedTool:
+    """`spec` has the server's own name for it. `schema` is the server's whole input schema, as JSON."""
+
+    spec: ToolSpec
+    schema: bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Catalogue:
     protocol: str | None = None
     instructions: str = ""
-    tools: list[types.Tool] = field(default_factory=list)
+    tools: list[ListedTool] = field(default_factory=list)
     prompts: list[types.Prompt] = field(default_factory=list)
     has_resources: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -43,11 +59,35 @@ async def vet_listings(message: Any, send: Callable[[Any], Awaitable[dict[str, A
     tools, warnings = [], []
     for tool in result["tools"]:
         try:
-            tools.append(vetted(tool))
-        except BadTool as error:
+            tools.append(_vetted(tool))
+        except _BadToolError as error:
             name = tool.get("name") if isinstance(tool, dict) else None
-            warnings.append(f"offers the tool {name!r:.200}, which is left out: {error}.")
+            warnings.append(f"offers the tool {name!r:.200}, which is left out: {error}")
     return {**result, "tools": tools, "_meta": {_WARNINGS: warnings}}
+
+
+def _vetted(tool: Any) -> dict[str, Any]:
+    if not isinstance(tool, dict) or not isinstance(tool.get("name"), str) or not tool["name"]:
+        raise _BadToolError("it has no name.")
+    schema = tool.get("inputSchema", {})
+    if not isinstance(schema, dict) or "object" not in str(schema.get("type", "object")):
+        raise _BadToolError("its input schema does not describe an object.")
+    if not codec.is_shallow(schema):
+        raise _BadToolError("its input schema is nested too deeply.")
+    try:
+        check_server_schema(schema)
+    except UnusableSchemaError as error:
+        raise _BadToolError(f"its input schema {error}") from None
+    # The SDK takes only objects as properties.
+    properties: dict[str, Any]
+    properties = {name: {} if x is True else x for name, x in schema.get("properties", {}).items() if x is not False}
+    description = codec.well_formed(str(tool.get("description") or tool.get("title") or "")[:MAX_DESCRIPTION])
+    schema = {**schema, "type": "object", "properties": properties}
+    return {"name": tool["name"], "description": description, "inputSchema": schema}
+
+
+def listed_tool(name: str, description: str, schema: dict[str, Any]) -> ListedTool:
+    return ListedTool(portable_spec(name, description, schema, lookup_in(schema)), codec.encode(schema))
 
 
 async def read_catalogue(client: Client) -> Catalogue:
@@ -67,7 +107,7 @@ async def read_catalogue(client: Client) -> Catalogue:
     return Catalogue(
         client.protocol_version,
         (client.instructions or "").strip()[:MAX_INSTRUCTIONS],
-        [tools[name] for name in sorted(tools)],
+        [listed_tool(name, tools[name].description or "", tools[name].input_schema) for name in sorted(tools)],
         [prompts[name] for name in sorted(prompts)],
         able.resources is not None,
         [warning for page in listed for warning in (page.meta or {}).get(_WARNINGS, ())][:MAX_WARNINGS],

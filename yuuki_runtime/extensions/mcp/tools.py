@@ -1,5 +1,6 @@
 """A server's tools and resources, as tools of a run."""
 
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,28 +9,33 @@ from typing import Any
 
 from anyio import to_thread
 from mcp import Client, MCPError
+from msgspec.structs import replace
 
 from yuuki_runtime.extensions.mcp.caller import Caller
-from yuuki_runtime.extensions.mcp.catalogue import Catalogue, pages
+from yuuki_runtime.extensions.mcp.catalogue import Catalogue, ListedTool, listed_tool, pages
 from yuuki_runtime.extensions.mcp.content import result_of
 from yuuki_runtime.extensions.mcp.naming import public_name
 from yuuki_runtime.extensions.mcp.server import Server
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import ToolSpec
+from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.needs import CallOut, Need
 from yuuki_runtime.tools.base import Action, Emit, ToolContext, ToolError, ToolResult
+from yuuki_runtime.tools.validation import misfit, server_validator_of
 
 Json = dict[str, Any]
 # Gives the content, and whether it tells of a failure.
 Send = Callable[[Json, Emit, Caller, Client], Awaitable[tuple[list[Any], bool]]]
 
-_NOTHING = {"type": "object", "properties": {}}
 _URI = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
+_LIST = listed_tool("list_resources", "List this server's resources and their URIs.", {"type": "object"})
+_READ = listed_tool("read_resource", "Read one of this server's resources.", _URI)
 
 
 @dataclass(frozen=True, slots=True)
 class McpTool:
     spec: ToolSpec
+    schema: bytes
     own_name: str
     server: Server
     send: Send
@@ -38,10 +44,11 @@ class McpTool:
     concurrent = False
 
     def parse(self, arguments: Json) -> Json:
-        """The server judges the rest."""
-        required = self.spec.parameters.get("required", ())
-        if missing := [name for name in required if name not in arguments]:
-            raise ToolError(f"Bad arguments: {self.spec.name} needs {', '.join(missing)}.")
+        validator = server_validator_of(codec.decode_object(self.schema.decode()))
+        # What cannot be checked here is left to the server.
+        with suppress(YuukiError, re.error):
+            if problem := misfit(validator, arguments):
+                raise ToolError(f"Bad arguments for {self.spec.name}. {problem}")
         return arguments
 
     def need(self, arguments: Json, ctx: ToolContext) -> Need:
@@ -60,21 +67,22 @@ class McpTool:
 
 
 def tools_of(server: Server, catalogue: Catalogue, new_caller: Callable[[], Caller]) -> list[McpTool]:
-    stated: dict[str, tuple[str, Json, Send]] = {
-        tool.name: (tool.description or "", tool.input_schema, partial(_call, tool.name)) for tool in catalogue.tools
+    stated: dict[str, tuple[ListedTool, Send]] = {
+        x.spec.name: (x, partial(_call, x.spec.name)) for x in catalogue.tools
     }
     if catalogue.has_resources:
-        stated.setdefault("list_resources", ("List this server's resources and their URIs.", _NOTHING, _list))
-        stated.setdefault("read_resource", ("Read one of this server's resources.", _URI, _read))
+        stated.setdefault(_LIST.spec.name, (_LIST, _list))
+        stated.setdefault(_READ.spec.name, (_READ, _read))
     return [
         McpTool(
-            ToolSpec(public_name(server.name, name), description, schema),
+            replace(tool.spec, name=public_name(server.name, name)),
+            tool.schema,
             codec.well_formed(f"mcp__{server.name}__{name}"),
             server,
             send,
             new_caller,
         )
-        for name, (description, schema, send) in stated.items()
+        for name, (tool, send) in stated.items()
     ]
 
 
