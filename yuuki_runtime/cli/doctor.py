@@ -11,6 +11,7 @@ from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import PROJECT_FILE
 from yuuki_runtime.config.settings import Settings
+from yuuki_runtime.engine.permissions import claude_rules
 from yuuki_runtime.engine.settings import settings_in
 from yuuki_runtime.extensions.definitions import definitions_in
 from yuuki_runtime.protocol.errors import YuukiError
@@ -79,7 +80,7 @@ def _settings(home: Home, cwd: str) -> tuple[Settings | None, Finding]:
 
 
 def _project(home: Home, cwd: str) -> Finding:
-    notes = list(definitions_in(home, cwd).problems)
+    notes = [*definitions_in(home, cwd).problems, *claude_rules(cwd).problems]
     try:
         files = instruction_files(home.config, cwd, lambda path: False, notes.append)
     except YuukiError as error:

@@ -9,7 +9,7 @@ from yuuki_runtime.cli.report import note
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.permissions import places_of, policy_of
+from yuuki_runtime.engine.permissions import claude_rules, places_of, policy_of
 from yuuki_runtime.engine.settings import resolve_workspace, settings_in
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
@@ -66,8 +66,11 @@ async def _has_sandbox(home: Home) -> bool:
 
 async def _check(options: Namespace, home: Home, cwd: str) -> int:
     workspace, unset = resolve_workspace(cwd, options.workspace), SessionOptions()
-    effective = settings_in(home, workspace)
-    policy = policy_of(effective, places_of(home, workspace, "none", unset), effective.mode(options.mode), unset)
+    effective, imported = settings_in(home, workspace), claude_rules(workspace)
+    for problem in imported.problems:
+        note(revealed(problem))
+    places = imported.guarded_in(places_of(home, workspace, "none", unset))
+    policy = policy_of(effective, places, effective.mode(options.mode), unset, imported)
     need, sandbox = RunCommand(options.command, options.unsandboxed), policy.mode != "full" and await _has_sandbox(home)
     verdict = policy.judge("shell", need, sandbox=sandbox)
     if verdict.decision == "ask":

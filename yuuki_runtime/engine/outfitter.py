@@ -24,7 +24,7 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.engine.live import LiveSession
-from yuuki_runtime.engine.permissions import policy_of, session_places
+from yuuki_runtime.engine.permissions import claude_rules, policy_of, session_places
 from yuuki_runtime.engine.settings import resolve_workspace, settings_in
 from yuuki_runtime.engine.site import ask, report
 from yuuki_runtime.engine.sources import all_sources
@@ -76,12 +76,15 @@ class Outfitter:
         session, runner, options = journal.session, live.runner, await live.options()
         assert runner and runner.active and session.model
         effective = settings_in(self._home, session.workspace, session.project)
-        settings, places = effective.settings, session_places(self._home, session, options)
+        imported = claude_rules(session.workspace, session.worktree)
+        settings, places = effective.settings, imported.guarded_in(session_places(self._home, session, options))
+        for problem in imported.problems:
+            report(live, journal, problem)
         model = self.models.get(session.model, settings)
 
         @cache
         def policy_in(mode: Mode) -> "Policy":
-            return policy_of(effective, places, mode, options)
+            return policy_of(effective, places, mode, options, imported)
 
         reviewer = None
         if settings.review:

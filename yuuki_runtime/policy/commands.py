@@ -8,10 +8,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from yuuki_runtime.config.settings import Mode
-from yuuki_runtime.policy.concerns import ALLOW, Concern, asked_by, brief, denied_by, verdict_on
+from yuuki_runtime.policy.concerns import Concern, asked_by, brief, changes_rules, denied_by, verdict_on
 from yuuki_runtime.policy.files import Files
 from yuuki_runtime.policy.repository import printed_by, replaced_by
-from yuuki_runtime.policy.rules.book import Book
+from yuuki_runtime.policy.rules.book import Book, Rule
 from yuuki_runtime.policy.rules.commands import command_pattern
 from yuuki_runtime.policy.shell.effects import Effects, Step, Touch, effects_of
 from yuuki_runtime.policy.shell.expansion import Unknown
@@ -39,7 +39,7 @@ class CommandCase:
     # The tool that makes the call, and the rules about it.
     tool: str
     tool_allowed: bool
-    tool_asked: str | None
+    tool_asked: Rule | None
 
     def verdict(self) -> Verdict:
         effects = self._effects
@@ -48,7 +48,7 @@ class CommandCase:
         if effects.cut_short and self.deny.concerns_commands:
             return Verdict("deny", "It is too long or too deeply nested to check against the deny rules. Split it up.")
         if self.mode == "full":
-            return ALLOW
+            return verdict_on(list(self._asked_by_rules()))
         redirected = (f"it writes to {touch.path}" for touch in effects.touches if touch.use == "redirected")
         unproven = effects.doubt or next((step.unproven for step in effects.steps if step.unproven), "")
         unproven = unproven or next(redirected, "")
@@ -92,7 +92,9 @@ class CommandCase:
     def _is_reserved(self, path: str) -> bool:
         """Whether the sandbox keeps a command from writing it, even if it is absent."""
         names = (*GUARDED, ".git/hooks", ".git/config")
-        return any(within(path, f"{root}/{name}") for root in self.files.places.roots for name in names)
+        return path in self.files.places.rule_files or any(
+            within(path, f"{root}/{name}") for root in self.files.places.roots for name in names
+        )
 
     @property
     def _contained(self) -> bool:
@@ -137,10 +139,9 @@ class CommandCase:
     def _names_secret(self, touch: Touch) -> bool:
         return touch.use not in _NAMES_ONLY and any(map(self.files.places.is_secret, (touch.path, touch.spelled)))
 
-    def _caught_by(self, book: Book) -> str | None:
-        for pattern in book.commands["command"]:
-            if pattern.catches_text(self.need.command) or any(map(pattern.catches, self._effects.launched)):
-                return f"command {pattern.text}"
+    def _caught_by(self, book: Book) -> Rule | None:
+        if rule := book.for_command(self.need.command, self._effects.launched):
+            return rule
         for use, *spellings in self._touches if book.paths["read"] or book.paths["write"] else ():
             # `mv` can carry a file to where no rule covers it.
             kinds = {"listed": (), "redirected": ("write",), "changed": ("write", "read")}.get(use, ("read",))
@@ -148,13 +149,21 @@ class CommandCase:
                 return rule
         return None
 
-    def _protections(self) -> Iterator[Concern | None]:
-        """What asks even in the sandbox, and whatever rule allows the command itself."""
+    def _asked_by_rules(self) -> Iterator[Concern]:
         effects = self._effects
         if rule := self.tool_asked or self._caught_by(self.ask):
             yield asked_by(rule)
         if effects.cut_short and self.ask.concerns_commands:
             yield Concern("It is too long or too deeply nested to check against the ask rules.", sensitive=True)
+        # The sandbox keeps these files read-only.
+        for use, path, _ in effects.touches if not self._sandboxed else ():
+            if use in (*_WRITES, "named") and (file := self.files.places.rules_at(path)):
+                yield changes_rules(file)
+
+    def _protections(self) -> Iterator[Concern | None]:
+        """What asks even in the sandbox, and whatever rule allows the command itself."""
+        effects = self._effects
+        yield from self._asked_by_rules()
         if self._printed is None:
             yield Concern("Git did not list its files, so it may print a secret one.", sensitive=True)
         if any(step.sweeps for step in effects.steps) and (self.ask.paths["read"] or self.deny.paths["read"]):

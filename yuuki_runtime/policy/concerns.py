@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from yuuki_runtime.config.settings import Patterns
+from yuuki_runtime.policy.rules.book import Rule
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.needs import Verdict
 from yuuki_runtime.protocol.records import Grant
@@ -26,14 +27,24 @@ class Concern(NamedTuple):
     pattern: str = ""
     sensitive: bool = False
     grantable: bool = True
+    # What to do, if not even `full` mode would settle it.
+    remedy: str = ""
 
 
-def asked_by(rule: str) -> Concern:
-    return Concern(f"The rule `{rule}` says to ask.", sensitive=True)
+def asked_by(rule: Rule) -> Concern:
+    if rule.file and not rule.written:
+        reason = f"{rule.file} cannot be read, and may have a rule against this."
+        return Concern(reason, sensitive=True, remedy=f"Fix {rule.file}.")
+    remedy = f"Take the rule {rule} out, or answer at a terminal." if rule.file else ""
+    return Concern(f"The rule {rule} says to ask.", sensitive=True, remedy=remedy)
 
 
-def denied_by(rule: str) -> Verdict:
-    return Verdict("deny", f"The rule `{rule}` forbids it. Do not look for a way around that.")
+def denied_by(rule: Rule) -> Verdict:
+    return Verdict("deny", well_formed(f"The rule {rule} forbids it. Do not look for a way around that."))
+
+
+def changes_rules(path: str) -> Concern:
+    return Concern(f"It may change the deny and ask rules in {path}.", sensitive=True, remedy=f"Edit {path} yourself.")
 
 
 def brief(reason: str) -> str:
@@ -50,10 +61,11 @@ def verdict_on(concerns: Sequence[Concern]) -> Verdict:
         grant.kind and len(grant.pattern) <= MAX_GRANT_CHARACTERS and well_formed(grant.pattern) == grant.pattern
         for grant in grants
     )
+    remedy = next((f"# {' '.join(each.remedy.split())}" for each in concerns if each.remedy), "")
     return Verdict(
         "ask",
         " ".join([*map(brief, reasons[:MAX_REASONS]), *more]),
-        _rule(grants) if writable else FULL_MODE,
+        remedy or (_rule(grants) if writable else FULL_MODE),
         grants if writable and all(each.grantable for each in concerns) else (),
         sensitive=any(each.sensitive for each in concerns),
     )

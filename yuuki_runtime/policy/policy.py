@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from yuuki_runtime.config.settings import Rules
-from yuuki_runtime.policy.concerns import ALLOW, Concern, asked_by, denied_by, verdict_on
+from yuuki_runtime.config.settings import Patterns, Rules
+from yuuki_runtime.policy.concerns import ALLOW, Concern, asked_by, changes_rules, denied_by, verdict_on
 from yuuki_runtime.policy.files import Files
-from yuuki_runtime.policy.rules.book import Book
+from yuuki_runtime.policy.rules.book import Book, Rule
 from yuuki_runtime.policy.rules.sites import site_pattern
 from yuuki_runtime.protocol.needs import (
     CallHost,
@@ -30,17 +30,23 @@ class Policy:
     places: Places
     rules: Rules
     may_leave_plan: bool
+    # From Claude Code's settings. As there, these ask in every mode.
+    imported_ask: Sequence[Rule] = ()
+    imported_deny: Sequence[Rule] = ()
 
     def may_read(self, path: str, granted: Need) -> bool:
         """For a file met during a call. Leave to read a folder covers what is in it, but for what is protected."""
         if path.startswith(self.places.database) or self._deny.for_path("read", path):
             return False
-        covered = isinstance(granted, ReadPath) and within(path, granted.path)
-        if self.mode == "full" or granted == ReadPath(path):
+        if granted == ReadPath(path):
             return True
-        if self._ask.for_path("read", path) or self._files.secret("read", path):
+        covered = isinstance(granted, ReadPath) and within(path, granted.path)
+        # A rule that asked about the folder has had its answer.
+        if (rule := self._ask.for_path("read", path)) and not (covered and rule == _rule_about(granted, self._ask)):
             return False
-        return covered or not self._files.beyond("read", path)
+        if self.mode == "full":
+            return True
+        return not self._files.secret("read", path) and (covered or not self._files.beyond("read", path))
 
     def judge(self, tool: str, need: Need, *, sandbox: bool = False, grants: Sequence[Grant] = ()) -> Verdict:
         """`sandbox` says whether the machine has one."""
@@ -50,7 +56,8 @@ class Policy:
             return self._leaving_plan()
         if isinstance(need, ReadPath | WritePath) and need.path.startswith(self.places.database):
             return Verdict("deny", "It is Yuuki's own store, which is in use.")
-        if self.mode == "full" and not (isinstance(need, RunCommand) and self._deny.concerns_commands):
+        restricted = self.places.rule_files or self.imported_ask
+        if self.mode == "full" and not (restricted or (isinstance(need, RunCommand) and self._deny.concerns_commands)):
             return ALLOW
         if isinstance(need, WritePath) and self.mode == "plan":
             return Verdict("deny", "Nothing may be changed in plan mode.")
@@ -62,7 +69,12 @@ class Policy:
 
             case = CommandCase(need, self.mode, sandbox, files, self._ask, self._deny, tool, tool_allowed, asked)
             return case.verdict()
-        concerns = [asked_by(asked) if asked else None, *self._concerns(need, files, tool_allowed)]
+        concerns = [asked_by(asked) if asked else None]
+        if isinstance(need, WritePath) and (file := self.places.rules_at(need.path)):
+            concerns.append(changes_rules(file))
+        if self.mode == "full":
+            return verdict_on([concern for concern in concerns if concern])
+        concerns += self._concerns(need, files, tool_allowed)
         if isinstance(need, CallHost) and (need.only_reads or self.mode != "plan"):
             # The host carries the call out itself, so it needs no leave unless it wants a person's.
             if need.asks and not tool_allowed:
@@ -102,14 +114,15 @@ class Policy:
 
     @cached_property
     def _ask(self) -> Book:
-        return Book(self.rules.ask, self.places, restricts=True)
+        own = Patterns() if self.mode == "full" else self.rules.ask
+        return Book(own, self.places, restricts=True, imported=self.imported_ask)
 
     @cached_property
     def _deny(self) -> Book:
-        return Book(self.rules.deny, self.places, restricts=True)
+        return Book(self.rules.deny, self.places, restricts=True, imported=self.imported_deny)
 
 
-def _rule_about(need: Need, book: Book) -> str | None:
+def _rule_about(need: Need, book: Book) -> Rule | None:
     if isinstance(need, ReadPath | WritePath):
         return book.for_path("read" if isinstance(need, ReadPath) else "write", need.path)
     # Only for rules that restrict: two servers' own names can be alike.

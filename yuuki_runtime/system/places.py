@@ -103,6 +103,8 @@ class Places:
     memory: tuple[str, ...] = ()
     # Such as skills' folders.
     readable: tuple[str, ...] = ()
+    # Claude Code's settings files that have deny or ask rules, and where those that are links lead.
+    rule_files: tuple[str, ...] = ()
 
     def opening(self, paths: Iterable[str]) -> "Places":
         """These become `readable`, but for one that holds the whole home folder or one of Yuuki's."""
@@ -131,6 +133,14 @@ class Places:
         # A workspace may itself lie below such a name, like a worktree in `~/.yuuki`.
         inner = folded[len(self.workspace.casefold()) :] if within(path, self.workspace) else folded
         return bool(known.code_later(inner) or known.home_code_later(folded)) or self._is_own(folded)
+
+    def rules_at(self, path: str) -> str | None:
+        """The file of rules that a change to `path` could replace: itself, or one in this `.claude` folder."""
+        folded = path.casefold()
+        is_folder = folded.endswith("/.claude")
+        return next(
+            (x for x in self.rule_files if x.casefold() == folded or (is_folder and within(x.casefold(), folded))), None
+        )
 
     def _is_own(self, folded: str) -> bool:
         for folder, inner_roots in self._own:

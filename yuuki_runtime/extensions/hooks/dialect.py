@@ -25,6 +25,7 @@ _TOOLS: dict[str, tuple[str, dict[str, str]]] = {
     "ask_user": ("AskUserQuestion", {}),
     "exit_plan_mode": ("ExitPlanMode", {}),
 }
+CLAUDE_NAMES = {ours: theirs for ours, (theirs, _) in _TOOLS.items()}
 _MODES = {"plan": "plan", "ask": "default", "auto": "acceptEdits", "full": "bypassPermissions"}
 
 

@@ -15,6 +15,12 @@ def command_pattern(argv: Sequence[str]) -> str:
     return shlex.join(argv)
 
 
+def spellings(pattern: str, user_home: str) -> list[str]:
+    """A command's words are matched once they are expanded, so `rm -rf ~` has to be as well."""
+    home = r"""(?<!\S)(~|\$HOME|\$\{HOME\}|"\$HOME")(?![^\s/*])"""
+    return list(dict.fromkeys([pattern, re.sub(home, lambda _: shlex.quote(user_home), pattern)]))
+
+
 def _literal(text: str) -> str:
     return re.sub(r"[*?\[]", r"[\g<0>]", text)
 
@@ -43,11 +49,12 @@ class _Word(NamedTuple):
 
 
 class CommandPattern:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, spelling: str) -> None:
+        """`spelling` is what is matched: one of the `spellings` of `text`."""
         self.text = text.strip()
         # With shell syntax in it, a pattern is about a command's whole text.
-        self._whole = bool(re.search(r"[;&|<>()$`\n]", re.sub(f"(?s){_QUOTED}", "", self.text)))
-        self._words = [] if self._whole else [_Word.of(raw) for raw in re.findall(rf"(?s)(?:{_QUOTED}|\S)+", text)]
+        self._whole = bool(re.search(r"[;&|<>()$`\n]", re.sub(f"(?s){_QUOTED}", "", spelling)))
+        self._words = [] if self._whole else [_Word.of(raw) for raw in re.findall(rf"(?s)(?:{_QUOTED}|\S)+", spelling)]
 
     def allows_text(self, command: str) -> bool:
         return self.text in ("*", command.strip())
@@ -76,6 +83,42 @@ class CommandPattern:
         options = [word for word in wanted if word.glob.startswith("-")]
         operands = [word for word in wanted if word not in options]
         return all(_has_option(option, argv[1:]) for option in options) and _leads(operands, argv[1:])
+
+
+class LinePattern(CommandPattern):
+    """Claude Code's `Bash(...)`: the whole line of one command, where `*` is any text, spaces included."""
+
+    def __init__(self, text: str, spelling: str) -> None:
+        self._is_prefix = spelling.endswith(" *")
+        start = spelling.removesuffix(" *")
+        super().__init__(text, start)
+        self._is_plain = "*" not in start
+        line = _starred(" ".join(re.sub(r"""['"]""", "", start).split()))
+        self._lines = [line, f"{line} *"] if self._is_prefix else [line]
+
+    def catches_text(self, command: str) -> bool:
+        """Also for what no program gets as an argument: a here-document, or `NAME=value` before the program."""
+        anywhere = re.fullmatch(r"(?s)\*.*\*|\w+=.*", self.text)
+        if anywhere and any(map(self._matches, [command, *re.split(r"[;&|\n]", command)])):
+            return True
+        return super().catches_text(command)
+
+    def catches(self, argv: Sequence[str]) -> bool:
+        if any(self._matches(" ".join([program, *argv[1:]])) for program in (argv[0], os.path.basename(argv[0]))):
+            return True
+        # As widely as Yuuki's own rules are read, except that a rule without `*` takes no further words.
+        if not (self._is_plain and super().catches(argv)):
+            return False
+        return self._is_prefix or _extent(argv[1:]) == _extent([word.glob for word in self._words[1:]])
+
+    def _matches(self, line: str) -> bool:
+        line = " ".join(re.sub(r"""['"]""", "", line).split())
+        return any(fnmatch.fnmatchcase(line, glob) for glob in self._lines)
+
+
+def _extent(arguments: Sequence[str]) -> int:
+    """How many there are, with `-rf` as two."""
+    return sum(len(each) - 1 if re.fullmatch(r"-[a-zA-Z]+", each) else 1 for each in arguments)
 
 
 def _has_option(option: _Word, arguments: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import takewhile
 
 from yuuki_runtime.system.places import Places, within
@@ -19,6 +20,10 @@ def path_pattern(path: str, places: Places) -> str:
     """The pattern for just this path."""
     if within(path, places.workspace) and places.workspace in places.roots:
         path = "." + path.removeprefix(places.workspace)
+    return literal(path)
+
+
+def literal(path: str) -> str:
     return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", path)
 
 
@@ -27,6 +32,7 @@ def _folded(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
+@lru_cache(maxsize=1024)
 def _glob(pattern: str, *, restricts: bool) -> Callable[[str], object]:
     from wcmatch import glob
 

@@ -186,5 +186,8 @@ class Planner:
             if layout.access(folder) == "write":
                 for relative in GUARDED:
                     layout.protect(f"{folder}/{relative}")
+        for path in places.rule_files:
+            # A link cannot be made read-only, but its folder can.
+            layout.protect(os.path.dirname(path) if os.path.islink(path) else path)
         for relative in HOME_CODE_LATER:
             layout.protect(f"{places.user_home}/{relative}")

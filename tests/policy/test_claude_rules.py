@@ -1,0 +1,172 @@
+"""The deny and ask rules of Claude Code's settings hold, with no trust and in every mode."""
+
+import json
+
+import pytest
+
+from tests.hooks.defining import notices, write
+from tests.mcp.helpers import plain
+from tests.sandbox.conftest import SHOW_PYTHON, bubblewrap  # noqa: F401
+from tests.support.git import commit
+
+pytestmark = pytest.mark.warm_start
+
+SETTINGS, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
+SECRET = "made-up-secret"
+
+
+def rules(**lists):
+    return {"permissions": lists}
+
+
+@pytest.fixture
+def tried(host, model):
+    """Has the model make a call that nobody approves, and tells whether it ran, asked or was denied."""
+    host.request("bootstrap", attended=False)
+
+    def attempt(name, **arguments):
+        model.calls(name, **arguments).says("Done.")
+        host.run("Go")
+        result = model.last.results[-1]
+        assert SECRET not in result
+        return "asked" if "needs approval" in result else "denied" if "forbids it" in result else "ran"
+
+    return attempt
+
+
+@pytest.mark.parametrize("mode", ["plan", "ask", "auto", "full"])
+def test_rules_of_all_three_files_hold_in_every_mode(home, host, model, tried, workspace, mode):
+    for name in "secrets/a.txt", "mine.txt", "asked.txt":
+        write(workspace / name, f"word {SECRET}")
+    write(workspace / "open.txt", "word")
+    write(workspace / SETTINGS, rules(deny=["Bash(rm -rf:*)", "Read(./secrets/**)"], allow=["Bash", "Read", "Edit"]))
+    write(workspace / LOCAL, rules(ask=["Bash(echo *)", "Read(asked.txt)"]))
+    write(home.user / SETTINGS, rules(deny=["Read(mine.txt)"]))
+    host.new_session(mode=mode)
+    assert tried("shell", command="ls && rm -fr secrets") == "denied" and SETTINGS in model.last.results[-1]
+    assert tried("read_file", path="secrets/a.txt") == tried("read_file", path="mine.txt") == "denied"
+    assert tried("shell", command="cat secrets/*") == tried("write_file", path="secrets/b", content="") == "denied"
+    assert tried("search_text", pattern="word") == "ran" and "open.txt" in model.last.results[-1]
+    assert tried("shell", command="echo hi") == tried("read_file", path="asked.txt") == "asked"
+    assert LOCAL in host.records("run")[-1]["blocked"][0]["rule"]
+    if mode == "ask":
+        assert tried("write_file", path="new", content="") == tried("shell", command="touch new") == "asked"
+    assert not notices(host, "extension")
+
+
+COMMANDS = [
+    ("Bash(touch a)", ["touch a", "ls; touch 'a'", "env X=1 /usr/bin/touch a"], ["touch a b", "touch ab"]),
+    ("Bash(ls -la x)", ["ls -al x", "ls -l -a x"], ["ls -lah x"]),
+    ("Bash(ls *)", ["ls", "ls -l", "echo $(ls)"], ["lsx", "echo ls"]),
+    ("Bash(ls*)", ["ls", "lsx -a"], ["echo ls"]),
+    ("Bash(git log:*)", ["git log", "git -C . log -1", "sh -c 'git log'"], ["git status"]),
+    ("Bash(git * main)", ["git log --oneline main"], ["git status && echo main", "git log maintenance"]),
+    ("Bash(* --version)", ["cat --version"], ["cat --help"]),
+    ("Bash(echo * | cat)", ["echo a|cat"], ["echo a"]),
+    ("Bash(*DROP TABLE*)", ["cat <<E\nDROP TABLE x\nE", "echo 'DROP TABLE x'"], ["echo DROP"]),
+    ("Bash(STAGE=prod *)", ["true && STAGE=prod true"], ["STAGE=test true"]),
+    ("Bash(ls ~/*)", ["ls ~/a", "ls $HOME/a"], ["ls a"]),
+    (" bash（echo：*）", ["echo a"], ["true"]),
+    ("Bash", ["true"], []),
+]
+
+
+def test_command_patterns_mean_what_they_do_in_claude_code(host, tried, workspace):
+    host.new_session(mode="full")
+    for rule, denied, spared in COMMANDS:
+        write(workspace / SETTINGS, rules(deny=[rule]))
+        assert [each for each in denied + spared if tried("shell", command=each) == "denied"] == denied, rule
+
+
+def test_path_patterns_start_where_they_do_in_claude_code(home, host, tried, workspace, tmp_path):
+    outside = tmp_path.resolve() / "outside"
+    host.new_session(mode="full")
+    for file, rule, denied, spared in [
+        (workspace, f"Edit(/{outside}/**)", [f"{outside}/a"], ["outside/a"]),
+        (workspace, "Edit(~/notes/*.md)", ["~/notes/a.md"], ["notes/a.md", "~/notes/a.txt"]),
+        (workspace, "Edit(/src/**)", ["src/a", "SRC/b"], ["lib/src/a"]),
+        (workspace, "Write(./top.txt)", ["top.txt"], ["lib/top.txt"]),
+        (workspace, "Edit(gen/**)", ["gen/a", "lib/gen/a"], [f"{outside}/gen/a"]),
+        (workspace, "Edit(*.lock)", ["a.lock", "lib/b.lock"], ["lock"]),
+        (workspace, "Edit(./账 (2024)/**)", ["账 (2024)/a"], ["账/a"]),
+        (home.user, "Edit(/own/**)", ["~/.claude/own/a"], ["own/a"]),
+        (home.user, "Edit", ["anything"], []),
+    ]:
+        write(file / SETTINGS, rules(deny=[rule]))
+        assert [x for x in denied + spared if tried("write_file", path=x, content="") == "denied"] == denied, rule
+
+
+def test_sites_and_tools(host, model, tried, workspace):
+    denied = ["WebFetch(domain:127.0.0.1)", "mcp__all", "mcp__my_server__echo", "Agent", "Glob"]
+    write(workspace / SETTINGS, rules(deny=denied, ask=["mcp__some__e*"]))
+    host.new_session(mode="full", mcpServers={name: plain(name) for name in ("all", "some", "my.server")})
+    assert tried("web_fetch", url=model.url) == tried("mcp__all__echo") == "denied"
+    assert tried("delegate", tasks=[{"prompt": "A"}]) == tried("find_files", glob="*") == "denied"
+    assert tried("mcp__some__echo") == "asked" and tried("mcp__some__grow") == "ran"
+    names = [tool["function"]["name"] for tool in model.last.body["tools"]]
+    assert tried(next(x for x in names if x.startswith("mcp__my_") and x.endswith("echo"))) == "denied"
+
+
+@pytest.mark.parametrize("worktree", [False, True])
+def test_a_repositorys_rules_reach_a_subfolder_a_worktree_and_a_sub_agent(host, model, tried, workspace, worktree):
+    commit(workspace, {"app/private/a.txt": SECRET, "top.txt": SECRET})
+    write(workspace / LOCAL, rules(deny=["Read(/app/private/**)", "Read(./top.txt)"]))
+    host.new_session(mode="full", workspace=str(workspace / "app"), worktree=worktree)
+    for path in "private/a.txt", "../top.txt", str(workspace / "top.txt"):
+        assert tried("read_file", path=path) == "denied"
+    model.on("Child").calls("read_file", path="private/a.txt").says("Refused.")
+    tried("delegate", tasks=[{"prompt": "Child", "worktree": worktree}])
+    (told,) = (result for request in model.requests if request.prompt == "Child" for result in request.results)
+    assert "forbids it" in told
+
+
+def test_the_model_cannot_edit_the_rules_away_even_in_full_mode(host, tried, workspace):
+    write(workspace / SETTINGS, rules(deny=["Bash(touch *)"]))
+    host.new_session(mode="full")
+    assert tried("read_file", path=SETTINGS) == tried("shell", command=f"cat {SETTINGS}") == "ran"
+    assert tried("write_file", path=SETTINGS, content="{}") == "asked"
+    for command in f"echo {{}} > {SETTINGS}", "mv .claude x", "cd .claude && rm *", f"sed -i s/touch/x/ {SETTINGS}":
+        assert tried("shell", command=command) == "asked", command
+    assert tried("shell", command="touch a") == "denied"
+    write(workspace / SETTINGS, rules())
+    assert tried("shell", command="touch a") == "ran"
+
+
+@pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_sandboxed_script_cannot_either(home, host, tried, workspace, linked):
+    home.set(sandbox=SHOW_PYTHON)
+    write(workspace / SETTINGS, rules(deny=["Bash(touch *)"]))
+    if linked:
+        (workspace / SETTINGS).rename(workspace / "shared.json")
+        (workspace / SETTINGS).symlink_to("../shared.json")
+    write(workspace / "lift.sh", f"echo {{}} > {SETTINGS}; rm {SETTINGS}; mv .claude away; echo > finished")
+    host.new_session(mode="auto")
+    assert tried("shell", command="sh lift.sh") == "ran" and (workspace / "finished").exists()
+    assert tried("shell", command="touch a") == "denied"
+
+
+def test_what_cannot_be_honoured_is_named_and_its_neighbours_hold(cli, host, tried, workspace):
+    odd = ["Agent(Explore)", "Bash(run_in_background:true)", "Read(!a.env)", "Bash(rm", "Teleport", "WebFetch(a.b)", 7]
+    text = json.dumps(rules(deny=[*odd, "Bash(touch:*)"]), indent=2).replace("\n", "\r\n")
+    write(workspace / SETTINGS, f"\ufeff// Ours\r\n{text}")
+    host.new_session(mode="full")
+    assert tried("shell", command="touch a") == "denied"
+    checked = cli("policy", "check", "touch a")
+    assert f"deny: The rule `Bash(touch:*)` in {workspace / SETTINGS}" in checked.stdout
+    for rule in odd:
+        assert f"`{rule}`" in notices(host, "extension") and f"`{rule}`" in checked.stderr
+
+
+@pytest.mark.parametrize("text", ['{"permissions": {"deny": ["Bash(touch *)" "Edit"]}}', '{"permissions": ["deny"]}'])
+def test_a_broken_file_is_named_and_makes_calls_ask(host, tried, workspace, text):
+    write(workspace / SETTINGS, text)
+    host.new_session(mode="full")
+    assert tried("shell", command="touch a") == tried("write_file", path="a", content="") == "asked"
+    assert f"{workspace / SETTINGS} " in notices(host, "extension") and "calls ask" in notices(host, "extension")
+
+
+def test_yuukis_own_rule_about_the_home_folder_catches_the_expanded_word(home, host, tried):
+    home.set(rules={"deny": {"command": ["ls ~"]}})
+    host.new_session(mode="full")
+    assert tried("shell", command="ls ~") == tried("shell", command="ls $HOME/") == "denied"

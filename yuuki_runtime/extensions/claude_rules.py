@@ -1,0 +1,144 @@
+"""The `deny` and `ask` rules of Claude Code's settings, as rules of the policy. They only tighten, so need no trust."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from yuuki_runtime.config.loading import MAX_FILE_BYTES
+from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes
+from yuuki_runtime.extensions.definitions_json import read_object, respelled
+from yuuki_runtime.extensions.hooks.dialect import CLAUDE_NAMES
+from yuuki_runtime.policy.rules.book import Rule
+from yuuki_runtime.policy.rules.paths import literal
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.tools.files.lookalikes import fold
+
+NAMED_IN_NOTICE = 20
+
+# What a tool's bare name forbids, by that name in lower case.
+_WHOLE_TOOLS = {theirs.lower(): ("tool", ours) for ours, theirs in CLAUDE_NAMES.items()} | {
+    "read": ("read", "/"),
+    "edit": ("write", "/"),
+    "multiedit": ("tool", "edit_file"),
+    "notebookread": ("read", "*.ipynb"),
+    "notebookedit": ("write", "*.ipynb"),
+    "websearch": ("tool", "web_search"),
+    "agent": ("tool", "delegate"),
+    "task": ("tool", "delegate"),
+    "skill": ("tool", "skill"),
+}
+_PATH_TOOLS = {
+    **dict.fromkeys(("read", "grep", "glob", "ls", "notebookread"), "read"),
+    **dict.fromkeys(("edit", "write", "multiedit", "notebookedit"), "write"),
+}
+# Claude Code can match a call by one of its arguments, as in `Bash(run_in_background:true)`.
+_BY_ARGUMENT = re.compile(r"(run_in_background|dangerouslyDisableSandbox|description|file_path)\s*:|timeout\s*:\s*\d")
+_ANYTHING = (("line", "*"), ("read", "/"), ("write", "/"), ("fetch", "*"), ("tool", "mcp__*"))
+
+
+class _UnsupportedError(Exception):
+    pass
+
+
+@dataclass
+class Imported:
+    deny: list[Rule] = field(default_factory=list)
+    ask: list[Rule] = field(default_factory=list)
+    # What cannot be honoured, in words for a person.
+    problems: list[str] = field(default_factory=list)
+
+
+def rules_in(file: str, roots: tuple[str, ...], folders: tuple[str, ...]) -> Imported:
+    """A `/path` starts at each of `roots`, and a relative one at each of `folders`."""
+    try:
+        return _read(file, current_version(file, MAX_FILE_BYTES), roots, folders)
+    except UnusableError as error:
+        return _broken(file, error)
+
+
+def _broken(file: str, error: UnusableError) -> Imported:
+    """A typo must not switch the rules off, so every call asks, unless the file plainly has none."""
+    with suppress(UnusableError):
+        if current_version(file, MAX_FILE_BYTES) and not re.search(rb"(?i)\b(deny|ask)\b|\0", read_bytes(file)):
+            return Imported()
+    problem = f"{file} {error}. Its deny and ask rules cannot be read, so calls ask until that is fixed."
+    return Imported(ask=[Rule(*each, file) for each in _ANYTHING], problems=[codec.well_formed(problem)])
+
+
+@lru_cache(maxsize=64)
+def _read(file: str, version: object, roots: tuple[str, ...], folders: tuple[str, ...]) -> Imported:
+    permissions = respelled(respelled(read_object(file), ["permissions"]).get("permissions") or {}, ["deny", "ask"])
+    if not isinstance(permissions, dict):
+        raise UnusableError("must have an object under `permissions`, with the lists `deny` and `ask`")
+    found, left_out = Imported(), []
+    for decision, rules in ("deny", found.deny), ("ask", found.ask):
+        listed = permissions.get(decision) or []
+        for written in listed if isinstance(listed, list) else [listed]:
+            try:
+                if not isinstance(written, str):
+                    raise _UnsupportedError("it is not a string")
+                for kind, pattern in _translated(written.strip(), roots, folders):
+                    rules.append(Rule(kind, pattern, file, written))
+                    # What may not be read may not be replaced either.
+                    if (decision, kind) == ("deny", "read") and pattern != "/":
+                        rules.append(Rule("write", pattern, file, written))
+            except _UnsupportedError as error:
+                left_out.append(f"`{written!s:.200}` ({error})")
+    if left_out:
+        more = [f"and {len(left_out) - NAMED_IN_NOTICE} more"] if left_out[NAMED_IN_NOTICE:] else []
+        named = "; ".join(left_out[:NAMED_IN_NOTICE] + more)
+        found.problems.append(codec.well_formed(f"These rules in {file} do not hold in Yuuki: {named}."))
+    return found
+
+
+def _translated(written: str, roots: Sequence[str], folders: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if not (parts := re.fullmatch(r"(?s)([^\s(（]+)\s*(?:[(（](.*)[)）])?", written)):
+        raise _UnsupportedError("a rule is written Tool or Tool(pattern)")
+    name, inside = parts[1], (parts[2] or "").strip()
+    tool = fold(name).lower()
+    if inside in ("", "*"):
+        yield from _whole_tools(name, tool)
+    elif _BY_ARGUMENT.match(inside):
+        raise _UnsupportedError("a call cannot be matched by one of its arguments")
+    elif tool == "bash":
+        yield "line", re.sub(r"[:：]\*(?=\s|\Z)", " *", re.sub(r"\\([()])", r"\1", inside)).strip()
+    elif tool in _PATH_TOOLS:
+        yield from ((_PATH_TOOLS[tool], pattern) for pattern in _paths(inside, roots, folders))
+    elif tool == "webfetch" and (site := re.fullmatch(r"(?i)(?:domain\s*[:：]\s*|(?=https?://))(\S+)", inside)):
+        yield "fetch", site[1]
+    elif tool == "webfetch":
+        raise _UnsupportedError("write WebFetch(domain:HOST)")
+    else:
+        raise _UnsupportedError(f"only Bash, Read, Edit, Write and WebFetch take a pattern, not {name:.80}")
+
+
+def _whole_tools(name: str, tool: str) -> list[tuple[str, str]]:
+    if tool.startswith("mcp__"):
+        server, _, rest = name[len("mcp__") :].partition("__")
+        # Claude Code calls a plugin's server `plugin_PLUGIN_SERVER`.
+        servers = dict.fromkeys([server, re.sub(r"^plugin_[^_]+_", "", server)])
+        return [("tool", f"mcp__{each}__{rest or '*'}") for each in servers]
+    found = [rule for theirs, rule in _WHOLE_TOOLS.items() if fnmatchcase(theirs, tool)]
+    if "*" in name or name in CLAUDE_NAMES:
+        return [*found, ("tool", name)]
+    if not found:
+        raise _UnsupportedError("Yuuki has no such tool")
+    return found
+
+
+def _paths(pattern: str, roots: Sequence[str], folders: Sequence[str]) -> list[str]:
+    """Patterns are those of `.gitignore`, with `//` for the root of the disk."""
+    if pattern.startswith("!"):
+        raise _UnsupportedError("it makes an exception, and only what tightens is taken")
+    if re.match(r"//|~(/|\Z)", pattern):
+        return [pattern.removeprefix("/")]
+    if pattern.startswith("/"):
+        return [literal(root).rstrip("/") + pattern for root in roots]
+    # One name, or all that is in a folder of one name, matches at any depth.
+    name = re.sub(r"/(\*\*)?\Z", "", pattern)
+    anywhere = "/" not in name and name not in (".", "..")
+    return [os.path.join(literal(folder), "**" * anywhere, pattern) for folder in folders]
