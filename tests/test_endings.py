@@ -95,6 +95,6 @@ def test_a_200_that_is_no_chat_response_is_no_answer(home, host, model):
 
 def test_an_empty_answer_is_never_sent_back(home, host, model):
     home.set(max_retries=0)
-    model.responds(steps.finish())
+    model.responds(steps.finish()).says("Something.")
     host.run("Say nothing")
     host.assert_usable()

@@ -48,6 +48,8 @@ def test_a_turn_ends_as_its_run_did(editor, home, model):
     for reason, expected in ("length", "max_tokens"), ("content_filter", "refusal"):
         model.responds(steps.text("So"), steps.finish(reason))
         assert editor.run(reason) == expected
+    model.says(" ").says(" ").says(" ")
+    assert editor.run("Blank") == "max_turn_requests" and "incomplete: no_answer" in editor.text()
     home.set(max_rounds=1)
     model.calls("list_files", path=".")
     assert editor.run("Rounds") == "max_turn_requests"

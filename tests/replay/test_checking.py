@@ -56,6 +56,10 @@ def test_another_editors_line_ends_and_a_long_retry_delay_do_no_harm(cli, note):
     assert cli("replay", note, patient).code == 0
 
 
+def test_a_recording_in_which_markup_counted_as_an_answer_still_replays(cli, note):
+    assert cli("replay", note.edited("markup.jsonl", '"Saved."', '"<tool_call>{}</tool_call>"', -1)).code == 0
+
+
 THEIR_TESTS = """
 import sys
 import pytest

@@ -30,6 +30,8 @@ class Equipment:
     # Waits out the delay before a retry.
     pause: Callable[[float], Awaitable[None]] = anyio.sleep
     hooks: "Hooks | None" = None
+    # False only in the replay of a recording in which any reply counted as an answer.
+    checks_answers: bool = True
 
 
 @dataclass(slots=True)

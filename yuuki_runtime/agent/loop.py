@@ -8,9 +8,13 @@ from yuuki_runtime.agent.context import RunContext
 from yuuki_runtime.agent.prefix import mention_changed_prefix
 from yuuki_runtime.agent.room import ask_with_room
 from yuuki_runtime.agent.steering import waiting_steers
-from yuuki_runtime.protocol.records import RunReason
+from yuuki_runtime.protocol.conversation import UserTurn
+from yuuki_runtime.protocol.records import Notice, RunReason
 
 Accept = Callable[[RunContext, str], Awaitable[bool]]
+
+# How often in a row the model is asked again after a reply that is no answer.
+MAX_REMINDERS = 2
 
 _CUT_SHORT = {
     "length": "Not run: the response hit the output limit, so this call may be cut short. Use smaller steps.",
@@ -26,6 +30,7 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
     if hooks := ctx.equipment.hooks:
         await hooks.screen_prompts(ctx)
     await mention_changed_prefix(ctx)
+    reminders = 0
     while has_round_left(ctx):
         if hooks:
             await hooks.screen_steers(ctx)
@@ -34,6 +39,16 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
         if finish != "stop":
             skip_calls(ctx, calls, _CUT_SHORT[finish])
             return finish
+        if miss := response.non_answer:
+            gives_up = reminders == MAX_REMINDERS
+            text = miss.for_user if gives_up else f"{miss.for_user} It is asked again."
+            told = None if gives_up else UserTurn(text=miss.for_model)
+            ctx.journal.put(Notice(kind="output", text=text, run_id=ctx.run.id), told)
+            if gives_up:
+                return "no_answer"
+            reminders += 1
+            continue
+        reminders = 0
         if calls:
             await run_calls(ctx, calls)
         elif await _is_final(ctx, response.answer.text, accept):

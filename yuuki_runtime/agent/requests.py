@@ -9,6 +9,7 @@ import anyio
 
 from yuuki_runtime.agent.budget import check_budget, count_round
 from yuuki_runtime.agent.context import RunContext
+from yuuki_runtime.agent.non_answers import non_answer
 from yuuki_runtime.agent.response import Response
 from yuuki_runtime.agent.steering import deliver_steers
 from yuuki_runtime.protocol.conversation import UserTurn
@@ -35,9 +36,10 @@ async def ask_aside(ctx: RunContext, system: str, text: str) -> str:
     """A request that is no part of the conversation. It leaves no message, but its usage counts."""
     response = await _ask(ctx, lambda: Request(system, (), [UserTurn(text=text)], {}), shown=False)
     response.abandon(was_served=True)
-    if response.answer.finish != "stop" or not response.answer.text.strip():
+    summary = response.answer.text.strip()
+    if response.answer.finish != "stop" or not summary or (ctx.equipment.checks_answers and non_answer(summary)):
         raise ModelError("provider_error", "The model gave no whole summary, so nothing was compacted.")
-    return response.answer.text.strip()
+    return summary
 
 
 async def _ask(ctx: RunContext, request: Callable[[], Request], *, shown: bool) -> Response:

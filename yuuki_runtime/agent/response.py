@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.context import RunContext
+from yuuki_runtime.agent.non_answers import NonAnswer, non_answer
 from yuuki_runtime.config.redaction import redact_unfinished
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Reasoning, Text
@@ -30,6 +31,7 @@ class Response:
         self._journal = ctx.journal
         self._notice: Notice | None = None
         self.message: Message | None = None
+        self.non_answer: NonAnswer | None = None
         # A cycle would keep every piece of the answer until the collector next ran.
         self.answer = Answer(weakref.proxy(self))
 
@@ -58,7 +60,12 @@ class Response:
                 block = replace(block, id=usable_id, name=name, malformed=arguments is None)
                 calls[block.id] = block, arguments
             blocks.append(block)
-        self._close("complete" if self.answer.finish == "stop" else "partial", blocks)
+        if self.answer.finish == "stop" and not calls and self._ctx.equipment.checks_answers:
+            self.non_answer = non_answer(self.answer.text)
+        if self.non_answer:
+            # A model that is shown its own markup tends to write more of it.
+            blocks = [Text(text=self.non_answer.prose)]
+        self._close("complete" if self.answer.finish == "stop" and not self.non_answer else "partial", blocks)
         return [PendingCall(call, self._record(call, arguments)) for call, arguments in calls.values()]
 
     def abandon(self, *, was_served: bool) -> None:

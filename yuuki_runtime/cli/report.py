@@ -99,6 +99,9 @@ class Report:
             note("This session is in full mode: nothing will ask.")
 
     def _notice(self, notice: Event) -> None:
+        if notice["kind"] == "output":
+            # The reply before it was turned down.
+            self._unfinished = ""
         if self._is_new(notice):
             self._percent = 0
             note(inert(notice["text"]))

@@ -6,6 +6,7 @@ INCOMPLETE = {
     "max_rounds": "the run reached its limit of rounds",
     "budget": "the run used up its budget",
     "timeout": "the run used up its time",
+    "no_answer": "the model gave no answer, though it was asked again",
 }
 NOT_UNDONE = {
     "no_git": "it ran outside a git workspace",

@@ -14,7 +14,9 @@ RunStatus = Literal[
     "queued", "running", "waiting", "cancelling", "completed", "incomplete", "cancelled", "failed", "interrupted"
 ]
 RunKind = Literal["prompt", "tool", "compaction", "rewind"]
-RunReason = Literal["length", "content_filter", "max_rounds", "budget", "timeout", "withdrawn", "handed_back"]
+RunReason = Literal[
+    "length", "content_filter", "max_rounds", "budget", "timeout", "no_answer", "withdrawn", "handed_back"
+]
 ToolStatus = Literal[
     "pending", "waiting", "running", "succeeded", "failed", "denied", "cancelled", "not_run", "unknown"
 ]

@@ -101,6 +101,7 @@ class Equipped(Outcome, kw_only=True, tag="run"):
     limits: dict[str, bool | int | float | str | dict[str, int | float]] = {}
     prompt_digest: str = ""
     hooks: list[str] = []
+    checks_answers: bool = False
 
 
 class Asked(Step, kw_only=True, tag="request"):

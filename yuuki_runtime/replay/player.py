@@ -60,7 +60,8 @@ class Player(ABC):
         assert isinstance(opening, e.Equipped)
         self.name, self.context_window = opening.model, opening.window
         hooks = Hooks(opening.hooks, self._consult) if opening.hooks else None
-        return Equipment(self, self, "", msgspec.convert(opening.limits, Settings), pause=self.pause, hooks=hooks)
+        settings = msgspec.convert(opening.limits, Settings)
+        return Equipment(self, self, "", settings, pause=self.pause, hooks=hooks, checks_answers=opening.checks_answers)
 
     async def _consult(self, occasion: Occasion) -> Ruling:
         """Where the recording has no ruling, as for a steer that it does not know, no hook has anything to say."""

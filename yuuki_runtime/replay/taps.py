@@ -193,6 +193,7 @@ def tapped(equipment: Equipment, tape: Tape, run_id: str, opening: e.Equipped, t
         key: value for key, value in stated.items() if isinstance(value, int | float) or key in ("mode", "budget")
     }
     opening.model, opening.window = equipment.model.name, equipment.model.context_window
+    opening.checks_answers = equipment.checks_answers
     new_track = partial(Track, tape, run_id)
     if hooks := equipment.hooks:
         opening.hooks = sorted(hooks.events)

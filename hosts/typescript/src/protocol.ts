@@ -829,6 +829,7 @@ export interface Run {
     | "handed_back"
     | "length"
     | "max_rounds"
+    | "no_answer"
     | "timeout"
     | "withdrawn"
     | (string & {})

@@ -38,7 +38,8 @@ async def ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> En
         facts.append(await _work_in(worktree))
     if not completed:
         facts.append("What it had already done was not undone.")
-        text = text and f"[Its last words, not a final answer]\n{text}"
+        # Its markup would invite the parent's model to write the same.
+        text = f"[Its last words, not a final answer]\n{text}" if text and run.reason != "no_answer" else ""
     return Ending(journal.session.title, " ".join(facts), text, completed)
 
 

@@ -90,8 +90,8 @@ class Transcript:
         if ending is None or run["id"] in self._ended_runs:
             return
         self._ended_runs.add(run["id"])
-        # ACP has no stop reason for time, and a run that no turn follows has none at all.
-        explained = self._turns.follows(run["id"]) and run.get("reason") != "timeout"
+        # ACP has no stop reason for these, and a run that no turn follows has none at all.
+        explained = self._turns.follows(run["id"]) and run.get("reason") not in ("timeout", "no_answer")
         if run.get("kind") == "rewind":
             await self.messages.remark(run["id"], "The session was rewound here.")
         elif not explained and ending != "end_turn" and "running" in run["times"]:

@@ -130,6 +130,7 @@ export const en = {
     max_rounds: "too many rounds",
     budget: "the budget is used up",
     timeout: "time ran out",
+    no_answer: "the model gave no answer",
   },
   unknownOutcome:
     "This call had started when it was cut off. Check whether it took effect, and the model will be told.",
