@@ -31,6 +31,7 @@ SUBCOMMANDS = {
 USAGE = "\n".join(
     [
         "usage: yuuki [--daemon] [--resume ID | --continue] [--mode M] [--model P/M] [--workspace DIR] [-- RUNTIME...]",
+        '       yuuki [those flags] "A first prompt"',
         "       yuuki COMMAND [--help]\n",
         "Without a command it opens the terminal UI.\n",
         *(f"  {name:<12}{summary}" for name, summary in SUBCOMMANDS.items()),
@@ -78,6 +79,11 @@ def _status_of(arguments: list[str]) -> int:
         return 1
 
 
+def is_command_name(word: str) -> bool:
+    """One plain word is a command, perhaps mistyped, and never a prompt to spend a request on."""
+    return word.isascii() and word[:1].isalpha() and word.replace("-", "").isalnum()
+
+
 def _dispatch(name: str = "", *arguments: str) -> int:
     if name in SUBCOMMANDS:
         if name != "serve" and isinstance(sys.stdout, io.TextIOWrapper):
@@ -87,7 +93,7 @@ def _dispatch(name: str = "", *arguments: str) -> int:
     if name in ("-h", "--help", "help", "-V", "--version"):
         print(f"yuuki {__version__}" if name in ("-V", "--version") else USAGE)
         return 0
-    if not name or name.startswith("-"):
+    if not is_command_name(name):
         from yuuki_runtime.cli import terminal
 
         return terminal.main([name, *arguments] if name else list(arguments))

@@ -1,10 +1,9 @@
 import os
-import sys
 from argparse import ArgumentParser, Namespace
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
 
 from yuuki_runtime.cli.descriptors import claim_stdout
+from yuuki_runtime.cli.piped import as_attachment, content_of, read_piped
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.cli.session_flags import (
     add_choice_flags,
@@ -14,11 +13,10 @@ from yuuki_runtime.cli.session_flags import (
     prompt_options,
 )
 from yuuki_runtime.cli.task import Task
-from yuuki_runtime.client.embedded import EmbeddedClient
+from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES
 
 EXIT_CODES = """exit status: 0 completed; 1 failed; 2 bad usage or settings; 3 incomplete; 4 completed, but a call was
 denied because nobody could approve it; 130 cancelled by SIGINT; 143 interrupted by SIGTERM"""
@@ -26,7 +24,7 @@ denied because nobody could approve it; 130 cancelled by SIGINT; 143 interrupted
 
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki run", description="Do one task and print the answer.", epilog=EXIT_CODES)
-    parser.add_argument("task", nargs="*", help="the prompt; a lone - adds stdin to it, and with none stdin is it")
+    parser.add_argument("task", nargs="*", help="the prompt; stdin is added to it, and a lone - waits for stdin")
     parser.add_argument("--json", action="store_true", help="print the protocol's lines instead of the answer")
     add_choice_flags(parser, "this one")
     parser.add_argument("--record", metavar="FILE", help="save the run as a recording for yuuki replay")
@@ -40,8 +38,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args([_as_text(os.fsencode(argument)) for argument in arguments])
     if not options.task and os.isatty(0):
         parser.error('give a task, like: yuuki run "Explain this project."')
-    # Read before the loop starts, while Ctrl-C still simply ends the process.
-    piped = sys.stdin.buffer.read(INPUT_LINE_BYTES + 1) if sys.stdin and "-" in (options.task or "-") else b""
+    piped = read_piped(wanted=_wants_stdin(options), hint="To wait for it, add a lone - to the task.")
     return run_async(partial(_run, options, piped, claim_stdout()))
 
 
@@ -49,13 +46,30 @@ def _as_text(data: bytes) -> str:
     return data.decode("utf-8-sig", "backslashreplace")
 
 
-async def _run(options: Namespace, piped: bytes, stdout: int, home: Home, cwd: str) -> int:
-    if piped.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise YuukiError("usage", "Stdin is UTF-16. Pipe it through `iconv -f utf-16 -t utf-8`.")
-    words = " ".join(word for word in options.task if word != "-")
-    prompt = "\n\n".join(filter(None, [words, _as_text(piped)]))
-    if not prompt.strip():
+def _wants_stdin(options: Namespace) -> bool:
+    return not options.task or "-" in options.task
+
+
+def _prompt(options: Namespace, piped: bytes) -> Event:
+    """The fields of `run.start`."""
+    words, content = " ".join(word for word in options.task if word != "-"), content_of(piped)
+    fields = prompt_options(options)
+    if isinstance(content, str) and not _wants_stdin(options):
+        if not content.strip():
+            content = ""
+        # As part of the text it would fill in a saved prompt's arguments, or could itself name a saved prompt.
+        elif (words or content).startswith("/"):
+            content = as_attachment(content.encode())
+    if not isinstance(content, str):
+        return fields | {"text": words, "attachments": [*(fields["attachments"] or ()), content]}
+    text = "\n\n".join(filter(None, [words, content]))
+    if not text.strip():
         raise YuukiError("usage", "The task is empty. Give it as an argument, or on stdin.")
+    return fields | {"text": text}
+
+
+async def _run(options: Namespace, piped: bytes, stdout: int, home: Home, cwd: str) -> int:
+    prompt = _prompt(options, piped)
     if options.record is None:
         engine = Engine(home)
     else:
@@ -64,7 +78,7 @@ async def _run(options: Namespace, piped: bytes, stdout: int, home: Home, cwd: s
         engine = Recorder(home, options.record)
     async with EmbeddedClient(engine, cwd) as client:
         task = Task(client, stdout, as_json=options.json, structured=options.output_schema is not None)
-        return await task.run(partial(_session, client, options), {"text": prompt, **prompt_options(options)})
+        return await task.run(partial(_session, client, options), prompt)
 
 
 async def _session(client: EmbeddedClient, options: Namespace) -> str:

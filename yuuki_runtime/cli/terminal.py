@@ -6,18 +6,20 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from importlib import import_module
 
+from yuuki_runtime.cli.main import is_command_name
+from yuuki_runtime.cli.piped import as_attachment, content_of, read_piped
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.cli.session_flags import add_choice_flags
 from yuuki_runtime.client import Client
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol import codec
 
-NO_TERMINAL = """The UI needs a terminal on stdin, stdout and stderr.
+NO_TERMINAL = """The UI needs a terminal on stdout and stderr.
 Without one, use: yuuki run "Explain this project." `yuuki --help` lists the other commands."""
 
 
 def make_parser() -> ArgumentParser:
-    usage = "yuuki [flags] [-- COMMAND...]"
+    usage = "yuuki [flags] [PROMPT] [-- COMMAND...]"
     epilog = "After --, any command that speaks the protocol is the runtime: yuuki -- ssh mac-mini yuuki connect"
     parser = ArgumentParser("yuuki", usage, "Open the terminal UI.", epilog)
     parser.add_argument("--daemon", action="store_true", help="use the daemon, so that runs outlive the UI")
@@ -28,18 +30,30 @@ def make_parser() -> ArgumentParser:
 def main(arguments: list[str]) -> int:
     parser = make_parser()
     split = arguments.index("--") if "--" in arguments else len(arguments)
+    # It is not in `make_parser`, where a shell's completion would take it for the place of the command.
+    parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="send this first, with stdin attached")
     options = parser.parse_args([codec.well_formed(argument) for argument in arguments[:split]])
     command = arguments[split + 1 :]
     if "--" in arguments and (options.daemon or not command):
         parser.error("give either --daemon, or -- and a command")
+    if is_command_name(options.prompt):
+        parser.error(f"{options.prompt!r} looks like a command, which goes first. A prompt needs more than one word")
     # Textual draws on stderr.
-    if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
+    if not all(map(os.isatty, (1, 2))) or os.environ.get("TERM") == "dumb":
         complain(NO_TERMINAL)
         return 2
-    return run_async(partial(_run, options, command))
+    piped = read_piped(wanted=False)
+    if not os.isatty(0):
+        # Textual reads keys from stdin.
+        os.dup2(os.open(os.ttyname(2), os.O_RDONLY | os.O_NOCTTY), 0)
+        os.set_inheritable(0, True)
+    return run_async(partial(_run, options, command, piped))
 
 
-async def _run(options: Namespace, command: list[str], home: Home, cwd: str) -> int:
+async def _run(options: Namespace, command: list[str], piped: bytes, home: Home, cwd: str) -> int:
+    # As an attachment it is never taken for a `/command` or a `!command`.
+    content = content_of(piped)
+    attachments = [as_attachment(content.encode()) if isinstance(content, str) else content] if content else []
     # Textual loads while the runtime starts. It takes the screen only afterwards, since ssh may ask for a password.
     loading = asyncio.create_task(asyncio.to_thread(import_module, "yuuki_runtime.terminal.app"))
     async with Client.connect(cwd=cwd) if options.daemon else Client.spawn(*command, cwd=cwd) as client:
@@ -50,6 +64,7 @@ async def _run(options: Namespace, command: list[str], home: Home, cwd: str) -> 
         desks = Desks(client)
         await desks.begin(Choices(options.workspace, options.model, options.mode), options.resume, options.latest)
         owned = not (options.daemon or command[-1:] == ["connect"])
+        desks.current.draft, desks.current.attachments = options.prompt, attachments
         app = Terminal(desks, owns_runtime=owned, same_installation=not (options.daemon or command))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, None, 128 + signal.SIGTERM)
         await app.run_async()

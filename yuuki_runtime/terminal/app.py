@@ -83,7 +83,15 @@ class Terminal(App[None]):
         if problem := self.desks.settings_error or self.client.warning:
             self.say(problem, WARNING)
         self.run_worker(self._listen())
-        self.start(models.first_start(self))
+        self.start(self._begin())
+
+    async def _begin(self) -> None:
+        """A draft that is there at the start came from the command line, and is sent once there is a model."""
+        prompt = self.desk.draft
+        self.hand_back(self.desk, prompt)
+        await models.first_start(self)
+        if prompt and self.composer.text == inert(prompt):
+            keys.submit(self, queue=True)
 
     def start(self, work: Awaitable[None]) -> None:
         """Do it beside the typing, and show a refusal."""

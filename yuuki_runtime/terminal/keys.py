@@ -46,7 +46,7 @@ def _completing(ui: "Terminal", event: Key) -> bool:
         # A skill may want arguments, so it is sent only once its whole name was there.
         name = ui.composer.text.strip()
         if event.key == "enter" and is_command and (name[1:] in ACTIONS or name == typed):
-            _submit(ui, queue=False)
+            submit(ui, queue=False)
     return True
 
 
@@ -82,7 +82,7 @@ def _composing(ui: "Terminal", key: str) -> bool:
     elif key in _NEW_LINE:
         composer.add("\n")
     elif key == "enter" or (key == "tab" and ui.desk.outline.active_run()):
-        _submit(ui, queue=key == "tab")
+        submit(ui, queue=key == "tab")
     elif key in _STEPS and ui.history.is_showing(composer.text):
         prompting.recall(ui, -_STEPS[key])
     elif key == "ctrl+c":
@@ -101,7 +101,7 @@ def _shortcut(ui: "Terminal", key: str) -> bool:
     return action is not None
 
 
-def _submit(ui: "Terminal", *, queue: bool) -> None:
+def submit(ui: "Terminal", *, queue: bool) -> None:
     if ui.composer.text.strip() in ("", "!"):
         return
     text = ui.take_draft()
