@@ -3,6 +3,7 @@
 import json
 import plistlib
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -126,3 +127,12 @@ def test_the_files_restart_only_after_a_failure_and_spare_the_keepers(daemon):
         assert agent["KeepAlive"] == {"SuccessfulExit": False} and agent["AbandonProcessGroup"]
     else:
         assert {"Restart=on-failure", "KillMode=process"} <= set(printed.splitlines())
+
+
+def test_a_file_that_was_edited_by_hand_is_copied_before_it_is_replaced_or_removed(daemon, home):
+    assert "copy" not in daemon("install").stdout + daemon("install").stdout
+    (file,) = installed(home)
+    for action in "install", "uninstall":
+        file.write_text(edited := file.read_text().replace("\n", "\n" * len(action), 1))
+        copy = daemon(action).stdout.partition("a copy of it is in ")[2].partition(".bak")[0]
+        assert Path(f"{copy}.bak").read_text() == edited

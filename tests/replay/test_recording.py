@@ -1,6 +1,9 @@
 """What is recorded replays to the same records, anywhere, and gives nothing away."""
 
 import signal
+import subprocess
+
+import pytest
 
 from tests.support import steps
 from tests.support.waiting import process_named_in
@@ -131,7 +134,8 @@ def test_failed_and_cancelled_tasks_are_recorded(cli, file, model, tmp_path):
     assert (file.expected("approval", "unattended"), file.expected("run")) == ([True], ["failed"])
 
     gate = model.holds()
-    process = cli.start("run", "Wait", "--record", cancelled := tmp_path / "cancelled.jsonl")
+    cancelled = tmp_path / "cancelled.jsonl"
+    process = cli.start("run", "Wait", "--record", cancelled, stdin=subprocess.DEVNULL)
     gate.wait_reached()
     process.send_signal(signal.SIGINT)
     assert cli.finish(process).code == 130
@@ -144,3 +148,32 @@ def test_a_mistake_costs_neither_a_request_nor_an_earlier_recording(cli, model, 
     finished = cli("run", "Hi", "--record", tmp_path / "missing/file")
     assert (finished.code, "missing/file" in finished.stderr) == (2, True)
     assert (note.text, model.requests) == (before, [])
+
+
+@pytest.mark.parametrize("command", [("run", "Hi"), ("serve",)])
+def test_a_file_that_is_no_recording_is_never_overwritten(cli, model, workspace, command):
+    (workspace / "link").symlink_to("notes.md")
+    for name, content in ("notes.md", b"# Notes\n"), ("link", b'{"is":"mine"}\n'), ("notes.md", b"\n\n\xff\x00"):
+        (workspace / "notes.md").write_bytes(content)
+        finished = cli(*command, "--record", name)
+        assert (finished.code, f"{name} exists and is not a recording" in finished.stderr) == (2, True)
+        assert (workspace / "notes.md").read_bytes() == content
+    assert model.requests == []
+
+
+def test_an_empty_file_or_a_recording_is_replaced_however_it_was_saved(cli, model, tmp_path):
+    (file := tmp_path / "take.jsonl").touch()
+    for prompt in "First", "Second":
+        model.says("Hello")
+        assert cli("run", prompt, "--record", file).code == 0
+        assert prompt in file.read_text()
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n")[:-20])
+
+
+def test_a_file_that_the_run_itself_wrote_is_kept_beside_the_recording(cli, model, workspace):
+    model.calls("write_file", path="notes.md", content="Mine.\n").says("Saved.")
+    finished = cli("run", "Write", "--mode", "auto", "--record", "notes.md")
+    (recording,) = workspace.glob("notes.md.*.jsonl")
+    assert (finished.code, (workspace / "notes.md").read_text()) == (1, "Mine.\n")
+    assert f"the recording is in {recording}" in finished.stderr
+    assert_replays(cli, recording)

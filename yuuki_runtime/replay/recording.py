@@ -1,6 +1,7 @@
 """The file: one entry a line. Reading checks it and sorts each run's steps."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from yuuki_runtime.replay.values import rebuild, rebuild_prepared
 from yuuki_runtime.tools.base import ToolResult
 
 _DECODER = msgspec.json.Decoder(e.AnyEntry)
+_HEADER_BYTES = 4096
 # The steps that may come just before each step of a request or of a call.
 _OF_NO_CALL = (e.Equipped, e.Asked, e.Responded, e.Ruled)
 _FOLLOWS: dict[type[e.Step], tuple[type[e.Step], ...]] = {
@@ -154,17 +156,35 @@ def check_writable(path: str) -> str:
     target = os.path.realpath(path)
     if os.path.exists(target) and not os.path.isfile(target):
         raise YuukiError("usage", f"{path} is not an ordinary file. Give --record a file's name.")
+    if not _is_replaceable(target):
+        raise YuukiError("usage", f"{path} exists and is not a recording. Give --record another name.")
     if not (os.path.isdir(folder := os.path.dirname(target)) and os.access(folder, os.W_OK | os.X_OK)):
         raise YuukiError("usage", f"{path} cannot be written: its folder is missing or read-only.")
     return target
 
 
-def write(path: str, entries: Iterable[e.Entry]) -> None:
-    """The file is replaced whole or not at all."""
-    draft = f"{path}.{os.getpid()}.tmp"
+def _is_replaceable(path: str) -> bool:
+    """Whether it is absent, empty or a recording, even a damaged one or one of another format."""
     try:
-        with open(draft, "wb") as file:
+        with open(path, "rb") as file:
+            start = file.read(_HEADER_BYTES)
+        first_line = start.removeprefix(BOM_UTF8).lstrip().splitlines()[:1]
+        return not start or any(isinstance(_DECODER.decode(line), e.Header) for line in first_line)
+    except FileNotFoundError:
+        return True
+    except (OSError, ValueError, msgspec.DecodeError, RecursionError):
+        return False
+
+
+def write(path: str, entries: Iterable[e.Entry]) -> None:
+    """The file is replaced whole or not at all, and only if it is still a recording."""
+    draft = f"{path}.{os.urandom(4).hex()}.jsonl"
+    try:
+        with open(draft, "xb") as file:
             file.writelines(map(codec.encode_line, (e.Header(version=e.VERSION), *entries, e.End())))
+        # The run itself may have written a file of that name.
+        if not _is_replaceable(path):
+            raise YuukiError("recording_failed", f"{path} now holds something else, so the recording is in {draft}.")
         os.replace(draft, path)
     except OSError as error:
         with suppress(OSError):

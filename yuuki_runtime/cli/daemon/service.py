@@ -4,6 +4,7 @@ import sys
 import time
 from argparse import ArgumentParser
 from contextlib import suppress
+from hashlib import sha256
 
 from yuuki_runtime.cli.daemon import units
 from yuuki_runtime.cli.daemon.managers import Launchd, Manager, ManagerError, Systemd
@@ -49,6 +50,7 @@ def _install(manager: Manager, home: Home) -> str:
     with locked(home.data / "service.lock"):
         running = lock.holder(home.data)
         earlier = manager.file.read_bytes() if manager.file.exists() else None
+        copied = _keep_copy(manager, home, text)
         replace_file(manager.file, text, 0o644)
         try:
             manager.load(daemon_runs=running is not None)
@@ -58,13 +60,22 @@ def _install(manager: Manager, home: Home) -> str:
             if isinstance(error, ManagerError):
                 raise ManagerError(f"{error} Nothing was installed.") from None
             raise
-    installed = f"Installed {manager.file}. The daemon will start at login, and again after a crash."
+    installed = f"Installed {manager.file}. The daemon will start at login, and again after a crash.{copied}"
     if not running:
         return f"{installed}\nIt is running as process {pid}."
     return (
         f"{installed}\nThe one that was already running, process {pid}, goes on undisturbed, so this holds from your "
         "next login.\nTo switch now, which interrupts its runs: yuuki daemon stop && yuuki daemon install"
     )
+
+
+def _keep_copy(manager: Manager, home: Home, own: bytes | None) -> str:
+    """A file that is not what Yuuki would write may have been edited by hand. Returns a line to add to the report."""
+    if not manager.file.exists() or (earlier := manager.file.read_bytes()) == own:
+        return ""
+    copy = home.data / f"{manager.file.name}.{sha256(earlier).hexdigest()[:8]}.bak"
+    replace_file(copy, earlier)
+    return f"\nThe earlier file differed from Yuuki's own, so a copy of it is in {copy}."
 
 
 def _started(manager: Manager, home: Home) -> int:
@@ -97,10 +108,14 @@ def _uninstall(manager: Manager, home: Home) -> str:
             manager.unload()
         except ManagerError as error:
             raise ManagerError(f"{error} {manager.file} is still there.") from None
+        own = None
+        with suppress(YuukiError):
+            own = manager.render(units.unit_for(home))
+        copied = _keep_copy(manager, home, own)
         manager.file.unlink(missing_ok=True)
         with suppress(ManagerError):
             manager.notice_change()
     removed = f"Removed {manager.file}."
     if pid := lock.holder(home.data):
-        return f"{removed} A daemon is still running, as process {pid}. `yuuki daemon stop` ends it."
-    return f"{removed} The daemon has stopped." if running else removed
+        return f"{removed} A daemon is still running, as process {pid}. `yuuki daemon stop` ends it.{copied}"
+    return f"{removed} The daemon has stopped.{copied}" if running else removed + copied
