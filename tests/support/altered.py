@@ -5,6 +5,7 @@ import time
 
 from yuuki_runtime.cli.main import main
 from yuuki_runtime.store.migrations import MIGRATIONS
+from yuuki_runtime.store.writer import Writer
 
 YEAR_SECONDS = 366 * 86_400
 
@@ -22,6 +23,12 @@ def next_year():
     time_ns = time.time_ns
     time.time_ns = lambda: time_ns() + YEAR_SECONDS * 10**9
     time.time = lambda: time.time_ns() / 1e9
+
+
+def slow_commits():
+    """As on a slow disk, where a reply that does not wait for a commit arrives well before it."""
+    commit = Writer._commit
+    Writer._commit = lambda *arguments: (time.sleep(0.1), commit(*arguments))[1]
 
 
 if __name__ == "__main__":

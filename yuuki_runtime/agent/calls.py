@@ -9,7 +9,7 @@ import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
 from yuuki_runtime.agent.context import RunContext
-from yuuki_runtime.agent.endings import end_call
+from yuuki_runtime.agent.endings import end_call, keep_result
 from yuuki_runtime.agent.permission import refusal
 from yuuki_runtime.agent.response import PendingCall
 from yuuki_runtime.agent.session_needs import carry_out
@@ -111,17 +111,27 @@ class _Attempt:
                 return
             result = await self._perform(prepared)
             if result.again is None:
-                status: ToolStatus = "failed" if result.failed else "succeeded"
-                try:
-                    if hooks and not result.failed:
-                        await hooks.after(arguments, result.text)
-                finally:
-                    # The call has had its effect, also if a cancel lands on its hook.
-                    self._end(status, result.text, display=result.display, images=result.images)
+                await self._finish(arguments, result)
                 return
             self._emit(result.text)
             arguments = result.again
         raise ToolError(f"Gave up after {MAX_STEPS} steps.")
+
+    async def _finish(self, arguments: dict[str, Any], result: ToolResult) -> None:
+        if result.failed or not (self._hooks and self._hooks.run_after):
+            status: ToolStatus = "failed" if result.failed else "succeeded"
+            self._end(status, result.text, display=result.display, images=result.images)
+            return
+        # The call has had its effect, also if a crash or a cancel lands on its hook.
+        output = self._journal.current(self._record).output + result.text
+        keep_result(self._journal, self._record, self._call.id, result.text, result.images, display=result.display)
+        try:
+            await self._hooks.after(arguments, output)
+        finally:
+            if self._hooks.remarks and result.text.endswith("\n"):
+                # A line break always follows the result, and recordings hold what the model got.
+                self._hooks.remarks[0] = f"\n{self._hooks.remarks[0]}"
+            self._end("succeeded", "", images=result.images)
 
     def _arguments(self) -> dict[str, Any]:
         if self._record.input is None:

@@ -20,11 +20,24 @@ def end_call(
     **fields: Any,
 ) -> ToolCall:
     """`text` follows what the call has streamed. Host and model then see the same bounded output."""
-    so_far = journal.current(call, last=True).output
-    gap = "\n" if text and so_far and not so_far.endswith("\n") else ""
-    output = journal.append(call, "output", gap + codec.well_formed(text)).output
+    output = _add_output(journal, call, text)
     result = CallResult(call_id=call_id, name=call.name, text=output, failed=status != "succeeded", images=images)
     return journal.change(call, result, status=status, **fields)
+
+
+def keep_result(
+    journal: Journal, call: ToolCall, call_id: str, text: str, images: tuple[Image, ...], **fields: Any
+) -> None:
+    """For a call that has succeeded and cannot be ended yet. After a crash, recovery ends it with this result."""
+    output = _add_output(journal, call, text)
+    result = CallResult(call_id=call_id, name=call.name, text=output, images=images, finished=True)
+    journal.change(call, result, **fields)
+
+
+def _add_output(journal: Journal, call: ToolCall, text: str) -> str:
+    so_far = journal.current(call, last=True).output
+    gap = "\n" if text and so_far and not so_far.endswith("\n") else ""
+    return journal.append(call, "output", gap + codec.well_formed(text)).output
 
 
 def close_approvals(journal: Journal, status: str) -> None:

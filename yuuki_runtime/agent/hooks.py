@@ -100,6 +100,7 @@ class CallHooks:
         self._hooks, self._ctx, self._call = hooks, ctx, call
         self._ruling = Ruling()
         self.remarks: list[str] = []
+        self.run_after = "PostToolUse" in hooks.events
 
     async def before(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments for the policy to judge, unless there is now a `denial`."""
@@ -123,8 +124,8 @@ class CallHooks:
         asks = replace(verdict, decision="ask", reason=reason, rule=remedy, grants=())
         return prepared._replace(verdict=asks)
 
-    async def after(self, arguments: dict[str, Any], text: str) -> None:
-        await self._ask("PostToolUse", input=arguments, text=self._ctx.journal.current(self._call).output + text)
+    async def after(self, arguments: dict[str, Any], output: str) -> None:
+        await self._ask("PostToolUse", input=arguments, text=output)
         if self._ruling.decision in _BLOCKS:
             self.remarks.append(f"[The call took effect, but a hook objects:]\n{self._ruling.reason}")
 

@@ -167,6 +167,13 @@ class Journal:
         if self.failure:
             raise self.failure
 
+    async def answer_stored(self) -> None:
+        """After an answer has woken a call: the answer, and the result that the call makes of it, are on disk."""
+        # The call records that result before it next waits.
+        await asyncio.sleep(0)
+        await self.stored()
+        await self.store.database.sync()
+
     async def find(self, kind: type[R], wanted: str) -> tuple[R, Turn | None]:
         """Any record of this session as it is stored, with its private part."""
         await self.stored()

@@ -56,9 +56,10 @@ async def recover(journal: Journal, cause: YuukiError | None) -> None:
         turn = AssistantTurn(model=message.model or "", blocks=[Text(text=_whole_text(journal, message))])
         journal.change(message, turn, status="partial")
     close_approvals(journal, "expired")
-    for call, call_id, status, verdict in calls:
+    for call, kept, status, verdict in calls:
         output = "\n".join(filter(None, (call.output.removesuffix("\n"), verdict)))
-        result = CallResult(call_id=call_id, name=call.name, text=output, failed=status != "succeeded")
+        failed = status != "succeeded"
+        result = CallResult(call_id=kept.call_id, name=call.name, text=output, failed=failed, images=kept.images)
         journal.change(call, result, status=status, output=output, display=displays[call.id])
     for job in journal.open_of(Job):
         journal.change(job, status="interrupted")
@@ -72,16 +73,18 @@ async def recover(journal: Journal, cause: YuukiError | None) -> None:
         end_run(journal, run, "failed" if error else "interrupted", usage + unreported, error=error)
 
 
-async def _examine(journal: Journal, call: ToolCall) -> tuple[str, ToolStatus, str]:
+async def _examine(journal: Journal, call: ToolCall) -> tuple[CallResult, ToolStatus, str]:
     _, private = await journal.find(ToolCall, call.id)
     assert isinstance(private, CallResult)
     if call.status != "running":
-        return private.call_id, "not_run", NOT_RUN
+        return private, "not_run", NOT_RUN
+    if private.finished:
+        return private, "succeeded", "[Yuuki stopped after this call, before its hooks had finished.]"
     if private.harmless:
-        return private.call_id, "cancelled", "[Yuuki stopped while this call was running. It changes nothing.]"
+        return private, "cancelled", "[Yuuki stopped while this call was running. It changes nothing.]"
     if private.intent is None:
-        return private.call_id, "unknown", UNKNOWN
-    return private.call_id, *await asyncio.to_thread(_look_at_file, private.intent)
+        return private, "unknown", UNKNOWN
+    return private, *await asyncio.to_thread(_look_at_file, private.intent)
 
 
 def _look_at_file(intent: FileIntent) -> tuple[ToolStatus, str]:

@@ -90,7 +90,8 @@ class FileIntent(Struct, frozen=True, omit_defaults=True):
 class CallResult(Stored, frozen=True, kw_only=True, tag="result"):
     """A call's result as the model saw it. Until the call ends, it holds only the id and the intent.
 
-    The id is empty for a call that a host made.
+    The id is empty for a call that a host made. `finished` marks the whole result of a call that has succeeded, but
+    stays open while its hooks run.
     """
 
     call_id: str
@@ -99,6 +100,7 @@ class CallResult(Stored, frozen=True, kw_only=True, tag="result"):
     failed: bool = False
     intent: FileIntent | None = None
     harmless: bool = False
+    finished: bool = False
     images: tuple[Image, ...] = ()
 
 

@@ -23,4 +23,5 @@ async def respond(connection: Connection, command: ApprovalRespond) -> Accepted:
             owner = journal.session.project, journal.session_id if command.scope == "session" else ""
             for grant in approval.grants if command.scope != "once" else ():
                 journal.batch().statements.append((grants.SAVE, (*owner, grant.kind, grant.pattern, now())))
+        await journal.answer_stored()
     return Accepted()

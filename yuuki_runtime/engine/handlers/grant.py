@@ -19,6 +19,8 @@ async def list_grants(connection: Connection, command: GrantList) -> Grants:
 
 @handles(GrantRevoke)
 async def revoke(connection: Connection, command: GrantRevoke) -> Accepted:
-    if not await (await connection.engine.sessions()).store.database.run(grants.revoke, command.grant_id):
+    database = (await connection.engine.sessions()).store.database
+    if not await database.run(grants.revoke, command.grant_id):
         raise YuukiError("not_found", f"There is no grant {command.grant_id!r}.")
+    await database.sync()
     return Accepted()

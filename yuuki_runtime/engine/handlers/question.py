@@ -13,4 +13,5 @@ async def respond(connection: Connection, command: QuestionRespond) -> Accepted:
         assert live.runner
         status = "dismissed" if command.answer is None else "answered"
         live.runner.approvals.answer(question, status=status, answer=command.answer)
+        await journal.answer_stored()
     return Accepted()

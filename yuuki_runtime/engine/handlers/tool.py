@@ -43,8 +43,7 @@ async def respond(connection: Connection, command: ToolRespond) -> Accepted:
             raise YuukiError("invalid_command", "That call waits for no host. Answer one once it has `answeredBy`.")
         if not sessions.desks[live.id].answer(ToolResult(command.output, display, command.failed, images)):
             raise YuukiError("already_settled", "The call already has its outcome.")
-        # Lets the call record the result, so that it is stored before the reply.
-        await asyncio.sleep(0)
+        await journal.answer_stored()
     return Accepted()
 
 
