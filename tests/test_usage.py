@@ -1,6 +1,8 @@
 """Usage, cost and budgets."""
 
 import json
+import sys
+from datetime import datetime
 
 import pytest
 
@@ -66,20 +68,34 @@ def test_a_request_without_usage_is_unknown_and_the_budget_says_so(cli, model):
     assert "unknown" in blind and "budget of tokens is 100" in spent
 
 
-def test_a_built_in_provider_is_priced_by_the_library(host, home, model):
+@pytest.mark.parametrize(
+    ("beijing_time", "peak"),
+    [
+        pytest.param("2027-01-04 09:30", True, id="a Monday morning"),
+        pytest.param("2027-01-04 13:00", False, id="a Monday's lunch"),
+        pytest.param("2027-01-09 09:30", False, id="a Saturday"),
+        pytest.param("2027-02-08 15:00", False, id="a Monday in the Spring Festival"),
+        pytest.param("2026-10-10 15:00", False, id="a Saturday that is a working day"),
+    ],
+)
+def test_deepseek_is_priced_by_the_library_and_its_own_calendar(spawn_host, home, model, beijing_time, peak):
     from genai_prices import Usage, calc_price
 
     home.env["DEEPSEEK_API_KEY"] = "made-up-key-0123456789"
     home.provider("deepseek", base_url=model.url)
+    moment = datetime.fromisoformat(f"{beijing_time}+08:00")
+    clock = f"import time; time.time = lambda: {moment.timestamp()}"
+    host = spawn_host(
+        command=[sys.executable, "-c", f"{clock}; from yuuki_runtime.cli.main import main; main()", "serve"]
+    )
     costs = {}
     for name in "deepseek-flash", "unheard-of":
         host.new_session(model=f"deepseek/{name}")
         model.responds(steps.text("Hello."), steps.finish(usage=CACHED))
         costs[name] = host.run("Hi")["usage"]["cost"]
-    listed = calc_price(
-        Usage(input_tokens=1000, output_tokens=100, cache_read_tokens=800), "deepseek-flash", provider_id="deepseek"
-    )
-    assert costs == {"deepseek-flash": pytest.approx(float(listed.total_price)), "unheard-of": None}
+    used, night = Usage(input_tokens=1000, output_tokens=100, cache_read_tokens=800), moment.replace(hour=22)
+    off_peak = calc_price(used, "deepseek-flash", provider_id="deepseek", genai_request_timestamp=night).total_price
+    assert costs == {"deepseek-flash": pytest.approx(float(off_peak) * (2 if peak else 1)), "unheard-of": None}
 
 
 def test_usage_is_grouped_and_neither_forked_nor_deleted(host, home, model, cli, priced, workspace):

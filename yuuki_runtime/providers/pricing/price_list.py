@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import sys
+import time
 from contextlib import suppress
 
 import msgspec
@@ -34,7 +35,7 @@ class PriceList:
     async def cost(self, provider: str, model: str, tokens: dict[str, int]) -> float | None:
         """None if the price is unknown, for whatever reason."""
         answer: asyncio.Future[Quote] = asyncio.get_running_loop().create_future()
-        self._questions.put_nowait((codec.encode_line([provider, model, tokens]), answer))
+        self._questions.put_nowait((codec.encode_line([provider, model, tokens, time.time()]), answer))
         self.warm()
         cost, window = await answer
         if window:
