@@ -84,9 +84,9 @@ def test_deepseek_is_priced_by_the_library_and_its_own_calendar(spawn_host, home
     home.env["DEEPSEEK_API_KEY"] = "made-up-key-0123456789"
     home.provider("deepseek", base_url=model.url)
     moment = datetime.fromisoformat(f"{beijing_time}+08:00")
-    clock = f"import time; time.time = lambda: {moment.timestamp()}"
+    code = f"import time; time.time = lambda: {moment.timestamp()}; from yuuki_runtime.cli.main import main; main()"
     host = spawn_host(
-        command=[sys.executable, "-c", f"{clock}; from yuuki_runtime.cli.main import main; main()", "serve"]
+        command=[sys.executable, "-c", code, "serve"]
     )
     costs = {}
     for name in "deepseek-flash", "unheard-of":

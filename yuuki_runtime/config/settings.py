@@ -56,6 +56,8 @@ class ProviderSettings(Table, frozen=True, kw_only=True):
     context_window: Positive | None = None
     max_output_tokens: Positive | None = None
     images: bool | None = None
+    max_request_bytes: Positive | None = None
+    max_images: Positive | None = None
     reasoning: Reasoning | None = None
     prices: Prices | None = None
 

@@ -11,6 +11,7 @@ from yuuki_runtime.config.credentials import CredentialError, credentials_of, ke
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import REGION, Prices, Reasoning, Settings
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.providers import dialects
 from yuuki_runtime.system import extras
 
@@ -29,6 +30,9 @@ class Provider(msgspec.Struct, frozen=True, kw_only=True):
     context_window: int | None = None
     max_output_tokens: int | None = None
     images: bool = True
+    # The most that one request may have. Where a vendor states no limit, these are Anthropic's.
+    max_request_bytes: int = 32_000_000
+    max_images: int = 100
     reasoning: Reasoning | None = None
     # The module in `auth/` that signs its requests.
     auth: str = "api_key"
@@ -65,6 +69,8 @@ CATALOGUE = {
             default_model="deepseek-flash",
             context_window=1_000_000,
             price_list="deepseek",
+            max_request_bytes=48 * MIB,
+            max_images=600,
             chat=dialects.DEEPSEEK,
             responses=dialects.DEEPSEEK_RESPONSES,
             exceptions={"^deepseek-v4-pro": {"images": False}},
@@ -77,6 +83,8 @@ CATALOGUE = {
             api_key_env="OPENAI_API_KEY",
             default_model="gpt-6.2-sol",
             price_list="openai",
+            max_request_bytes=50_000_000,
+            max_images=500,
             chat=dialects.OPENAI_CHAT,
             responses=dialects.OPENAI,
             exceptions={"^(ft:)?gpt-[34]|chat": {"responses": dialects.NEVER_REASONS}},
@@ -97,12 +105,16 @@ CATALOGUE = {
             other_key_envs=("GOOGLE_API_KEY",),
             default_model="gemini-3.8-flash",
             price_list="google",
+            max_request_bytes=20_000_000,
+            max_images=900,
         ),
         Provider(
             name="dashscope",
             base_url="https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
             api_key_env="DASHSCOPE_API_KEY",
             default_model="qwen3.8-max",
+            max_request_bytes=6 * MIB,
+            max_images=250,
             chat=dialects.DASHSCOPE,
         ),
         Provider(
@@ -146,6 +158,7 @@ CATALOGUE = {
             api_key_env="GROQ_API_KEY",
             default_model="openai/gpt-oss-120b",
             price_list="groq",
+            max_images=3,
             exceptions={
                 "gpt-oss": {"chat": dialects.ALWAYS_REASONS, "images": False},
                 "^qwen/": {"chat": dialects.GROQ_QWEN},
@@ -160,6 +173,8 @@ CATALOGUE = {
             api_key_env="AWS_BEARER_TOKEN_BEDROCK",
             default_model="global.anthropic.claude-sonnet-5-5",
             price_list="aws",
+            max_request_bytes=20_000_000,
+            max_images=20,
             listing_url="https://bedrock.{region}.amazonaws.com",
             remedies={"auth": "Check the Bedrock API key or the AWS credentials, and their access in this region."},
         ),
@@ -170,6 +185,8 @@ CATALOGUE = {
             auth="chatgpt",
             issuer="https://auth.openai.com",
             context_window=272_000,
+            max_request_bytes=50_000_000,
+            max_images=500,
             responses=dialects.CHATGPT,
             remedies={
                 "auth": "Sign in again with `yuuki auth login`.",

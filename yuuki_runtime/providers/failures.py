@@ -32,6 +32,11 @@ _QUOTA = (
 )
 # One request is above the limit for a whole minute, so only a smaller one can ever pass.
 _TOO_LARGE = "request too large for"
+# Gemini and DashScope say it with a 400.
+_TOO_MANY_BYTES = (
+    "request_too_large|request payload size exceeds|max bytes to request body|(entity|payload|body) (is )?too large"
+)
+_TOO_MANY_IMAGES = r"too many images|too much media|at most \d+ image"
 _RATE_LIMIT = "rate_limit|throttlingexception|servicequotaexceeded|resource_exhausted"
 _BAD_KEY = "api_key_invalid|invalid_api_key|incorrect api key|api key not valid|authentication_error|invalid_user"
 _UNKNOWN_MODEL = (
@@ -54,6 +59,14 @@ _OUR_FAULT = "invalid_request|invalid_prompt|validationexception|unsupported_cap
 
 class ProviderError(ModelError):
     """In the provider's own words. Whoever knows which provider it was adds the `remedy`."""
+
+
+class OversizeError(ProviderError):
+    """An overflow of bytes or of `images`, not of tokens."""
+
+    def __init__(self, message: str, *, images: bool) -> None:
+        super().__init__("context_overflow", message)
+        self.images = images
 
 
 def _key_remedy(provider: Provider, credentials: Credentials) -> str:
@@ -155,4 +168,8 @@ def provider_failure(body: bytes, status: int | None = None, headers: Mapping[st
         retryable = headers["x-should-retry"] == "true"
     origin = f"The provider answered {status}" if status else "The provider broke off"
     said = f"{origin}: {message}" if message else f"{origin}."
+    if code in ("bad_request", "provider_error"):
+        images = bool(re.search(_TOO_MANY_IMAGES, text))
+        if images or 413 in (status, stated) or re.search(_TOO_MANY_BYTES, text):
+            return OversizeError(said, images=images)
     return ProviderError(code, said, retryable=retryable, retry_after=_retry_after(headers, codes))

@@ -1,24 +1,106 @@
-"""Fits a request to the limits that only some vendors have. The same request always gives the same result."""
+"""Fits a request to a vendor's limits. The same request and limits always give the same result."""
 
 import re
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
 
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.conversation import ToolSpec
+from yuuki_runtime.protocol.conversation import AssistantTurn, Call, ToolSpec, Turn
+from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import Request
+
+# Every request uploads them again, so images that the model has seen go past this, whatever the provider would take.
+MAX_IMAGE_BYTES = 20 * MIB
+# The rest is for the wire's own markup, and for signed reasoning.
+_USABLE_SHARE = 0.95
+_TURN_BYTES = 200
 
 _CLAUDE_PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _NOVA_ROOT = ("type", "properties", "required")
 
 
-def fitted(request: Request, provider: Provider, model: str) -> Request:
+class Size(NamedTuple):
+    """Of a request, or the most that one may have."""
+
+    bytes: int
+    images: int
+
+
+class Fitted(NamedTuple):
+    request: Request
+    # How many of the oldest images are left out.
+    left_out: int = 0
+    # Measured only if the history has images.
+    size: Size = Size(0, 0)
+
+
+def fitted(request: Request, provider: Provider, model: str, limit: Size) -> Fitted:
     tools = request.tools
     if "claude" in model.lower() or provider.wire == "anthropic":
         tools = [_for_claude(spec) for spec in tools]
     elif "amazon.nova" in model:
         tools = [_for_nova(spec) for spec in tools]
-    return replace(request, tools=tools)
+    request = replace(request, tools=tools)
+    if not (provider.images and any(turn.images for turn in request.turns if not isinstance(turn, AssistantTurn))):
+        return Fitted(request)
+    left_out, size = _images_to_leave_out(request, limit)
+    return Fitted(replace(request, turns=list(_without_images(request.turns, left_out))), left_out, size)
+
+
+def _images_to_leave_out(request: Request, limit: Size) -> tuple[int, Size]:
+    """Decides as it would have at each earlier request, so that nothing needs storing and no image comes back.
+
+    Leaving one out changes the prefix that the provider has cached. So when some must go, half of the room is freed.
+    """
+    text = len(codec.encode((request.system, request.tools)))
+    kept: deque[int] = deque()
+    left_out = kept_bytes = unseen = 0
+
+    def exceeds(share: float, most_bytes: float) -> bool:
+        room = min(most_bytes, _USABLE_SHARE * limit.bytes - text)
+        return kept_bytes > share * room or len(kept) > share * limit.images
+
+    # A request was made before each of the model's turns, and one is made now.
+    for turn in *request.turns, None:
+        if turn is None or isinstance(turn, AssistantTurn):
+            if exceeds(1, MAX_IMAGE_BYTES):
+                while kept and (exceeds(0.5, MAX_IMAGE_BYTES) if len(kept) > unseen else exceeds(1, limit.bytes)):
+                    kept_bytes -= kept.popleft()
+                    left_out += 1
+            unseen = 0
+        else:
+            # As base64.
+            sizes = [len(image.data) * 4 // 3 for image in turn.images]
+            kept += sizes
+            kept_bytes += sum(sizes)
+            unseen += len(sizes)
+        text += _text_bytes(turn) if turn else 0
+    return left_out, Size(text + kept_bytes, len(kept))
+
+
+def _text_bytes(turn: Turn) -> int:
+    if isinstance(turn, AssistantTurn):
+        return _TURN_BYTES + len(codec.encode([x.arguments if isinstance(x, Call) else x.text for x in turn.blocks]))
+    return _TURN_BYTES + len(codec.encode(turn.text))
+
+
+def _without_images(turns: Sequence[Turn], count: int) -> Iterator[Turn]:
+    for turn in turns:
+        if isinstance(turn, AssistantTurn) or not (gone := turn.images[:count]):
+            yield turn
+            continue
+        count -= len(gone)
+        which = "The image" if len(turn.images) == 1 else f"The first {len(gone)} of the {len(turn.images)} images"
+        note = (
+            f"[{which} here cannot be shown, because a request has room only for the newest images. "
+            "If you need one, read its file again or ask the user for it. If it is among the newest, shrink it first.]"
+        )
+        yield structs.replace(turn, text=f"{turn.text}\n{note}", images=turn.images[len(gone) :])
 
 
 def _for_claude(spec: ToolSpec) -> ToolSpec:

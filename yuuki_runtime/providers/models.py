@@ -14,7 +14,7 @@ from yuuki_runtime.providers.listing import list_models
 from yuuki_runtime.providers.model import Model
 from yuuki_runtime.providers.pricing.price_list import PriceList
 from yuuki_runtime.providers.pricing.priced import PricedModel
-from yuuki_runtime.providers.remote import RemoteModel
+from yuuki_runtime.providers.remote import FoundLimits, RemoteModel
 from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.processes import Launcher
 
@@ -29,12 +29,14 @@ class Models:
         self._credentials = credentials
         self._prices = PriceList(launcher)
         self.network = Network(partial(ca_file, home))
+        self._found_limits: FoundLimits = {}
         self._local: LocalModels | None = None
 
     def get(self, model: str, settings: Settings) -> Model:
         provider, name = resolve(model, settings, self._home.settings_file)
         if provider:
-            remote = RemoteModel(Endpoint(self.network, self._credentials, provider), name, settings.idle_timeout)
+            endpoint = Endpoint(self.network, self._credentials, provider)
+            remote = RemoteModel(endpoint, name, settings.idle_timeout, self._found_limits)
             return PricedModel(remote, provider, self._prices)
         from yuuki_runtime.providers.local.model import LocalModels
 

@@ -7,7 +7,8 @@ import httpx
 
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.providers.endpoint import Endpoint, network_failure, read_document, refusal
-from yuuki_runtime.providers.fitting import fitted
+from yuuki_runtime.providers.failures import OversizeError
+from yuuki_runtime.providers.fitting import Fitted, Size, fitted
 from yuuki_runtime.providers.model import Answer, ModelError, Request
 from yuuki_runtime.providers.watchdog import Watchdog
 from yuuki_runtime.providers.wires.base import MALFORMED, Reader, unreadable
@@ -21,19 +22,44 @@ AFTER_DONE_SECONDS = 0.25
 MAX_ANSWER_SIZE = 32 * MIB
 # Also bounds what a reader keeps beside the text, such as ids and encrypted reasoning.
 MAX_STREAM_BYTES = 512 * MIB
+# After a request was refused for its size, the real limit is taken to be this share of it.
+REFUSED_SHARE = 0.75
+
+# The limits that a model has turned out to have, by its provider's address and its name.
+FoundLimits = dict[tuple[str, str], Size]
 
 
 class RemoteModel:
-    def __init__(self, endpoint: Endpoint, model: str, idle_timeout: float | None) -> None:
+    def __init__(self, endpoint: Endpoint, model: str, idle_timeout: float | None, found: FoundLimits) -> None:
         self.name = f"{endpoint.provider.name}/{model}"
         self.context_window = endpoint.provider.context_window
         self._endpoint = endpoint
         self._model = model
         self._idle_timeout = idle_timeout
+        self._found = found
 
     async def respond(self, request: Request, answer: Answer) -> None:
-        request = fitted(request, self._endpoint.provider, self._model)
-        await self._endpoint.attempt(lambda: self._exchange(request, answer), lambda: answer.drafts)
+        await self._endpoint.attempt(lambda: self._exchange_within_limits(request, answer), lambda: answer.drafts)
+
+    async def _exchange_within_limits(self, request: Request, answer: Answer) -> None:
+        """A gateway or a proxy may take less than its vendor. Then the request goes again with fewer images."""
+        provider, key = self._endpoint.provider, (self._endpoint.provider.base_url, self._model)
+        stated = Size(provider.max_request_bytes, provider.max_images)
+        first = limit = Size(*map(min, stated, self._found.get(key, stated)))
+        while True:
+            fit = fitted(request, provider, self._model, limit)
+            _note_left_out(fit, answer)
+            try:
+                await self._exchange(fit.request, answer)
+                break
+            except OversizeError as error:
+                if answer.drafts or not fit.size.images:
+                    raise
+                lower = Size(*(int(REFUSED_SHARE * figure) for figure in fit.size))
+                limit = Size(limit.bytes, lower.images) if error.images else Size(lower.bytes, limit.images)
+        # Only a limit that has worked is kept.
+        if limit != first:
+            self._found[key] = limit
 
     async def _exchange(self, request: Request, answer: Answer) -> None:
         endpoint = self._endpoint
@@ -78,3 +104,15 @@ class RemoteModel:
                 if size > MAX_ANSWER_SIZE:
                     raise ModelError("provider_error", "The response passed 32 million characters and was dropped.")
         return None
+
+
+def _note_left_out(fit: Fitted, answer: Answer) -> None:
+    cache = fit.request.cache
+    if fit.left_out == cache.get("images_left_out", 0):
+        return
+    # What the wire has encoded no longer holds.
+    cache.clear()
+    cache["images_left_out"] = fit.left_out
+    if fit.left_out:
+        which = "the oldest image" if fit.left_out == 1 else f"the {fit.left_out} oldest images"
+        answer.listener.progress(f"To keep requests small enough for the provider, the model does not get {which}.")
