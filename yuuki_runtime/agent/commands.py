@@ -1,10 +1,14 @@
 """Starts a call's processes where its verdict says that they run."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
+
+from anyio import to_thread
 
 from yuuki_runtime.protocol.needs import Verdict
 from yuuki_runtime.system.git import find_git, inert_environment, without_libraries_of
@@ -14,6 +18,43 @@ from yuuki_runtime.tools.base import Start, ToolError
 
 if TYPE_CHECKING:
     from yuuki_runtime.system.sandbox.sandbox import Sandbox
+
+# A Mac has only bash 3.2 in /bin, so a newer one comes first.
+BASH_FOLDERS = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/usr/bin:/bin"
+_VARIES_BY_VERSION = re.compile(r"[$<>]\(|&>>|\|&")
+_NO_BASH = "The command was not run, since there is no bash and another shell would read it differently. Install bash."
+_MISREAD = (
+    "The command was not run, since this machine's bash 3.2 could misread it. Put the text of a here-document in a "
+    "file with write_file instead of inside $(...), as for `git commit -F FILE`, and write `>>FILE 2>&1` for `&>>`."
+)
+
+
+@cache
+def _bash() -> str | None:
+    import shutil
+
+    # On some systems, such as NixOS, /bin/sh is the only bash at a fixed path.
+    return shutil.which("bash", path=BASH_FOLDERS) or ("/bin/sh" if _bash_version("/bin/sh") else None)
+
+
+@cache
+def _bash_version(shell: str) -> int:
+    """The major version, or 0 for another shell."""
+    import subprocess
+
+    probe = [shell, "-c", "echo ${BASH_VERSION%%.*}"]
+    return int(subprocess.run(probe, env={}, stdin=subprocess.DEVNULL, capture_output=True).stdout.strip() or 0)
+
+
+def _for_this_version(bash: str, command: str) -> str:
+    if _bash_version(bash) >= 4:
+        return command
+    from yuuki_runtime.policy.shell.old_bash import MisreadError, for_old_bash
+
+    try:
+        return for_old_bash(command)
+    except MisreadError:
+        raise ToolError(_MISREAD) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +82,13 @@ class Commands:
             env = await inert_environment(self.launcher, self.workspace, env)
         async with self._start(argv, env) as child:
             yield child
+
+    async def in_bash(self, command: str) -> list[str]:
+        if not (bash := _bash()):
+            raise ToolError(_NO_BASH)
+        if _VARIES_BY_VERSION.search(command):
+            command = await to_thread.run_sync(_for_this_version, bash, command, abandon_on_cancel=True)
+        return [bash, "-c", command]
 
     async def inert_git(self) -> Start:
         env = await inert_environment(self.launcher, self.workspace, await self.environment())

@@ -98,6 +98,9 @@ class Commands(Protocol):
 
     def start(self, argv: Sequence[str]) -> AbstractAsyncContextManager[Child]: ...
 
+    async def in_bash(self, command: str) -> list[str]:
+        """What to start so that this machine's bash runs what the policy parsed. Raises `ToolError` if it cannot."""
+
     async def inert_git(self) -> Start:
         """Starts git, given its arguments, with the repository's own programs off whatever the verdict."""
 

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Annotated
 
 import anyio
@@ -43,13 +43,6 @@ class ShellArgs(Arguments, frozen=True):
         return self.timeout or (None if self.background else DEFAULT_SECONDS)
 
 
-@cache
-def _bash() -> str:
-    import shutil
-
-    return shutil.which("bash", path="/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin") or "/bin/sh"
-
-
 def _runs_command(args: ShellArgs, ctx: ToolContext) -> Need:
     if "\0" in args.command:
         raise ToolError("A command cannot hold a NUL character.")
@@ -64,17 +57,18 @@ def _runs_command(args: ShellArgs, ctx: ToolContext) -> Need:
 async def shell(args: ShellArgs, ctx: ToolContext) -> Action:
     """Run a bash command in the workspace and return its output and exit status. Each call is a new shell, with no
     stdin and no terminal. Whatever it leaves running is ended when it returns."""
+    argv = await ctx.commands.in_bash(args.command)
     preview = CommandDisplay(command=args.command, sandboxed=ctx.commands.sandboxed)
 
     async def in_foreground() -> ToolResult:
-        ending, remarks = await _execute(args, ctx, ctx.emit)
+        ending, remarks = await _execute(argv, args, ctx, ctx.emit)
         display = msgspec.structs.replace(preview, exit_code=ending.exit_code, timed_out=ending.exit_code is None)
         status = [f"[Exit status {ending.exit_code}]"] if ending.exit_code else []
         text = "\n".join(_notes(args, ending, remarks) + status)
         return ToolResult(text, display, failed=ending.exit_code != 0 or remarks.half_done)
 
     async def in_background() -> ToolResult:
-        number = ctx.jobs.start(args.command, partial(_job, args, ctx))
+        number = ctx.jobs.start(args.command, partial(_job, argv, args, ctx))
         state = await ctx.jobs.check(number, JOB_START_SECONDS)
         display = msgspec.structs.replace(preview, exit_code=state.exit_code)
         return replace(job_result(number, state), display=display, failed=bool(state.exit_code))
@@ -82,13 +76,13 @@ async def shell(args: ShellArgs, ctx: ToolContext) -> Action:
     return Action(in_background if args.background else in_foreground, preview)
 
 
-async def _job(args: ShellArgs, ctx: ToolContext, emit: Emit) -> int | None:
-    ending, remarks = await _execute(args, ctx, emit)
+async def _job(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -> int | None:
+    ending, remarks = await _execute(argv, args, ctx, emit)
     emit("".join(f"\n{note}" for note in _notes(args, ending, remarks)))
     return ending.exit_code
 
 
-async def _execute(args: ShellArgs, ctx: ToolContext, emit: Emit) -> tuple[Ending, Remarks]:
+async def _execute(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -> tuple[Ending, Remarks]:
     decoder, tail = TerminalText(), ""
 
     async def relay(child: Child) -> None:
@@ -100,7 +94,7 @@ async def _execute(args: ShellArgs, ctx: ToolContext, emit: Emit) -> tuple[Endin
             if not data:
                 return
 
-    async with ctx.commands.start([_bash(), "-c", args.command]) as child:
+    async with ctx.commands.start(argv) as child:
         try:
             with anyio.move_on_after(args.seconds):
                 await relay(child)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from yuuki_runtime.policy.shell.grammar import Tokens, tokenize
-from yuuki_runtime.policy.shell.words import Part, Word, read_word
+from yuuki_runtime.policy.shell.words import Part, Reading, Word, read_word
 
 _SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")", "\n", ";;", ";&", ";;&"}
 _REDIRECTIONS = {"<", ">", ">>", ">|", "&>", "&>>", "<&", ">&", "<>", "<<", "<<-", "<<<", ">&-", "<&-"}
@@ -43,10 +43,21 @@ class Simple:
         return not self.assignments and self.words[:1] == [(Part("text", keyword, False),)]
 
 
+class Span(NamedTuple):
+    """A part of the text that bash 3.2 reads otherwise. `after &>>` is the empty place that follows the file's name."""
+
+    kind: Literal["substitution", "|&", "&>>", "after &>>"]
+    start: int
+    end: int
+
+
 @dataclass
 class Script:
     commands: list[Simple] = field(default_factory=list)
     certain: bool = True
+    # The grammar found no error and each here-document has its end, so the spans can be relied on.
+    whole: bool = False
+    spans: list[Span] = field(default_factory=list)
 
 
 def parse(text: str, *, substituted: bool = False) -> Script:
@@ -77,7 +88,7 @@ def _roughly(text: str) -> Iterator[Simple]:
 class _Builder:
     def __init__(self, text: str, tokens: Tokens) -> None:
         self._text, self._tokens = text, tokens
-        self._script = Script(certain=tokens.valid and "\0" not in text)
+        self._script = Script(certain=tokens.valid and "\0" not in text, whole=tokens.valid)
         self._command = Simple(";")
         self._loops: list[Loop] = []
         self._word: tuple[int, int] | None = None
@@ -101,12 +112,15 @@ class _Builder:
                 self._end_word()
             elif piece in _SEPARATORS:
                 self._separate(piece, end)
+                self._script.spans += [Span("|&", start, end)] if piece == "|&" else []
             elif piece in _REDIRECTIONS:
                 self._redirect(piece)
+                self._script.spans += [Span("&>>", start, end)] if piece == "&>>" else []
             else:
                 self._word = (self._word[0] if self._word else start, end)
         self._separate(";", len(self._text))
         self._require(not self._heredocs and not self._loops)
+        self._script.whole &= not self._heredocs
         return self._script
 
     def _pieces(self) -> Iterator[tuple[Literal["comment", "joint", "blank", "other"], int, int]]:
@@ -144,8 +158,10 @@ class _Builder:
         reading = read_word(self._text, *self._word, self._tokens.closings)
         self._require(reading.certain and not raw.startswith("#"))
         word, operator = tuple(reading.parts), self._operator
+        self._note_substitutions(command, reading)
+        if operator == "&>>":
+            self._script.spans.append(Span("after &>>", self._word[1], self._word[1]))
         self._word, self._operator = None, ""
-        command.substitutions += reading.scripts
         first = not (command.words or command.assignments or command.redirections)
         if operator in ("<<", "<<-"):
             self._heredocs.append((command, operator, raw))
@@ -160,6 +176,10 @@ class _Builder:
             self._keyword(raw)
         else:
             command.words.append(word)
+
+    def _note_substitutions(self, command: Simple, reading: Reading) -> None:
+        command.substitutions += reading.scripts
+        self._script.spans += (Span("substitution", *body) for body in reading.bodies)
 
     def _keyword(self, keyword: str) -> None:
         self._end_command(keyword)
@@ -206,11 +226,12 @@ class _Builder:
         indent = r"\t*" if operator == "<<-" else ""
         last = re.compile(rf"(?m)^{indent}{re.escape(delimiter)}$").search(self._text, start)
         self._require(bool(last and re.fullmatch(r"""(['"]?)\w+\1""", raw, re.ASCII)))
+        self._script.whole &= bool(last)
         end, resume = last.span() if last else (len(self._text),) * 2
         command.inputs.append(self._text[start:end])
         if raw == delimiter:
             reading = read_word(self._text, start, end, self._tokens.closings, heredoc=True)
             self._require(reading.certain and "\\\n" not in command.inputs[-1])
-            command.substitutions += reading.scripts
+            self._note_substitutions(command, reading)
             command.redirections.append(("<<<", tuple(reading.parts)))
         return resume

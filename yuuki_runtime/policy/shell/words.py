@@ -37,6 +37,8 @@ class Reading:
     parts: list[Part] = field(default_factory=list)
     # The commands that its substitutions run.
     scripts: list[str] = field(default_factory=list)
+    # Where those stand in the text, for each that is in brackets and whose end is known.
+    bodies: list[tuple[int, int]] = field(default_factory=list)
     # False if it holds an expansion that is not understood, or bash would not read it as one word.
     certain: bool = True
 
@@ -70,7 +72,10 @@ def read_word(text: str, start: int, end: int, closings: Mapping[int, int], *, h
             case _:
                 closing = closings.get(at - 1, end + 1)
                 # `$((` is arithmetic, which evaluates what a variable holds.
-                reading.certain &= closing <= end and text[at : at + 1] != "("
+                if closing <= end and text[at : at + 1] != "(":
+                    reading.bodies.append((at, closing - 1))
+                else:
+                    reading.certain = False
                 reading.scripts.append(text[at : closing - 1] if closing <= end else text[at:end])
                 reading.parts.append(Part("output", "", quoted))
                 at = min(closing, end)
