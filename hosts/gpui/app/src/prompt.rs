@@ -5,7 +5,7 @@ use crate::shell::Shell;
 use gpui::{App, Div, FontWeight, SharedString, div, prelude::*, px, rgb};
 use yuuki_core::desk::Desk;
 use yuuki_core::record::{Fields, Record};
-use yuuki_core::wording::{self, Tone, printable, reveal};
+use yuuki_core::wording::{self, Tone, reveal};
 
 const SCOPES: [(&str, &str); 3] =
     [("once", "Allow once"), ("session", "Allow for session"), ("project", "Allow for project")];
@@ -44,10 +44,10 @@ impl Shell {
     fn question(&self, card: Div, question: &Record) -> Div {
         let choices = question.items("choices").iter().filter_map(|choice| choice.as_str()).enumerate();
         let choices = choices.map(|(index, choice)| {
-            let (label, choice) = (printable(choice), choice.to_owned());
+            let (label, choice) = (reveal(choice), choice.to_owned());
             button(("choice", index), label).on_click(act(&self.desk, move |desk| desk.answer(Some(&choice))))
         });
-        let asked = div().font_weight(FontWeight::SEMIBOLD).child(printable(question.text("text")));
+        let asked = div().font_weight(FontWeight::SEMIBOLD).child(reveal(question.text("text")));
         card.child(
             div().id("question").max_h(px(260.)).overflow_y_scroll().child(stack().child(asked).children(choices)),
         )

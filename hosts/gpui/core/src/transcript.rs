@@ -17,13 +17,15 @@ pub struct Splice {
 
 /// A message's `seq` and length: one of them changes whenever its text does.
 type Revision = (u64, usize);
+/// Rows sort by this. The second number orders those that follow one call.
+type Place = (u64, u64);
 type Blocks = Rc<[Block]>;
 
 #[derive(Default)]
 pub struct Transcript {
     tools_only: bool,
-    rows: Vec<(u64, String)>,
-    run_places: HashMap<String, u64>,
+    rows: Vec<(Place, String)>,
+    run_places: HashMap<String, Place>,
     splices: Vec<Splice>,
     active_run: Option<String>,
     prompts: BTreeMap<u64, String>,
@@ -89,7 +91,7 @@ impl Transcript {
         self.set_row(place, self.shows(record).then_some(id));
     }
 
-    fn set_row(&mut self, place: u64, id: Option<&str>) {
+    fn set_row(&mut self, place: Place, id: Option<&str>) {
         match (self.rows.binary_search_by_key(&place, |(place, _)| *place), id) {
             (Ok(index), None) => {
                 self.rows.remove(index);
@@ -121,10 +123,14 @@ impl Transcript {
 }
 
 /// A run is born before its messages, but how it ended belongs after them, and a queued one after everything.
-fn place(record: &Record) -> u64 {
+/// An approval follows its call, whose id ends in its `pos`.
+fn place(record: &Record) -> Place {
+    let pos = record.number("pos");
+    let call = record.text("toolId").rsplit_once('-').and_then(|(_, number)| number.parse().ok());
     match (record.text("type"), record.text("status")) {
-        ("run", "queued") => u64::MAX / 2 + record.number("pos"),
-        ("run", _) => record.number("seq"),
-        _ => record.number("pos"),
+        ("run", "queued") => (u64::MAX, pos),
+        ("run", _) => (record.number("seq"), 0),
+        ("approval", _) => (call.unwrap_or(pos), pos),
+        _ => (pos, 0),
     }
 }

@@ -1,8 +1,9 @@
 //! Records as plain text.
 
 use crate::record::{Fields, Record};
+use regex::{Captures, Regex};
 use serde_json::Value;
-use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -23,24 +24,40 @@ pub struct Call {
     pub tails: bool,
 }
 
+/// What is ordinary writing comes first, and is left alone. The rules follow `yuuki_runtime/system/text.py`.
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x)
+        [\#*0-9]\x{FE0F}\x{20E3}
+        | \x{1F3F4}\x{E0067}\x{E0062}
+            (?:\x{E0065}\x{E006E}\x{E0067}|\x{E0073}\x{E0063}\x{E0074}|\x{E0077}\x{E006C}\x{E0073})\x{E007F}
+        | \p{ExtPict}(?:[\x{FE0F}\p{EMod}]?\x{200D}\p{ExtPict})*[\x{FE0E}\x{FE0F}]?
+        | [\pL\pM\pN--\p{DI}](?:[\x{200C}\x{200D}][\x{600}-\x{DFF}&&[\pL\pM]])+
+        | \x{3000}+[\pL\pP\pN--\p{ASCII}--\p{DI}]
+        | (?<hidden>[\pC\pZ\p{DI}\x{2800}--[\x20\n\t]])";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
 /// Spells out the characters that would not be seen.
 pub fn reveal(text: &str) -> String {
-    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, SpaceSeparator};
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let blank = matches!(character as u32, 0x34F | 0x115F | 0x1160 | 0x2800 | 0x3164 | 0xFFA0)
-            || matches!(character as u32, 0xFE00..=0xFE0F | 0xE0100..=0xE01EF);
-        let kind = character.general_category();
-        match character {
-            ' ' | '\n' => shown.push(character),
-            '\t' => shown.push_str("⇥   "),
-            _ if blank || matches!(kind, Control | Format | LineSeparator | ParagraphSeparator | SpaceSeparator) => {
-                shown.push_str(&format!("‹U+{:04X}›", character as u32));
-            }
-            _ => shown.push(character),
-        }
-    }
-    shown
+    let spell = |found: &Captures| match found.name("hidden").and_then(|it| it.as_str().chars().next()) {
+        Some(character) => format!("‹U+{:04X}›", character as u32),
+        None => found[0].to_owned(),
+    };
+    HIDDEN.replace_all(text, spell).replace('\t', "⇥   ")
+}
+
+/// Drops the CRs of each hunk whose lines all end in CRLF. Where the endings differ, they are part of the change.
+fn without_crlf(diff: &str) -> String {
+    let lines: Vec<_> = diff.split_inclusive('\n').collect();
+    let cleaned = |hunk: &[&str]| {
+        let ends_in_lf = |(index, line): (usize, &&str)| {
+            let is_header = line.starts_with("--- ") || line.starts_with("+++ ");
+            let is_unended = hunk.get(index + 1).is_some_and(|next| next.starts_with('\\'));
+            line.starts_with(['+', '-', ' ']) && !(line.ends_with("\r\n") || is_header || is_unended)
+        };
+        if hunk.iter().enumerate().any(ends_in_lf) { hunk.concat() } else { hunk.concat().replace("\r\n", "\n") }
+    };
+    lines.chunk_by(|_, next| !next.starts_with("@@ ")).map(cleaned).collect()
 }
 
 /// The text shaper takes some control characters for line breaks, obeys bidi overrides and has no tab stops.
@@ -154,7 +171,7 @@ pub fn asked(approval: &Record) -> Vec<Line> {
     for field in ["command", "path", "url", "text"] {
         lines.extend(plain(&reveal(approval.text(field))));
     }
-    lines.extend(diff(&reveal(approval.text("diff"))));
+    lines.extend(diff(&reveal(&without_crlf(approval.text("diff")))));
     lines
 }
 

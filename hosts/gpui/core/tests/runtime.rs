@@ -130,3 +130,15 @@ fn a_wrong_command_says_why_and_keeps_the_prompt() {
         assert!(matches!(host.desk.client.status(), Status::Down(said) if said.contains(cause)));
     }
 }
+
+#[test]
+fn a_denial_stands_under_its_own_call() {
+    let scratch = Scratch::new();
+    let mut host = scratch.host();
+    host.submit("Two", false);
+    host.until(|desk| desk.prompt_is_armed());
+    host.desk.reply.replace(None, "不要");
+    host.desk.send_reply();
+    host.sees("approval", "note", "不要");
+    assert_eq!(host.row_types(), ["message", "tool", "approval", "tool"]);
+}

@@ -61,8 +61,8 @@ private struct QuestionView: View {
     @State private var text = ""
 
     var body: some View {
-        Text(question.text ?? "").bold()
-        ForEach(question.choices ?? [], id: \.self) { choice in Button(choice) { answer(choice) } }
+        Text((question.text ?? "").revealed).bold()
+        ForEach(question.choices ?? [], id: \.self) { choice in Button(choice.revealed) { answer(choice) } }
         HStack {
             TextField("Your answer", text: $text)
             Button("Answer") { answer(text) }.disabled(text.isEmpty)

@@ -7,9 +7,13 @@ public final class LiveRecord: Identifiable {
     public internal(set) var record: Record
     let pos: Int
     let type: String
+    /// The `pos` that it is drawn at. An approval or a question follows its call, whose id ends in its `pos`.
+    let place: Int
 
     init(_ record: Record) {
         (id, pos, type) = (record.id, record.pos, record.type)
+        let call = ["approval", "question"].contains(record.type) ? record.toolId : nil
+        place = call?.split(separator: "-").last.flatMap { Int(String($0)) } ?? record.pos
         self.record = record
     }
 }
@@ -21,7 +25,7 @@ public final class Conversation: Identifiable {
     public var draft = ""
     public let scroll = ScrollPlace()
     public private(set) var session: Record?
-    /// In `pos` order, without the removed ones.
+    /// In the order that they are drawn, without the removed ones.
     public private(set) var entries: [LiveRecord] = []
     public private(set) var activeRun: Record?
     /// The approvals and questions that wait for the user.
@@ -55,7 +59,8 @@ public final class Conversation: Identifiable {
         let isDrawn = record.removed == nil
         if isDrawn != (old != nil && old?.removed == nil) {
             if isDrawn {
-                entries.insert(entry, at: entries.lastIndex { $0.pos < entry.pos }.map { $0 + 1 } ?? 0)
+                let before = entries.lastIndex { ($0.place, $0.pos) < (entry.place, entry.pos) }
+                entries.insert(entry, at: before.map { $0 + 1 } ?? 0)
             } else {
                 entries.removeAll { $0 === entry }
             }

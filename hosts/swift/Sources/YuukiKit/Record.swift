@@ -3,7 +3,7 @@ public struct Record: Codable, Equatable, Identifiable, Sendable {
     public let type, id, sessionId: String
     public let seq, pos: Int
     public var times: [String: Double]?
-    public var removed, status, runId, kind, reason: String?
+    public var removed, status, runId, toolId, kind, reason: String?
     public var role, text, reasoning, refusal: String?
     public var title, workspace, model, mode, activity, parentToolId: String?
     public var name, output: String?

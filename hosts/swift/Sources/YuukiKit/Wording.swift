@@ -4,10 +4,14 @@ extension String {
     /// With controls, bidi marks and zero-width characters spelled out, so that what is read is what is approved.
     public var revealed: String {
         unicodeScalars.map { scalar in
-            let hiding: [Unicode.GeneralCategory] = [.control, .format, .lineSeparator, .paragraphSeparator]
+            let hiding: [Unicode.GeneralCategory] = [
+                .control, .format, .lineSeparator, .paragraphSeparator, .spaceSeparator, .privateUse, .unassigned,
+            ]
             let isHidden =
                 hiding.contains(scalar.properties.generalCategory) || scalar.properties.isDefaultIgnorableCodePoint
-            return isHidden && scalar != "\n" && scalar != "\t" ? String(format: "⟨U+%04X⟩", scalar.value) : "\(scalar)"
+                || scalar.value == 0x2800
+            let isPlain = scalar == "\n" || scalar == "\t" || scalar == " "
+            return isHidden && !isPlain ? String(format: "⟨U+%04X⟩", scalar.value) : "\(scalar)"
         }.joined()
     }
 

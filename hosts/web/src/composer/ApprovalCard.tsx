@@ -7,7 +7,8 @@ import { Problem } from "../parts/Problem";
 import { client, isAdmin } from "../state/connection";
 import { editDraft, useDraft } from "../state/drafts";
 import { Diff } from "../text/Diff";
-import { Exact, hasHidden } from "../text/Exact";
+import { Exact } from "../text/Exact";
+import { hasHidden, withoutCrlf } from "../text/hidden";
 import { CutNote } from "../transcript/Artifacts";
 import { marks } from "../transcript/marks";
 import { useAnswering } from "./answering";
@@ -48,7 +49,7 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
       )}
       {overflows && <p className="faint warn">{t.scrollForTheRest}</p>}
       <CutNote cut={approval.cut} />
-      {[...subjects, diff ?? ""].some(hasHidden) && <p className="faint warn">{t.hiddenCharacters}</p>}
+      {[...subjects, withoutCrlf(diff ?? "")].some(hasHidden) && <p className="faint warn">{t.hiddenCharacters}</p>}
       {risk && (
         <p className="reason">
           <Exact text={`${t.risk(risk.level)} · ${risk.reason}`} />

@@ -5,6 +5,7 @@ import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
 import { editDraft, useDraft } from "../state/drafts";
+import { Exact } from "../text/Exact";
 import { marks } from "../transcript/marks";
 import { useAnswering } from "./answering";
 
@@ -25,12 +26,14 @@ export function QuestionCard({ question }: { question: Question }) {
           {t.skip}
         </button>
       </header>
-      <p className="plain">{question.text}</p>
+      <p className="plain">
+        <Exact text={question.text} />
+      </p>
       {question.choices.length > 0 && (
         <div className="cluster wrap">
           {question.choices.map((choice, index) => (
             <button key={index} type="button" className="button" disabled={disabled} onClick={() => respond(choice)}>
-              {choice}
+              <Exact text={choice} />
             </button>
           ))}
         </div>

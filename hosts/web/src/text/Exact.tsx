@@ -1,11 +1,8 @@
-// Controls, bidi marks, zero-width and other invisible characters, and spaces that only look like one.
-const HIDDEN = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
-
-export const hasHidden = (text: string) => HIDDEN.test(text);
+import { splitAtHidden } from "./hidden";
 
 /** Text that must read as what it is: each hidden character is spelled out. */
 export function Exact({ text }: { text: string }) {
-  return text.split(HIDDEN).map((part, index) =>
+  return splitAtHidden(text).map((part, index) =>
     index % 2 === 0 ? (
       part
     ) : (

@@ -2,11 +2,13 @@ import type { View } from "@yuuki/client";
 
 /**
  * The ids to draw. Records keep their `pos` order, but a run's row tells how it ended, so it follows the run's
- * last record. The row is there even if the run's own record is on a page that has not been loaded.
+ * last record. The row is there even if the run's own record is on a page that has not been loaded. An approval or a
+ * question follows its call, which may be the first of several that the model made at once.
  */
 export function rowsOf(view: View, ids: readonly string[], fromPos: number, toolsOnly: boolean): string[] {
   const rows: string[] = [];
   const ended = new Set<string>();
+  const asked = new Map<string, string[]>();
   for (let index = ids.length - 1; index >= 0; index--) {
     const record = view.get(ids[index] as string);
     if (!record || record.type === "session") continue;
@@ -20,7 +22,13 @@ export function rowsOf(view: View, ids: readonly string[], fromPos: number, tool
       ended.add(runId);
       rows.push(runId);
     }
-    if (record.type !== "run") rows.push(record.id);
+    if ((record.type === "approval" || record.type === "question") && record.toolId) {
+      asked.set(record.toolId, [...(asked.get(record.toolId) ?? []), record.id]);
+    } else if (record.type !== "run") {
+      rows.push(...(asked.get(record.id) ?? []), record.id);
+      asked.delete(record.id);
+    }
   }
-  return rows.reverse();
+  // Their calls are on a page that has not been loaded.
+  return rows.concat(...asked.values()).reverse();
 }

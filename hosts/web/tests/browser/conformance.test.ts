@@ -16,10 +16,12 @@ const DRAWN = ["run", "message", "tool", "steer", "approval", "question", "plan"
 const inDock = (record: any) => record.type !== "tool" && ["queued", "pending"].includes(record.status);
 const summary = ({ id, type, status }: any) => ({ id, type, status });
 
-/** `pos` order, except that a run comes after its own records, and what waits comes last. */
+/** `pos` order, except that a run comes after its own records, an answer after its call, and what waits comes last. */
 function expectedOrder(records: any[]) {
   const place = (record: any) =>
-    Math.max(record.pos, ...records.filter((x) => x.runId === record.id).map((x) => x.pos + 0.5));
+    record.toolId && record.type !== "job" && !inDock(record)
+      ? records.find((x) => x.id === record.toolId).pos + 0.25
+      : Math.max(record.pos, ...records.filter((x) => x.runId === record.id).map((x) => x.pos + 0.5));
   const drawn = records.filter(({ type, status }) => DRAWN.includes(type) && status !== "delivered");
   return drawn.toSorted((a, b) => Number(inDock(a)) - Number(inDock(b)) || place(a) - place(b));
 }

@@ -1,3 +1,4 @@
+import { steps } from "@yuuki/client/testing";
 import { expect, test } from "vitest";
 import { inBrowser, inShell, textOf } from "../support/fixtures";
 
@@ -37,6 +38,33 @@ test("an approval spells out hidden characters", async () => {
   await page.getByTestId("deny").click();
   await textOf(approval).toContain("+xU+00A0y");
   expect(await approval.innerText()).toContain("aU+2066.txt");
+});
+
+test("an emoji, ordinary writing and a CRLF file raise no warning, but their look-alikes do", async () => {
+  const { page, model, send } = await inShell();
+  const ordinary = "❤\ufe0f 👩🏽\u200d💻 1\ufe0f\u20e3 \u3000\u3000你好 می\u200cخواهم क्\u200dष";
+  model.calls("write_file", { path: "dos.txt", content: `${ordinary}\r\nend\r\n` });
+  model.calls("shell", { command: "touch a\u3164b\ufe0fc\u{e0100} ❤\ufe0f\ufe0f 好\u3000#\r\nls" });
+  await send("Go");
+  const approval = page.getByTestId("approval");
+  await textOf(approval).toContain("+end");
+  expect(await approval.textContent()).toContain(ordinary);
+  expect(await approval.locator("mark, .warn").count()).toBe(0);
+  await page.getByTestId("deny").click();
+  await textOf(approval).toContain("touch aU+3164bU+FE0FcU+E0100 ❤\ufe0fU+FE0F 好U+3000#U+000D");
+});
+
+test("a decision stands under its own call", async () => {
+  const { page, model, send, record, transcript } = await inShell();
+  model.responds(...["first", "second"].map((path) => steps.call("write_file", { path, content: "" }))).says("Done.");
+  await send("Go");
+  await page.getByTestId("allow-once").click();
+  await textOf(page.getByTestId("approval")).toContain("second");
+  await page.getByTestId("deny").click();
+  await record("run", "completed").waitFor();
+  const rows = transcript.locator("[data-type=tool], [data-type=approval]");
+  const drawn = await rows.evaluateAll((all: HTMLElement[]) => all.map(({ dataset: x }) => `${x.type} ${x.status}`));
+  expect(drawn).toEqual(["tool succeeded", "approval allowed", "tool denied", "approval denied"]);
 });
 
 test.each([500, 1500, 20_000])("Markdown that is nested %i deep is still shown", async (depth) => {

@@ -7,6 +7,7 @@ from tests.support.model import MockModel
 
 model = MockModel()
 model.on("存一条笔记").calls("write_file", path="笔记.md", content="你好\u202e").says("写好", "了 👋")
+model.on("Two").responds(*(steps.call("write_file", path=name, content="") for name in "ab")).says("Done")
 model.on("Hold").holds(steps.text("Half"))
 model.on("Hello").says("Hi")
 model.on("Ask").calls("ask_user", question="Which?", choices=["A", "B"]).says("Noted")
