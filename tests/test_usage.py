@@ -85,9 +85,7 @@ def test_deepseek_is_priced_by_the_library_and_its_own_calendar(spawn_host, home
     home.provider("deepseek", base_url=model.url)
     moment = datetime.fromisoformat(f"{beijing_time}+08:00")
     code = f"import time; time.time = lambda: {moment.timestamp()}; from yuuki_runtime.cli.main import main; main()"
-    host = spawn_host(
-        command=[sys.executable, "-c", code, "serve"]
-    )
+    host = spawn_host(command=[sys.executable, "-c", code, "serve"])
     costs = {}
     for name in "deepseek-flash", "unheard-of":
         host.new_session(model=f"deepseek/{name}")

@@ -53,7 +53,8 @@ def test_a_recording_replays_elsewhere_with_nothing_of_the_users(cli, file, home
 
 
 def test_every_act_of_a_host_lands_where_it_did(cli, file, model, spawn_host, workspace):
-    host = spawn_host(args=["--record", file], env={"SOME_TOKEN": KEY})
+    # Only a recording hides a variable of this name, so its halves are shown as they come.
+    host = spawn_host(args=["--record", file], env={"SOME_KEY_ID": KEY})
     gate = model.on("Write").holds(steps.text(KEY[:4]), then=[steps.text(KEY[4:])])
     model.on("Twice").responds(*(steps.call("write_file", path=name, content="hi") for name in "ab")).says("Done.")
     model.on("Queued").fails(503, headers={"Retry-After": "100"})

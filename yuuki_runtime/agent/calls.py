@@ -14,6 +14,7 @@ from yuuki_runtime.agent.permission import refusal
 from yuuki_runtime.agent.response import PendingCall
 from yuuki_runtime.agent.session_needs import carry_out
 from yuuki_runtime.agent.toolbox import Prepared
+from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import CallResult
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
@@ -137,8 +138,9 @@ class _Attempt:
         if self._record.input is None:
             quoted = self._call.arguments[:QUOTED_CHARACTERS]
             raise ToolError(f"The arguments are not a valid JSON object. Send the call again. They began: {quoted}")
-        # The record's copy may have been cut to fit a line.
-        return codec.decode_object(self._call.arguments) if self._record.cut else self._record.input
+        # The record's copy may have been redacted, or cut to fit a line.
+        altered = self._record.cut or PLACEHOLDER.encode() in codec.encode(self._record.input)
+        return codec.decode_object(self._call.arguments) if altered else self._record.input
 
     def _emit(self, text: str) -> None:
         if text:

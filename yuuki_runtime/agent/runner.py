@@ -15,6 +15,7 @@ from yuuki_runtime.agent.jobs import SessionJobs
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.loop import converse
 from yuuki_runtime.agent.steering import add_prompt
+from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol.commands import SessionBudget
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
@@ -115,7 +116,7 @@ class Runner:
         self.budget, self.approvals.wanted = task.budget, task.attended
         message = add_prompt(self._journal, run, task.text, task.turn, task.attached) if task.turn else None
         self._prompt = (message, task) if message else None
-        title = self._journal.session.title or task.text.strip()[:TITLE_CHARACTERS].partition("\n")[0].strip()
+        title = self._journal.session.title or _title_from(task.text)
         update_activity(self._journal, title=title)
 
     def _stop(self, ending: RunStatus, approvals: str) -> None:
@@ -145,3 +146,8 @@ class Runner:
         if failure:
             return "failed", {"error": failure}
         return ("incomplete" if reason else "completed"), {"reason": reason, "output": tally.output}
+
+
+def _title_from(prompt: str) -> str:
+    # Nothing could redact the half of a secret that the cut left.
+    return KNOWN.redact(prompt).strip()[:TITLE_CHARACTERS].partition("\n")[0].strip()

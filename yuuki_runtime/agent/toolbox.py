@@ -5,12 +5,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from yuuki_runtime.agent.commands import Commands
 from yuuki_runtime.agent.gate import Gate
+from yuuki_runtime.config.redaction import PLACEHOLDER
+from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import ToolSpec
 from yuuki_runtime.protocol.needs import CallOut, Need, Verdict
 from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.processes import Launcher
-from yuuki_runtime.tools.base import Action, AnyTool, Commands, Delegate, Emit, Forwarded, Jobs, ToolContext, ToolError
+from yuuki_runtime.tools.base import (
+    HIDDEN_KEY,
+    Action,
+    AnyTool,
+    Delegate,
+    Emit,
+    Forwarded,
+    Jobs,
+    ToolContext,
+    ToolError,
+)
 
 # Wraps an action so that what it changes can be undone.
 Guard = Callable[[Need, Verdict, Action], Action]
@@ -67,10 +80,16 @@ class Toolbox:
         ctx = ToolContext(bench.workspace, bench.launcher, bench.jobs, bench.seen, emit)
         ctx.network, ctx.delegate = bench.network, bench.delegate
         need = tool.need(args, ctx)
+        # Another program's tool may write files too.
+        if isinstance(need, CallOut) and not tool.concurrent and PLACEHOLDER in codec.encode(arguments).decode():
+            raise ToolError(f"The call was not made. {HIDDEN_KEY}")
         verdict = await self._gate.judge(name, need)
         if verdict.decision == "deny":
             return Prepared(need, verdict, None)
-        ctx.may_read, ctx.commands = lambda path: policy.may_read(path, need), bench.commands(verdict)
+        commands = bench.commands(verdict)
+        # A file can hold a secret that only the login shell tells of.
+        await commands.environment()
+        ctx.may_read, ctx.commands = lambda path: policy.may_read(path, need), commands
         action = await tool.prepare(args, ctx)
         # A concurrent tool only reads, and the guard could not tell its call from its neighbours.
         harmless = tool.concurrent and isinstance(need, CallOut)

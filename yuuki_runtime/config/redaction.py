@@ -3,7 +3,9 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol, TypeVar
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol, TypeVar
+from weakref import WeakSet
 
 import msgspec
 
@@ -17,6 +19,10 @@ _DUMMIES = frozenset(("sk-no-key-required", "token-abc123", "your-api-key", "you
 HARMLESS_START = 3
 TELLING_START = 16
 _KEY_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
+# So many of the user's secrets are still hidden after nothing uses them, since a file may hold one.
+REMEMBERED_SECRETS = 256
+# A session would lose its folder if a password happened to be part of that folder's name.
+_PLACES = frozenset(("workspace", "worktree"))
 
 _encode = msgspec.json.Encoder().encode
 
@@ -35,43 +41,118 @@ class Fingerprint(Protocol):
     def opens(self, text: str) -> bool: ...
 
 
+class Secret(NamedTuple):
+    """One that is also an ordinary word is hidden only between the two texts of one of its `contexts`."""
+
+    value: str
+    contexts: tuple[tuple[str, str], ...] = ()
+
+
+class _Spelling(NamedTuple):
+    text: str
+    redacted: str
+    # Where the value begins in `text`, and how much of `text` may be shown before the rest has arrived.
+    lead: int
+    harmless: int
+
+
+class _Search(NamedTuple):
+    """One look for `value` spares those for all its spellings."""
+
+    value: str
+    encoded: bytes
+    spellings: tuple[_Spelling, ...]
+    anywhere: bool
+
+
+def _searches(secret: Secret) -> list[_Search]:
+    """As it is, and as JSON spells it."""
+    found: dict[str, dict[_Spelling, None]] = {}
+    for before, after in secret.contexts or [("", "")]:
+        plain = before, secret.value, after
+        for left, value, right in plain, [_encode(part)[1:-1].decode() for part in plain]:
+            harmless = len(left) + (HARMLESS_START if len(value) >= TELLING_START else 0)
+            spelling = _Spelling(left + value + right, left + PLACEHOLDER + right, len(left), harmless)
+            found.setdefault(value, {})[spelling] = None
+    return [_Search(value, value.encode(), tuple(each), not secret.contexts) for value, each in found.items()]
+
+
+class Holder:
+    """The secrets that one host has brought. They stay known for as long as this exists."""
+
+    def __init__(self) -> None:
+        self.secrets: set[Secret] = set()
+
+
+# A run, a job or a server that a host starts inherits it, and so keeps that host's secrets known after it has left.
+HOLDER: ContextVar[Holder | None] = ContextVar("secrets", default=None)
+
+
 class Secrets:
     def __init__(self) -> None:
-        self._values: set[str] = set()
-        # Those that commands need, and so may keep in their environment.
-        self._shared: set[str] = set()
+        # Yuuki's own, which are kept from commands and never forgotten.
+        self._keys: dict[str, list[_Search]] = {}
+        # The user's, which commands need. The last met come last.
+        self._shared: dict[Secret, list[_Search]] = {}
+        self._of_the_process = Holder()
+        self._holders: WeakSet[Holder] = WeakSet()
         # Stored keys that have not turned up yet, each with a pattern for what could be it.
         self.unread: dict[Fingerprint, re.Pattern[str]] = {}
         self._expected: set[Fingerprint] = set()
         # A worker thread can come upon a stored key.
         self._changing = threading.RLock()
-        # Each also as JSON spells it. The longest come first, in case one contains another.
-        self.spellings: tuple[str, ...] = ()
-        self._encoded: tuple[bytes, ...] = ()
+        # The longest come first, in case one contains another.
+        self._searches: tuple[_Search, ...] = ()
+        self.spellings: tuple[_Spelling, ...] = ()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(tuple(self._values))
+        """The values that are hidden wherever they stand."""
+        return iter((*self._keys, *(secret.value for secret in tuple(self._shared) if not secret.contexts)))
+
+    @property
+    def in_context(self) -> list[Secret]:
+        return [secret for secret in tuple(self._shared) if secret.contexts]
 
     @property
     def longest(self) -> int:
         """How much text `around` needs on each side."""
-        return max([*map(len, self.spellings), *(key.length for key in self.unread)], default=0)
+        return max([*(len(each.text) for each in self.spellings), *(key.length for key in self.unread)], default=0)
 
-    def add(self, secret: str, *, shared: bool = False, shortest: int = SHORTEST_SECRET) -> None:
-        """A `shared` one is redacted like any other, but is not kept from commands."""
-        if not shared:
-            self._shared.discard(secret)
-        if len(secret) < shortest or secret in self._values or not secret.isprintable():
+    def add(self, key: str) -> None:
+        if len(key) < SHORTEST_SECRET or key in self._keys or not key.isprintable():
             return
         with self._changing:
-            if secret not in _DUMMIES:
-                if shared:
-                    self._shared.add(secret)
-                spellings = {*self.spellings, secret, _encode(secret)[1:-1].decode()}
-                self.spellings = tuple(sorted(spellings, key=len, reverse=True))
-                self._encoded = tuple(spelling.encode() for spelling in self.spellings)
-                self._values.add(secret)
-            self.unread = {key: pattern for key, pattern in self.unread.items() if not key.matches(secret)}
+            if key not in _DUMMIES:
+                self._keys[key] = _searches(Secret(key))
+                self._index()
+            self.unread = {stored: pattern for stored, pattern in self.unread.items() if not stored.matches(key)}
+
+    def share(self, secret: Secret) -> None:
+        """It is redacted like a key, but is not kept from commands."""
+        # Replacing a part of the placeholder would never come to an end.
+        if secret.value in _DUMMIES or secret.value in PLACEHOLDER or PLACEHOLDER in secret.value:
+            return
+        if not "".join([secret.value, *map("".join, secret.contexts)]).isprintable():
+            return
+        with self._changing:
+            self._holders.add(holder := HOLDER.get() or self._of_the_process)
+            holder.secrets.add(secret)
+            known = self._shared.pop(secret, None)
+            self._shared[secret] = known or _searches(secret)
+            if not known:
+                self._forget_oldest()
+                self._index()
+
+    def _forget_oldest(self) -> None:
+        if len(self._shared) > REMEMBERED_SECRETS:
+            held = {secret for holder in self._holders for secret in holder.secrets}
+            for secret in [secret for secret in self._shared if secret not in held][:-REMEMBERED_SECRETS]:
+                del self._shared[secret]
+
+    def _index(self) -> None:
+        searches = {search: None for each in (*self._keys.values(), *self._shared.values()) for search in each}
+        self._searches = tuple(sorted(searches, key=lambda search: len(search.value), reverse=True))
+        self.spellings = tuple(spelling for search in self._searches for spelling in search.spellings)
 
     def expect(self, key: Fingerprint) -> None:
         """It becomes known as soon as any text that is checked here holds it."""
@@ -79,7 +160,7 @@ class Secrets:
             return
         with self._changing:
             self._expected.add(key)
-            if not any(map(key.matches, self)):
+            if not any(map(key.matches, self._keys)):
                 pattern = re.compile(f"{re.escape(key.start)}[!-~]{{{key.length - len(key.start)}}}")
                 self.unread = self.unread | {key: pattern}
 
@@ -98,46 +179,51 @@ class Secrets:
         for secret in secrets:
             self.add(secret)
 
-    def found_in(self, data: bytes) -> bool:
+    def found_in(self, data: bytes, *, words: bool = True) -> bool:
+        """Without `words`, a secret that is also an ordinary word does not count."""
         self._recognise(data)
-        return any(secret in data for secret in self._encoded)
+        found = (search for search in self._searches if (words or search.anywhere) and search.encoded in data)
+        return any(spelling.text.encode() in data for search in found for spelling in search.spellings)
 
     def found_in_text(self, text: str) -> bool:
         """For a variable that a child would get, so the shared ones do not count."""
         self._recognise(text)
-        return any(secret in text and secret not in self._shared for secret in self)
+        return any(key in text for key in tuple(self._keys))
 
     def around(self, text: str, cut: int) -> tuple[int, int]:
         """The nearest places before and after `cut` that are not inside a secret, whose halves nothing would redact."""
         self._recognise(text)
         start = end = cut
-        for secret in self.spellings:
+        for secret, *_ in self.spellings:
             if (at := text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)) >= 0:
                 start, end = min(start, at), max(end, at + len(secret))
         return start, end
 
     def redact(self, text: str) -> str:
         self._recognise(text)
-        for secret in self.spellings:
-            text = text.replace(secret, PLACEHOLDER)
+        for search in self._searches:
+            for spelling in search.spellings if search.value in text else ():
+                text = text.replace(spelling.text, spelling.redacted)
         return text
 
     def redact_bytes(self, data: bytes) -> bytes:
         self._recognise(data)
-        for secret in self._encoded:
-            data = data.replace(secret, PLACEHOLDER.encode())
+        for search in self._searches:
+            for spelling in search.spellings if search.encoded in data else ():
+                data = data.replace(spelling.text.encode(), spelling.redacted.encode())
         return data
 
     def redact_value(self, value: T) -> T:
         """For anything that JSON can carry. Without a secret in it, it is returned as it is."""
-        clean: T = self._rebuilt(value) if (self._encoded or self.unread) and self.found_in(_encode(value)) else value
+        clean: T = self._rebuilt(value) if (self._searches or self.unread) and self.found_in(_encode(value)) else value
         return clean
 
     def _rebuilt(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.redact(value)
         if isinstance(value, msgspec.Struct):
-            return msgspec.structs.replace(value, **self._rebuilt(msgspec.structs.asdict(value)))
+            fields = {name: item for name, item in msgspec.structs.asdict(value).items() if name not in _PLACES}
+            return msgspec.structs.replace(value, **{name: self._rebuilt(item) for name, item in fields.items()})
         if isinstance(value, dict):
             return {self._rebuilt(name): self._rebuilt(item) for name, item in value.items()}
         return type(value)(map(self._rebuilt, value)) if isinstance(value, list | tuple) else value
@@ -158,42 +244,55 @@ class StreamRedactor:
     def feed(self, piece: str) -> str:
         if not (KNOWN.spellings or KNOWN.unread or self._start):
             return piece
-        text = KNOWN.redact(self._start + piece)
-        begin = self._passed
-        while begin and not text.startswith(self._start[:begin]):
-            begin -= 1
-        start = _start_of_secret(text)
-        end = len(text) if len(text) - start <= HARMLESS_START else max(begin, start)
+        text = self._start + piece
+        start, end = _start_of_secret(text)
+        # The end of a whole secret can look like the start of another.
+        if (whole := KNOWN.around(text, start)[0]) < start:
+            start = end = whole
+        end = max(end, self._passed)
+        shown = self._not_yet_passed(KNOWN.redact(text[:start]) + text[start:end])
         self._start, self._passed = text[start:], end - start
-        return text[begin:end]
+        return shown
 
     def flush(self) -> str:
         """No more is coming. Most of a secret, cut off by a cancel, is treated as the whole."""
-        held, passed, self._start, self._passed = self._start, self._passed, "", 0
+        held = KNOWN.redact(self._start)
         # What only may begin an unread key can have the start of a real one inside it.
         for at in range(len(held) - TELLING_START + 1):
             end = held[at:]
-            if any(secret.startswith(end) for secret in KNOWN.spellings) or any(key.opens(end) for key in KNOWN.unread):
-                return held[passed:at] + PLACEHOLDER
-        return held[passed:]
+            telling = (each.text for each in KNOWN.spellings if len(end) - each.lead >= TELLING_START)
+            if any(text.startswith(end) for text in telling) or any(key.opens(end) for key in KNOWN.unread):
+                held = held[:at] + PLACEHOLDER
+                break
+        shown = self._not_yet_passed(held)
+        self._start, self._passed = "", 0
+        return shown
+
+    def _not_yet_passed(self, text: str) -> str:
+        begin = self._passed
+        while begin and not text.startswith(self._start[:begin]):
+            begin -= 1
+        return text[begin:]
 
 
-def _start_of_secret(text: str) -> int:
-    """Where the longest end of `text` begins that is the start of a secret; its length if there is none."""
-    earliest = len(text)
-    for secret in KNOWN.spellings:
-        at = text.find(secret[0], max(0, len(text) - len(secret)), earliest)
+def _start_of_secret(text: str) -> tuple[int, int]:
+    """Where the longest end of `text` begins that may be a secret's start, and how far `text` can be shown."""
+    earliest = shown = len(text)
+    for secret, _, _, harmless in KNOWN.spellings:
+        at = text.find(secret[0], max(0, len(text) - len(secret) + 1))
         while at >= 0 and not secret.startswith(text[at:]):
-            at = text.find(secret[0], at + 1, earliest)
+            at = text.find(secret[0], at + 1)
         if at >= 0:
-            earliest = at
+            earliest = min(earliest, at)
+            shown = min(shown, at) if len(text) - at > harmless else shown
     for key in KNOWN.unread:
         # Only its start is known, and that it is one word of ASCII.
         tail = text[-key.length + 1 :]
         word = len(text) - len(tail) + len(tail.rstrip(_KEY_CHARACTERS))
-        starts = (at for at in range(word, earliest) if key.start.startswith(text[at : at + len(key.start)]))
-        earliest = next(starts, earliest)
-    return earliest
+        starts = (at for at in range(word, len(text)) if key.start.startswith(text[at : at + len(key.start)]))
+        earliest = min(earliest, at := next(starts, len(text)))
+        shown = min(shown, at) if len(text) - at > HARMLESS_START else shown
+    return earliest, shown
 
 
 def redact_unfinished(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from yuuki_runtime.config.redaction import KNOWN
+from yuuki_runtime.config.redaction import HOLDER, KNOWN, Holder
 from yuuki_runtime.engine.dispatch import is_detached
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.outbox import Outbox
@@ -55,6 +55,7 @@ class Connection:
         self.admin = True
         # The environment of a host of the daemon, if it passed one on.
         self.variables: environ.Variables | None = None
+        self._secrets = Holder()
         # False once no further command can come.
         self.listening = True
         self.last_session: str | None = None
@@ -233,6 +234,7 @@ class Connection:
 
     async def _answer(self, command: Command) -> Reply | Error:
         environ.HOSTS.set(self.variables)
+        HOLDER.set(self._secrets)
         try:
             if self.leaving:
                 raise YuukiError("shutting_down", "This connection is closing.")

@@ -41,7 +41,7 @@ def scrubber_for(home: Home, ledger: Ledger, tape: Sequence[e.Entry], earlier: H
     settings = Settings()
     with suppress(YuukiError):
         settings = settings_of_user(home).settings
-    return Scrubber(places, ledger.names, {*KNOWN, *secrets_in_environment(key_names(settings))})
+    return Scrubber(places, ledger.names, {*KNOWN, *secrets_in_environment(key_names(settings))}, KNOWN.in_context)
 
 
 def edited(tape: Sequence[e.Entry], earlier: Histories, ledger: Ledger, scrubber: Scrubber) -> list[e.Entry]:

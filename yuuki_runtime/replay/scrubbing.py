@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 
-from yuuki_runtime.config.redaction import HARMLESS_START, PLACEHOLDER
+from yuuki_runtime.config.redaction import HARMLESS_START, PLACEHOLDER, Secret
 from yuuki_runtime.protocol.codec import well_formed
 
 SECRET = "<secret>"
@@ -56,18 +56,32 @@ def _any_of(texts: Collection[str]) -> str:
 class Scrubber:
     """`places` maps folders to their placeholders, and `names` maps ids to their names."""
 
-    def __init__(self, places: Mapping[str, str], names: Mapping[str, str], secrets: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        places: Mapping[str, str],
+        names: Mapping[str, str],
+        secrets: Collection[str] = (),
+        in_context: Collection[Secret] = (),
+    ) -> None:
         self._names = names
         self._workspaces = places
         self._places = {form: label for path, label in places.items() if path != "/" for form in _spellings(path)}
         self._secrets = [form for secret in secrets if len(secret) >= _SHORTEST_SECRET for form in _spellings(secret)]
         # The tape has what a tool or a model said, and the records have it redacted. A replay needs the two alike.
         starts = {"", *(secret[: size + 1] for secret in self._secrets for size in range(HARMLESS_START))}
+        words = "".join(
+            f"|(?<={re.escape(left)}){re.escape(value)}(?={re.escape(after)})"
+            for secret in in_context
+            for before, after in secret.contexts
+            for left in _spellings(before)
+            for value in _spellings(secret.value)
+        )
+        redacted = _any_of([start + PLACEHOLDER for start in starts])
         self._pattern = re.compile(
-            f"(?P<known>{_any_of([secret[:_TELLING_START] for secret in self._secrets])})"
-            f"|{_any_of([start + PLACEHOLDER for start in starts])}"
+            f"(?P<known>{_any_of([secret[:_TELLING_START] for secret in self._secrets])})|{redacted}"
+            rf"|(?<=://)[\w.%+-]{{1,256}}:(?:{redacted}|{_any_of(self._secrets)})(?=@)"
             f"|(?P<place>{_WORD_START}(?:{_any_of(self._places)})(?![A-Za-z0-9_-]))"
-            f"|(?P<id>{_ID})|{_SECRET_SHAPES}"
+            f"|(?P<id>{_ID})|{_SECRET_SHAPES}{words}"
         )
         self._shapes = re.compile(_SECRET_SHAPES)
 

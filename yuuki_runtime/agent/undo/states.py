@@ -64,7 +64,7 @@ def read(path: str, status: os.stat_result, keep: Contents | None) -> State:
                 kind, data = "file", file.read(status.st_size)
     except (OSError, ToolError):
         return uncopied("unreadable", status)
-    if KNOWN.found_in(data):
+    if KNOWN.found_in(data, words=False):
         return uncopied("secret", status)
     digest = hashlib.sha256(data).digest()
     if keep is not None and digest not in keep:

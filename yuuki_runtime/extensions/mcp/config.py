@@ -9,14 +9,13 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from yuuki_runtime.config.redaction import KNOWN
+from yuuki_runtime.config.ambient import learn_ambient
 from yuuki_runtime.extensions.definitions import Server as Definition
 from yuuki_runtime.extensions.definitions_json import respelled
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 # VS Code would ask the user, run a command or read its own settings for these.
 _EDITOR_VARIABLE = re.compile(r"\$\{(?:(?:input|command|config):\w[^}]*|/)\}")
-_SECRET_NAME = re.compile(r"key|token|secret|password|credential|authorization|cookie", re.IGNORECASE)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[ -~]*", re.ASCII)
 
 
@@ -157,10 +156,9 @@ def parse(stated: Definition, environment: Mapping[str, str]) -> Config:
 
 def _learn_secrets(config: Config) -> None:
     """As shared ones, since the user's commands may need the same variable."""
-    named = [*config.variables.items(), *config.headers.items(), ("secret", config.oauth.client_secret or "")]
-    for name, value in named:
-        if _SECRET_NAME.search(name) and not value.startswith(("/", "~", "http")):
-            KNOWN.add(re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip()), shared=True)
+    learn_ambient(config.variables)
+    learn_ambient(config.headers)
+    learn_ambient({"client_secret": config.oauth.client_secret or "", "url": config.url, "args": " ".join(config.args)})
 
 
 def _expanded(value: Any, environment: Mapping[str, str]) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from anyio import to_thread
 from msgspec.structs import replace
 
-from yuuki_runtime.config.redaction import PLACEHOLDER
+from yuuki_runtime.config.redaction import KNOWN, PLACEHOLDER
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.conversation import FileIntent
 from yuuki_runtime.protocol.displays import DiffDisplay
@@ -57,7 +57,7 @@ def _stage(ctx: ToolContext, path: Path, encoding_name: str, rewrite: Rewrite, p
     encoding = encoding_for(encoding_name, old_data)
     old = None if old_data is None else encoding.decode(old_data)
     new, remark = rewrite(old)
-    if new.count(PLACEHOLDER) > (old or "").count(PLACEHOLDER):
+    if _writes_placeholder(old or "", new):
         raise ToolError(f"Nothing was written. {HIDDEN_KEY}")
     data = encoding.encode(new)
     folders = () if before else tuple(str(folder) for folder in path.parents if not folder.exists())
@@ -77,6 +77,15 @@ def _stage(ctx: ToolContext, path: Path, encoding_name: str, rewrite: Rewrite, p
         return ToolResult(f"{verb} {display.path} (+{display.added} -{display.removed}). {remark}".strip(), display)
 
     return Action(perform, display, intent)
+
+
+def _writes_placeholder(old: str, new: str) -> bool:
+    """In a file that already quotes the placeholder, it could take a secret's place without adding to the count."""
+
+    def secrets_in(text: str) -> int:
+        return KNOWN.redact(text).count(PLACEHOLDER) - text.count(PLACEHOLDER)
+
+    return PLACEHOLDER in new and (new.count(PLACEHOLDER) > old.count(PLACEHOLDER) or secrets_in(new) < secrets_in(old))
 
 
 def _require_workspace(ctx: ToolContext, path: Path) -> None:
