@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from yuuki_runtime.agent.context import RunContext
+from yuuki_runtime.agent.moderation import despite_moderation
+from yuuki_runtime.agent.non_answers import non_answer
 from yuuki_runtime.agent.requests import ask_aside
 from yuuki_runtime.agent.sizing import request_tokens, text_tokens, turn_tokens, turns_tokens
 from yuuki_runtime.protocol.conversation import AssistantTurn, Call, CallResult, Covers, Text, Turn, UserTurn
@@ -35,7 +37,8 @@ def count_overflow(ctx: RunContext, error: ModelError) -> None:
 async def compact_on_request(ctx: RunContext) -> None:
     if hooks := ctx.equipment.hooks:
         await hooks.screen_prompts(ctx)
-    if not await compact(ctx, ctx.equipment.model.context_window or ASSUMED_WINDOW, everything=True):
+    window = ctx.equipment.model.context_window or ASSUMED_WINDOW
+    if not await despite_moderation(ctx, lambda: compact(ctx, window, everything=True)):
         raise YuukiError("nothing_to_compact", "The session has nothing that is not already summarised.")
 
 
@@ -55,7 +58,8 @@ async def compact(ctx: RunContext, window: int, *, everything: bool = False) -> 
         ctx.journal.change(notice, text="The earlier messages were not summarised.")
         raise
     through = older[-1][0]
-    summary = UserTurn(text=text, covers=Covers(through, [pos for pos in asked if pos <= through]))
+    mode = next((turn.mode for _, turn in reversed(older) if not isinstance(turn, CallResult) and turn.mode), None)
+    summary = UserTurn(text=text, covers=Covers(through, [pos for pos in asked if pos <= through]), mode=mode)
     told = "From here the model gets a summary in place of the earlier messages."
     ctx.journal.change(notice, summary, text=told, summary=text)
     tokens = request_tokens(ctx.request(history), None)
@@ -100,6 +104,14 @@ def _first_tokens(text: str, count: int) -> str:
     return piece
 
 
+async def _ask_for_summary(ctx: RunContext, system: str, transcript: str) -> str:
+    answer = await ask_aside(ctx, system, UserTurn(text=transcript))
+    summary = answer.text.strip()
+    if answer.finish != "stop" or not summary or (ctx.equipment.checks_answers and non_answer(summary)):
+        raise ModelError("provider_error", "The model gave no whole summary, so nothing was compacted.")
+    return summary
+
+
 async def _summarise(ctx: RunContext, parts: list[str], window: int) -> str:
     """A transcript that is too long for one request goes in pieces, each with the summary so far."""
     rest, summary, room = "".join(parts), "", max(1, int(PIECE_SHARE * window))
@@ -108,7 +120,7 @@ async def _summarise(ctx: RunContext, parts: list[str], window: int) -> str:
         earlier = f"[Summary of what came before]\n{summary}\n\n" if summary else ""
         system = _SYSTEM.format(words=min(1500, max(100, room // 8)))
         try:
-            summary = await ask_aside(ctx, system, f"{earlier}{piece}\n[End of the transcript. Summarise it.]")
+            summary = await _ask_for_summary(ctx, system, f"{earlier}{piece}\n[End of the transcript. Summarise it.]")
         except ModelError as error:
             count_overflow(ctx, error)
             room = max(1, text_tokens(piece) // 2)

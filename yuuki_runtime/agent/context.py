@@ -73,8 +73,8 @@ class RunContext:
     tally: Tally
 
     def request(self, history: History) -> Request:
-        equipment = self.equipment
-        return Request(equipment.system, equipment.tools.specs, history.turns(), history.cache, self.journal.session_id)
+        equipment, turns = self.equipment, history.turns(self.journal.session.mode)
+        return Request(equipment.system, equipment.tools.specs, turns, history.cache, self.journal.session_id)
 
     def spend(self, model: str, usage: Usage) -> None:
         self.tally.usage += usage

@@ -1,8 +1,22 @@
 """A session's turns, as the next model request will carry them."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from yuuki_runtime.protocol.conversation import AssistantTurn, Call, CallResult, Text, Turn, UserTurn
+from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Text, Turn, UserTurn
+from yuuki_runtime.protocol.records import Mode
+
+# The mode is told among the turns, since a change to the system prompt would cost the provider's cache.
+_MODE_NOTES = {
+    mode: UserTurn(text=f"[From here on the session is in {mode} mode{meaning}]", reminder=True)
+    for mode, meaning in {
+        "plan": ". While it is, only investigate, and present a plan, with exit_plan_mode if you have that tool.",
+        "ask": ". You may make changes, and the user is asked to approve them.",
+        "auto": ". You may make changes, and the user is asked only about risky ones.",
+        "full": ". You may make changes, and nobody is asked, so take care.",
+    }.items()
+}
+_LEFT_OUT = "[Left out, because the provider's moderation refused a request that held it.]"
 
 
 class History:
@@ -20,6 +34,7 @@ class History:
         self.cache: dict[str, Any] = {}
         self._visible: dict[int, Turn] | None = None
         self._summarised_at = self._last_sent = 0
+        self._sent: list[Turn] = []
 
     def note(self, pos: int, turn: Turn | None) -> None:
         """Add or replace a record's turn; None removes it."""
@@ -35,10 +50,14 @@ class History:
         elif self._visible is not None:
             _show(self._visible, pos, turn)
 
-    def turns(self) -> list[Turn]:
-        visible = self.visible()
-        self._last_sent = next(reversed(self.stored), 0)
-        return list(visible.values())
+    def turns(self, mode: Mode) -> list[Turn]:
+        """For a request in this mode."""
+        turns = _with_mode_notes(self.visible().values(), mode)
+        # The note before a request that got no answer goes, if the mode has changed since.
+        if turns[: len(self._sent)] != self._sent:
+            self.cache.clear()
+        self._sent, self._last_sent = turns, next(reversed(self.stored), 0)
+        return turns
 
     def visible(self) -> dict[int, Turn]:
         if self._visible is None:
@@ -46,7 +65,7 @@ class History:
             for pos, turn in reversed(self.stored.items()):
                 if isinstance(turn, UserTurn) and turn.covers:
                     self._summarised_at, through = pos, turn.covers.through
-                    self._visible[self.SUMMARY] = self._summary(turn.text, turn.covers.verbatim)
+                    self._visible[self.SUMMARY] = self._summary(turn, turn.covers.verbatim)
                     break
             for pos, turn in self.stored.items():
                 if pos > through:
@@ -56,36 +75,86 @@ class History:
     def last_answer(self) -> AssistantTurn | None:
         return next((turn for turn in reversed(self.visible().values()) if isinstance(turn, AssistantTurn)), None)
 
-    def reported(self) -> tuple[int, int] | None:
-        """The last size that the provider reported and that still holds, and how many turns it covers."""
-        visible = self.visible()
-        for later, (pos, turn) in enumerate(reversed(visible.items())):
+    def reported(self) -> AssistantTurn | None:
+        """The last turn with a size that the provider reported and that still holds."""
+        for pos, turn in reversed(self.visible().items()):
             if pos < self._summarised_at:
                 break
             if isinstance(turn, AssistantTurn) and turn.tokens:
-                return turn.tokens, len(visible) - later
+                return turn
         return None
+
+    def sent(self) -> dict[int, Turn]:
+        """The stored turns whose own content a request carries. A summary and what it quotes are apart here."""
+        visible, summary = self.visible(), self.stored.get(self._summarised_at)
+        places = [pos for pos in visible if pos != self.SUMMARY]
+        if isinstance(summary, UserTurn) and summary.covers:
+            places = [self._summarised_at, *summary.covers.verbatim, *places]
+        return {pos: turn for pos in places if (turn := self.stored.get(pos)) and not turn.refused}
 
     def user_turns_from(self, first: int) -> list[int]:
         """Their places; if there are none, that of the last one."""
-        places = [pos for pos, turn in self.stored.items() if isinstance(turn, UserTurn) and not turn.covers]
+        places = [pos for pos, x in self.stored.items() if isinstance(x, UserTurn) and not (x.covers or x.reminder)]
         return [pos for pos in places if pos >= first] or places[-1:]
 
-    def _summary(self, text: str, verbatim: list[int]) -> UserTurn:
-        asked = [turn for pos in verbatim if isinstance(turn := self.stored.get(pos), UserTurn)]
-        parts = [f"[A summary of the session so far:]\n{text}"]
+    def _summary(self, summary: UserTurn, verbatim: list[int]) -> UserTurn:
+        asked = [x for pos in verbatim if isinstance(x := self.stored.get(pos), UserTurn) and not x.refused]
+        parts = [f"[A summary of the session so far:]\n{_LEFT_OUT if summary.refused else summary.text}"]
         parts += [f"[What I asked last, word for word:]\n{turn.text}" for turn in asked]
-        return UserTurn(text="\n\n".join(parts), images=tuple(image for turn in asked for image in turn.images))
+        images = tuple(image for turn in asked for image in turn.images)
+        return UserTurn(text="\n\n".join(parts), images=images, mode=summary.mode)
+
+
+def _with_mode_notes(visible: Iterable[Turn], mode: Mode) -> list[Turn]:
+    """Each answer keeps the mode of its request, so every later request has the same notes in the same places."""
+    turns: list[Turn] = []
+    told: Mode | None = None
+    # A note follows the results of the last answer's calls, and comes before what the user has said since.
+    place = 0
+
+    def tell(now: Mode) -> Mode:
+        # Until it is told otherwise, a model takes it that it may make changes.
+        if told or now == "plan":
+            turns.insert(place, _MODE_NOTES[now])
+        return now
+
+    for turn in visible:
+        if isinstance(turn, CallResult):
+            turns.append(turn)
+            place = len(turns)
+            continue
+        if turn.mode and turn.mode != told:
+            told = tell(turn.mode)
+        turns.append(turn)
+        if turn.mode or isinstance(turn, AssistantTurn):
+            place = len(turns)
+    if mode != told:
+        tell(mode)
+    return turns
 
 
 def _show(visible: dict[int, Turn], pos: int, turn: Turn | None) -> None:
     if turn is None or _is_empty(turn) or (isinstance(turn, UserTurn) and turn.covers):
         visible.pop(pos, None)
+    elif turn.refused:
+        _show(visible, pos, _left_out(turn))
     elif isinstance(turn, CallResult) and not turn.call_id:
         outcome = f"[The {turn.name} call that I made {'did not succeed' if turn.failed else 'returned'}:]"
         visible[pos] = UserTurn(text=f"{outcome}\n{turn.text or '(no output)'}", images=turn.images)
     else:
         visible[pos] = turn
+
+
+def _left_out(turn: Turn) -> Turn:
+    """Calls keep their results, as every wire demands."""
+    if isinstance(turn, UserTurn):
+        return UserTurn(text=_LEFT_OUT)
+    if isinstance(turn, CallResult):
+        text = f"{_LEFT_OUT} Do not fetch the same content again: go on without it, or tell the user."
+        return CallResult(call_id=turn.call_id, name=turn.name, text=text, failed=turn.failed)
+    calls: list[Block] = [Call(id=x.id, name=x.name, arguments="{}") for x in turn.blocks if isinstance(x, Call)]
+    # Without a model's name, the wires do not expect its signatures.
+    return AssistantTurn(model="", blocks=[Text(text=_LEFT_OUT), *calls], mode=turn.mode)
 
 
 def _is_empty(turn: Turn) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from yuuki_runtime.agent.budget import has_round_left
 from yuuki_runtime.agent.calls import run_calls, skip_calls
 from yuuki_runtime.agent.context import RunContext
+from yuuki_runtime.agent.moderation import despite_moderation
 from yuuki_runtime.agent.prefix import mention_changed_prefix
 from yuuki_runtime.agent.room import ask_with_room
 from yuuki_runtime.agent.steering import waiting_steers
@@ -34,7 +35,7 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
     while has_round_left(ctx):
         if hooks:
             await hooks.screen_steers(ctx)
-        response = await ask_with_room(ctx)
+        response = await despite_moderation(ctx, lambda: ask_with_room(ctx))
         calls, finish = response.finish(), response.answer.finish
         if finish != "stop":
             skip_calls(ctx, calls, _CUT_SHORT[finish])
@@ -42,7 +43,7 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
         if miss := response.non_answer:
             gives_up = reminders == MAX_REMINDERS
             text = miss.for_user if gives_up else f"{miss.for_user} It is asked again."
-            told = None if gives_up else UserTurn(text=miss.for_model)
+            told = None if gives_up else UserTurn(text=miss.for_model, reminder=True)
             ctx.journal.put(Notice(kind="output", text=text, run_id=ctx.run.id), told)
             if gives_up:
                 return "no_answer"

@@ -20,11 +20,9 @@ tools do not see. unsandboxed=true asks to leave.
 - Say only what you know. Report what you changed, what you checked, and what failed or is unchecked.
 - Answer in the user's language, briefly, with the result first. Refer to code as path:line."""
 
-_PLAN_MODE = "This session is in plan mode: investigate, change nothing, and present a plan with exit_plan_mode."
-
 
 def system_prompt(session: Session, instructions: list[str]) -> str:
     system = "macOS" if sys.platform == "darwin" else "Linux"
     started = datetime.fromtimestamp(session.times["created"] / 1000, UTC).date()
     place = f"The workspace is {session.workspace}, on {system}. Paths are relative to it. Started: {started} UTC."
-    return "\n\n".join(filter(None, [_CONDUCT, place, _PLAN_MODE if session.mode == "plan" else "", *instructions]))
+    return "\n\n".join(filter(None, [_CONDUCT, place, *instructions]))

@@ -9,12 +9,11 @@ import anyio
 
 from yuuki_runtime.agent.budget import check_budget, count_round
 from yuuki_runtime.agent.context import RunContext
-from yuuki_runtime.agent.non_answers import non_answer
 from yuuki_runtime.agent.response import Response
 from yuuki_runtime.agent.steering import deliver_steers
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.records import Failure, Notice
-from yuuki_runtime.providers.model import ModelError, Request
+from yuuki_runtime.providers.model import Answer, ModelError, Request
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_BACKOFF_SECONDS = 8
@@ -32,14 +31,11 @@ async def ask_model(ctx: RunContext) -> Response:
     return await _ask(ctx, request, shown=True)
 
 
-async def ask_aside(ctx: RunContext, system: str, text: str) -> str:
+async def ask_aside(ctx: RunContext, system: str, turn: UserTurn) -> Answer:
     """A request that is no part of the conversation. It leaves no message, but its usage counts."""
-    response = await _ask(ctx, lambda: Request(system, (), [UserTurn(text=text)], {}), shown=False)
+    response = await _ask(ctx, lambda: Request(system, (), [turn], {}), shown=False)
     response.abandon(was_served=True)
-    summary = response.answer.text.strip()
-    if response.answer.finish != "stop" or not summary or (ctx.equipment.checks_answers and non_answer(summary)):
-        raise ModelError("provider_error", "The model gave no whole summary, so nothing was compacted.")
-    return summary
+    return response.answer
 
 
 async def _ask(ctx: RunContext, request: Callable[[], Request], *, shown: bool) -> Response:

@@ -29,6 +29,7 @@ class Response:
         self._shown = shown
         self._ctx = ctx
         self._journal = ctx.journal
+        self._mode = ctx.journal.session.mode
         self._notice: Notice | None = None
         self.message: Message | None = None
         self.non_answer: NonAnswer | None = None
@@ -90,7 +91,9 @@ class Response:
         tokens = usage.input + (usage.output or 0) if usage.input else 0
         if tokens:
             self._ctx.note_context(ContextFill(tokens=tokens, window=equipment.model.context_window))
-        turn = AssistantTurn(model=equipment.model.name, blocks=blocks, tokens=tokens, prefix=equipment.prefix)
+        turn = AssistantTurn(
+            model=equipment.model.name, blocks=blocks, tokens=tokens, prefix=equipment.prefix, mode=self._mode
+        )
         message = self.message or self._blank()
         self.message = self._journal.change(
             message, turn, status=status, usage=usage, refusal=self.answer.refusal or None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import AssistantTurn, Call, Turn
@@ -32,8 +33,9 @@ def turns_tokens(turns: Sequence[Turn]) -> int:
     return sum(map(turn_tokens, turns))
 
 
-def request_tokens(request: Request, reported: tuple[int, int] | None) -> int:
-    """`reported` is a count of tokens, and how many of the turns it covers."""
+def request_tokens(request: Request, reported: AssistantTurn | None) -> int:
+    """`reported` is one of the request's turns, whose count covers it and all before it."""
     if reported:
-        return reported[0] + turns_tokens(request.turns[reported[1] :])
+        later = takewhile(lambda turn: turn is not reported, reversed(request.turns))
+        return reported.tokens + turns_tokens(list(later))
     return text_tokens(request.system + codec.encode(request.tools).decode()) + turns_tokens(request.turns)

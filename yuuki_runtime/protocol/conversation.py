@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from yuuki_runtime.protocol.displays import ImageDisplay
+from yuuki_runtime.protocol.records import Mode
 
 
 class Stored(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="is"):
@@ -66,6 +67,12 @@ class UserTurn(Stored, frozen=True, kw_only=True, tag="user"):
     text: str
     images: tuple[Image, ...] = ()
     covers: Covers | None = None
+    # Of a summary: the last mode that the model was told in the turns that it covers.
+    mode: Mode | None = None
+    # Yuuki wrote it, and not the user.
+    reminder: bool = False
+    # A provider's moderation refused it, so requests carry a note in its place.
+    refused: bool = False
 
 
 class AssistantTurn(Stored, frozen=True, kw_only=True, tag="assistant"):
@@ -75,6 +82,9 @@ class AssistantTurn(Stored, frozen=True, kw_only=True, tag="assistant"):
     blocks: list[Block]
     tokens: int = 0
     prefix: int = 0
+    # The session's mode at its request.
+    mode: Mode | None = None
+    refused: bool = False
 
 
 class FileIntent(Struct, frozen=True, omit_defaults=True):
@@ -102,6 +112,7 @@ class CallResult(Stored, frozen=True, kw_only=True, tag="result"):
     harmless: bool = False
     finished: bool = False
     images: tuple[Image, ...] = ()
+    refused: bool = False
 
 
 Turn = UserTurn | AssistantTurn | CallResult
