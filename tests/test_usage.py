@@ -114,3 +114,33 @@ def test_usage_is_grouped_and_neither_forked_nor_deleted(host, home, model, cli,
     assert table[2].split()[-1] == "unknown" and table[3].split()[-1] == "0.4800+"
     assert "give a date" in cli("usage", "--since", "yesterday").stderr
     assert json.loads(cli("usage", "--json", "--until", "2001-01-01").stdout)["total"]["requests"] == 0
+
+
+def test_a_sum_of_priced_and_unpriced_requests_says_so_in_either_order(host, home, model, priced):
+    home.provider("other", base_url=model.url)
+    for names in ("mock/a", "other/b"), ("other/b", "mock/a"):
+        session_id = host.new_session()
+        for name in names:
+            host.request("session.update", sessionId=session_id, model=name)
+            model.says("Hello.")
+            assert host.run("Hi")["usage"]["unpriced"] == (name == "other/b")
+            host.restart()
+        host.open(session_id)
+        usage = host.only("session", id=session_id)["usage"]
+        total = host.request("usage.query", sessionId=session_id)["total"]
+        assert (usage["cost"], usage["unpriced"]) == (total["cost"], total["unpriced"]) == (pytest.approx(0.12), 1)
+
+
+def test_usage_without_figures_counts_as_unreported(host, model, priced):
+    model.responds(steps.call("list_files"), steps.finish(usage={"prompt_tokens": -1})).says("Done.")
+    usage = host.run("Go")["usage"]
+    assert (usage["cost"], usage["unreported"], usage["unpriced"]) == (pytest.approx(0.12), 1, 1)
+
+
+def test_a_budget_says_when_a_sub_agent_has_no_price(host, model, priced):
+    model.on("Go").calls("delegate", tasks=[{"prompt": "Look"}]).calls("list_files").says("Never asked.")
+    model.on("Look").responds(steps.text("Seen."), steps.finish(usage={"prompt_tokens": 100}))
+    run = host.run("Go", budget={"cost": 0.2})
+    assert (run["reason"], run["usage"]["cost"], run["usage"]["unpriced"]) == ("budget", pytest.approx(0.24), 1)
+    blind, spent = (notice["text"] for notice in host.records("notice", kind="budget"))
+    assert "cannot count" in blind and "at least $0.24" in spent

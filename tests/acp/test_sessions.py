@@ -96,3 +96,17 @@ def test_modes_models_commands_and_usage(home, model, spawn_editor, workspace):
 
     put(workspace / ".yuuki/config.toml", 'mode = "plan"')
     assert "no looser mode than plan" in editor.refused("session/set_mode", **session, modeId="full")["message"]
+
+
+def test_a_cost_that_leaves_out_a_request_is_not_sent(home, model, spawn_editor):
+    home.provider("mock", context_window=50_000, prices={"input": 1000, "output": 2000})
+    home.provider("other", base_url=model.url, context_window=60_000)
+    editor = spawn_editor()
+    editor.initialize()
+    editor.new_session()
+    model.says("Hello.").says("Hello.")
+    editor.run("Hi")
+    editor.until("usage_update", size=50_000, cost={"amount": 0.12, "currency": "USD"})
+    editor.request("session/set_config_option", sessionId=editor.session_id, configId="model", value="other/b")
+    editor.run("Hi")
+    assert "cost" not in editor.until("usage_update", size=60_000)

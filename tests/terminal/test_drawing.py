@@ -104,3 +104,9 @@ def test_a_long_growing_list_is_seldom_laid_out_and_always_shows_its_end():
 
 def test_missing_usage_is_said_plainly():
     assert spent(Usage(unreported=1)) == ["usage not reported for 1 request"]
+
+
+def test_a_cost_that_leaves_out_a_request_is_marked():
+    priced = Usage(input=5, output=1, cost=0.5)
+    assert spent(priced + priced)[-1] == "$1.00"
+    assert spent(priced + Usage(input=5, output=1))[-1] == "$0.50+"

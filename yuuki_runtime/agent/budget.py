@@ -52,14 +52,20 @@ def _stop(ctx: RunContext, why: str) -> NoReturn:
     raise _BudgetSpentError("budget")
 
 
+def _at_least(uncounted: int) -> str:
+    return "at least " if uncounted else ""
+
+
 def check_budget(ctx: RunContext) -> None:
     budget, usage = ctx.equipment.settings.budget, ctx.tally.shared.total
     tokens = (usage.input or 0) + (usage.output or 0)
     if budget.tokens and tokens >= budget.tokens:
-        _stop(ctx, f"The run has used {tokens:,} tokens, and its budget of tokens is {budget.tokens:,}.")
+        used = f"{_at_least(usage.unreported)}{tokens:,}"
+        _stop(ctx, f"The run has used {used} tokens, and its budget of tokens is {budget.tokens:,}.")
     if budget.cost and (usage.cost or 0) >= budget.cost:
-        _stop(ctx, f"The run has cost ${usage.cost:g}, and its budget of cost is ${budget.cost:g}.")
-    blind = (budget.cost and tokens and usage.cost is None) or ((budget.cost or budget.tokens) and usage.unreported)
+        cost = f"{_at_least(usage.unpriced)}${usage.cost:g}"
+        _stop(ctx, f"The run has cost {cost}, and its budget of cost is ${budget.cost:g}.")
+    blind = (budget.cost and usage.unpriced) or (budget.tokens and usage.unreported)
     if blind and not ctx.tally.budget_is_blind:
         ctx.tally.budget_is_blind = True
         text = "The usage or the price of a request is unknown, so the budget cannot count it."

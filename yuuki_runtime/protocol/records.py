@@ -42,7 +42,10 @@ class Failure(Part, frozen=True, kw_only=True):
 
 
 class Usage(Part, frozen=True, kw_only=True, omit_defaults=False):
-    """Sums of what was reported; null is "not reported", never zero. `unreported` counts silent requests."""
+    """Sums of what was reported; null is "not reported", never zero.
+
+    `unreported` counts silent requests. `unpriced` counts those, and any others, that `cost` leaves out.
+    """
 
     input: int | None = None
     output: int | None = None
@@ -50,6 +53,12 @@ class Usage(Part, frozen=True, kw_only=True, omit_defaults=False):
     reasoning: int | None = None
     cost: float | None = None
     unreported: int = 0
+    unpriced: int = 0
+
+    def __post_init__(self) -> None:
+        # Whoever makes a request's usage need not know of prices, and older stores and recordings lack the count.
+        lacks_price = self.cost is None and (self.input is not None or self.output is not None)
+        msgspec.structs.force_setattr(self, "unpriced", max(self.unpriced, self.unreported + lacks_price))
 
     def __add__(self, other: "Usage") -> "Usage":
         pairs = zip(self.__struct_fields__, msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)

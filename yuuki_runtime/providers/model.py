@@ -111,7 +111,9 @@ class Answer:
         """A figure that cannot be true counts as not reported. The answer is no worse for it."""
         if usage:
             wrong = {name: None for name, value in asdict(usage).items() if value and not is_figure(value)}
-            self.usage = replace(usage, **wrong)
+            usage = replace(usage, **wrong, unpriced=0)
+            silent = usage.input is None and usage.output is None and usage.cost is None
+            self.usage = replace(usage, unreported=1) if silent else usage
             self.cache_written = cache_written if cache_written and is_figure(cache_written) else 0
 
 

@@ -76,6 +76,9 @@ def _transcript(records: dict[str, e.Json]) -> list[str]:
 def _unequal(wanted: Any, got: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(wanted, dict) and isinstance(got, dict):
         for key in wanted | got:
+            # Older recordings lack this count.
+            if key not in wanted and f"{path}.{key}".endswith(".usage.unpriced"):
+                continue
             yield from _unequal(wanted.get(key, _ABSENT), got.get(key, _ABSENT), f"{path}.{key}")
     elif wanted != got:
         yield path, wanted, got

@@ -76,7 +76,7 @@ def footer(desks: Desks, width: int) -> Line:
     if session and (fill := session.context):
         figures.append(f"context {f'{100 * fill.tokens / fill.window:.0f}%' if fill.window else short(fill.tokens)}")
     if session and session.usage and session.usage.cost is not None:
-        figures.append(dollars(session.usage.cost))
+        figures.append(dollars(session.usage.cost, session.usage.unpriced))
     others: list[str] = [each.activity for each in desks.client.view.sessions() if each.id != desks.current.session_id]
     right = [
         Segment(f"{count} {state} elsewhere  ", style)

@@ -777,7 +777,9 @@ export interface ContextFill {
   estimated?: boolean;
 }
 /**
- * Sums of what was reported; null is "not reported", never zero. `unreported` counts silent requests.
+ * Sums of what was reported; null is "not reported", never zero.
+ *
+ * `unreported` counts silent requests. `unpriced` counts those, and any others, that `cost` leaves out.
  */
 export interface Usage {
   input?: number | null;
@@ -786,6 +788,7 @@ export interface Usage {
   reasoning?: number | null;
   cost?: number | null;
   unreported?: number;
+  unpriced?: number;
 }
 /**
  * A session's own checkout at `path`, made for the workspace `origin`, on a `branch` from the commit `base`.

@@ -42,4 +42,4 @@ class PricedModel:
         elif cost is None and self._provider.price_list:
             tokens = {"input_tokens": usage.input, "output_tokens": usage.output, "cache_read_tokens": cached}
             cost = await self._price_list.cost(*self._listed, tokens | {"cache_write_tokens": answer.cache_written})
-        answer.usage = replace(usage, cost=cost)
+        answer.usage = replace(usage, cost=cost, unpriced=int(cost is None))

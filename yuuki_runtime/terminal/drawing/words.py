@@ -31,8 +31,9 @@ def age(milliseconds: int) -> str:
     return "just now"
 
 
-def dollars(cost: float) -> str:
-    return f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}"
+def dollars(cost: float, unpriced: int) -> str:
+    """A plus marks a sum that leaves out requests."""
+    return (f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}") + ("+" if unpriced else "")
 
 
 def spent(usage: Usage | UsageRow | None) -> list[str]:
@@ -42,7 +43,7 @@ def spent(usage: Usage | UsageRow | None) -> list[str]:
     parts = [
         f"{short(count)} {way}" for count, way in ((usage.input, "in"), (usage.output, "out")) if count is not None
     ]
-    parts += [dollars(usage.cost)] if usage.cost is not None else []
+    parts += [dollars(usage.cost, usage.unpriced)] if usage.cost is not None else []
     return parts + ([f"usage not reported for {counted(usage.unreported, 'request')}"] if usage.unreported else [])
 
 

@@ -115,8 +115,9 @@ def _entry(item: Json) -> Json:
 
 
 def _usage(session: Json) -> Json | None:
-    """ACP has no way to leave out the window's size, so none is made up."""
-    context, cost = session.get("context") or {}, (session.get("usage") or {}).get("cost")
+    """ACP has no way to leave out the window's size, so none is made up. Nor can it mark a cost as partial."""
+    context, spent = session.get("context") or {}, session.get("usage") or {}
+    cost = None if spent.get("unpriced") or spent.get("unreported") else spent.get("cost")
     if context.get("tokens") is None or not context.get("window"):
         return None
     usage = {"used": context["tokens"], "size": context["window"]}

@@ -49,9 +49,9 @@ const line = (name: string, row: UsageRow) => (
   <tr key={name}>
     <td>{name}</td>
     <td>{count(row.requests)}</td>
-    <td>{count(row.input)}</td>
-    <td>{count(row.cachedInput)}</td>
-    <td>{count(row.output)}</td>
-    <td>{cost(row.cost)}</td>
+    <td>{count(row.input, row.unreported)}</td>
+    <td>{count(row.cachedInput, row.unreported)}</td>
+    <td>{count(row.output, row.unreported)}</td>
+    <td>{cost(row.cost, row.unpriced)}</td>
   </tr>
 );

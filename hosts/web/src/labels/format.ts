@@ -6,9 +6,11 @@ const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD"
 const clock = new Intl.DateTimeFormat(locale, { hour: "numeric", minute: "2-digit" });
 const day = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" });
 
-// A figure that nobody reported is not zero.
-export const count = (value?: number | null) => (value == null ? "–" : compact.format(value));
-export const cost = (value?: number | null) => (value == null ? "–" : dollars.format(value));
+// A figure that nobody reported is not zero, and a plus marks a sum that leaves out requests.
+const figure = (format: Intl.NumberFormat) => (value?: number | null, leftOut?: number) =>
+  value == null ? "–" : format.format(value) + (leftOut ? "+" : "");
+export const count = figure(compact);
+export const cost = figure(dollars);
 
 export const size = (bytes: number) =>
   bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} KB` : `${(bytes / 2 ** 20).toFixed(1)} MB`;
@@ -20,10 +22,12 @@ export const folderName = (path: string) => path.split("/").findLast(Boolean) ??
 
 export function usageLine(usage?: Usage | null): string {
   if (!usage) return "";
+  const { unreported = 0, unpriced = unreported } = usage;
   const parts = [
     (usage.input != null || usage.output != null) && t.tokens(count(usage.input), count(usage.output)),
-    usage.cost != null && cost(usage.cost),
-    usage.unreported && t.unreported(usage.unreported),
+    usage.cost != null && cost(usage.cost, unpriced),
+    unreported && t.unreported(unreported),
+    usage.cost != null && unpriced > unreported && t.unpriced(unpriced - unreported),
   ];
   return parts.filter(Boolean).join(" · ");
 }
