@@ -197,7 +197,9 @@ pub fn remark(record: &Record) -> Option<Line> {
 pub fn usage(session: &Record) -> String {
     let usage = &session["usage"];
     let tokens = |field, label| usage[field].as_u64().map(|count| format!("{count} {label}"));
-    let cost = usage["cost"].as_f64().map(|cost| format!("${cost:.4}"));
+    // A plus marks a sum that leaves out requests.
+    let partial = if usage.number("unpriced") + usage.number("unreported") > 0 { "+" } else { "" };
+    let cost = usage["cost"].as_f64().map(|cost| format!("${cost:.4}{partial}"));
     let unreported = (usage.number("unreported") > 0).then(|| format!("{} unreported", usage["unreported"]));
     let parts: Vec<_> =
         [tokens("input", "in"), tokens("output", "out"), cost, unreported].into_iter().flatten().collect();

@@ -3,7 +3,7 @@ use std::rc::Rc;
 use yuuki_core::editor::{Editor, Motion};
 use yuuki_core::markdown::{Content, parse};
 use yuuki_core::transcript::Transcript;
-use yuuki_core::wording::{asked, reveal};
+use yuuki_core::wording::{asked, reveal, usage};
 
 #[test]
 fn pinyin_is_composed_in_place_while_other_text_arrives() {
@@ -73,4 +73,11 @@ fn hidden_characters_are_spelled_out_but_not_ordinary_writing_or_a_crlf_file() {
     let lines = asked(&json!({"diff": "@@ -1 +1 @@\n-a\r\n+b\r\n@@ -9 +9 @@\n-c\n+c\r\n"}));
     let changed: Vec<_> = lines.iter().map(|(_, line)| line.as_str()).filter(|line| line.starts_with('+')).collect();
     assert_eq!(changed, ["+b", "+c‹U+000D›"]);
+}
+
+#[test]
+fn a_cost_that_leaves_out_requests_is_marked() {
+    let line = |unpriced: u32| usage(&json!({"usage": {"cost": 0.5, "unpriced": unpriced}}));
+    assert_eq!(line(0), "$0.5000");
+    assert_eq!(line(1), "$0.5000+");
 }

@@ -53,7 +53,7 @@ public struct Cut: Codable, Equatable, Sendable {
 }
 
 public struct Usage: Codable, Equatable, Sendable {
-    public let input, output, unreported: Int?
+    public let input, output, unreported, unpriced: Int?
     public let cost: Double?
 }
 

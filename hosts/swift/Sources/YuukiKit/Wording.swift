@@ -25,8 +25,11 @@ extension String {
 
 extension Usage {
     public var summary: String {
+        // A plus marks a sum that leaves out requests.
+        let leftOut: Int = unpriced ?? unreported ?? 0
+        let format = leftOut > 0 ? "$%.4f+" : "$%.4f"
         let parts = [
-            input.map { "\($0) in" }, output.map { "\($0) out" }, cost.map { String(format: "$%.4f", $0) },
+            input.map { "\($0) in" }, output.map { "\($0) out" }, cost.map { String(format: format, $0) },
             unreported.flatMap { $0 > 0 ? "\($0) unreported" : nil },
         ]
         return parts.compactMap { $0 }.joined(separator: " · ")
