@@ -152,3 +152,36 @@ def test_the_command_line_continues_there_says_what_stays_and_replays_without_gi
     assert f"Keeping the worktree {path} and its branch" in pruned.stderr
     replayed = cli("replay", *recordings, env={"PATH": str(home.user)})
     assert (replayed.code, replayed.stderr) == (0, ""), replayed.stdout
+
+
+def fill(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("*\n")
+
+
+@pytest.mark.parametrize("result", ["结果/第 1 次.csv", "结果/build/model.bin", "app/build/run.log", "own/scores"])
+def test_ignored_results_keep_a_worktree_and_the_dry_run_says_so(cli, host, repository, result):
+    commit(repository, {".gitignore": "*.log\n结果/\n", "app/build/make.py": ""})
+    _, path = in_worktree(host)
+    host.stop()
+    fill(path, result, *(["own/.gitignore"] if result.startswith("own") else []))
+    for flags in ["--dry-run"], []:
+        said = cli("sessions", "prune", "--older-than", "0", *flags).stderr
+        assert f"Keeping the worktree {path}" in said and "files that git ignores" in said and result in said
+    assert (path / result).exists()
+
+
+def test_only_what_cannot_be_built_again_holds_a_worktree_back(home, host, repository):
+    commit(repository, {".gitignore": "node_modules/\ndist/\n*.pyc\n.env\ndata\nempty/\n"})
+    for extra in [], [".env"]:
+        session, path = in_worktree(host)
+        fill(path, "app/node_modules/a/index.js", "dist/app.js", "app/__pycache__/a.pyc", *extra)
+        fill(path, "env/.gitignore", "env/pyvenv.cfg", "env/lib/a.py", ".cache/.gitignore", ".cache/CACHEDIR.TAG")
+        (path / "empty").mkdir()
+        (path / "data").symlink_to(repository / "app")
+        kept = host.request("session.delete", sessionId=session["id"]).get("keptWorktrees", [])
+        assert [(each["reason"], each["text"].rpartition(": ")[2]) for each in kept] == [("ignored", ".env.")] * len(
+            extra
+        )
+        assert path.exists() == bool(extra) and (repository / "app/a").exists()

@@ -7,7 +7,7 @@ from msgspec import Struct
 from yuuki_runtime.protocol.records import NotUndone
 
 McpStatus = Literal["starting", "ready", "stopped", "needs_login", "failed"]
-KeepReason = Literal["uncommitted", "unmerged", "in_use", "failed"]
+KeepReason = Literal["uncommitted", "unmerged", "ignored", "in_use", "failed"]
 
 
 class Result(Struct, frozen=True, rename="camel"):

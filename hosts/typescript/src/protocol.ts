@@ -1389,7 +1389,7 @@ export interface Deleted {
 export interface KeptWorktree {
   path: string;
   branch: string;
-  reason: "failed" | "in_use" | "uncommitted" | "unmerged" | (string & {});
+  reason: "failed" | "ignored" | "in_use" | "uncommitted" | "unmerged" | (string & {});
   text: string;
 }
 /**

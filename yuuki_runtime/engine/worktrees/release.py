@@ -1,8 +1,10 @@
 """Removes the worktrees of deleted sessions, unless that could lose work."""
 
+import asyncio
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from yuuki_runtime.config.home import Home
@@ -15,11 +17,22 @@ from yuuki_runtime.protocol.results import KeepReason, KeptWorktree
 from yuuki_runtime.store import queries
 from yuuki_runtime.store.store import Store
 
-_WHY: dict[KeepReason, str] = {
-    "in_use": "another session uses it",
-    "uncommitted": "it has uncommitted changes",
-    "unmerged": "it has commits that no other branch has",
+NAMED_FILES = 3
+
+_Hold = tuple[KeepReason, str]
+_IN_USE: _Hold = "in_use", "another session uses it"
+_UNCOMMITTED: _Hold = "uncommitted", "it has uncommitted changes"
+_UNMERGED: _Hold = "unmerged", "it has commits that no other branch has"
+
+# What a build or a package manager makes again. A cache's tag or a virtual environment's settings mark a folder too.
+_REBUILT_NAMES = {
+    *("node_modules", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".eslintcache", ".gradle"),
+    *("__pycache__", ".venv", ".tox", ".nox", ".hypothesis", ".coverage", "Pods", "DerivedData", ".DS_Store"),
 }
+_REBUILT_SUFFIXES = (".pyc", ".egg-info", ".o", ".class", ".tsbuildinfo")
+_REBUILT_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+# These count only where git ignores the folder itself. Inside ignored results they may mean anything.
+_BUILD_FOLDERS = {"build", ".build", "_build", "dist", "target", "vendor"}
 
 
 async def release(
@@ -28,36 +41,39 @@ async def release(
     """Those that stay. The sessions in `leaving` do not count as users."""
     kept = []
     for worktree in dict.fromkeys(worktrees):
-        reason: KeepReason | None = "in_use"
+        hold: _Hold | None = _IN_USE
         try:
             if set(await store.database.run(queries.sessions_within, worktree.path)).issubset(leaving):
-                reason = await _release(home, worktree, dry_run)
-            why = reason and _WHY[reason]
+                hold = await _release(home, worktree, dry_run)
         except (GitError, OSError, YuukiError) as error:
-            reason, why = "failed", f"git could not check or remove it: {str(error).rstrip('.')}"
-        if reason:
+            hold = "failed", f"git could not check or remove it: {str(error).rstrip('.')}"
+        if hold:
+            reason, why = hold
             what = f"worktree {worktree.path} and its branch" if os.path.isdir(worktree.path) else "branch"
             text = codec.well_formed(f"Keeping the {what} {worktree.branch}, because {why}.")
             kept.append(KeptWorktree(worktree.path, worktree.branch, reason, text))
     return kept
 
 
-async def _release(home: Home, worktree: Worktree, dry_run: bool) -> KeepReason | None:
+async def _release(home: Home, worktree: Worktree, dry_run: bool) -> _Hold | None:
     # As in a copy of the data folder, whose sessions still name the original's worktrees.
     if Path(worktree.path).parent != home.worktrees:
         raise GitError("it is not in this data folder")
     if present := os.path.lexists(worktree.path):
         async with git_in(worktree.path) as inside:
             if await has_changes(inside, worktree.path):
-                return "uncommitted"
+                return _UNCOMMITTED
             if await _is_unmerged(inside, worktree, "HEAD", await inside("branch", "--show-current")):
-                return "unmerged"
+                return _UNMERGED
+            if files := await _ignored_files(inside, worktree.path):
+                more = " and more" if files[NAMED_FILES:] else ""
+                return "ignored", f"it holds files that git ignores: {', '.join(files[:NAMED_FILES])}{more}"
     # Another branch may lack the subfolder that the session came from.
     origin = next(str(x) for x in (Path(worktree.origin), *Path(worktree.origin).parents) if x.is_dir())
     async with git_in(origin) as git:
         has_branch = await git("for-each-ref", f"refs/heads/{worktree.branch}")
         if has_branch and await _is_unmerged(git, worktree, f"refs/heads/{worktree.branch}"):
-            return "unmerged"
+            return _UNMERGED
         if not dry_run:
             await _remove(git, worktree, present)
     return None
@@ -69,6 +85,34 @@ async def has_changes(git: Git, folder: str) -> bool:
     # Status does not look at a file marked assume-unchanged or skip-worktree. A sparse checkout's are absent.
     entries = (await git("ls-files", "-v", "-z")).split("\0")
     return any(os.path.lexists(f"{folder}/{entry[2:]}") for entry in entries if entry and entry[0] != "H")
+
+
+async def _ignored_files(git: Git, top: str) -> list[str]:
+    """The first few that may be the only copy of something. Git itself removes them without a word."""
+    listed = await git("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
+    paths = (Path(top, entry[3:]) for entry in listed.split("\0") if entry.startswith("!! "))
+    # A folder that ignores its own contents is listed by those.
+    outside_rebuilt = (x for x in paths if not any(_is_rebuilt(Path(top, y)) for y in x.relative_to(top).parents[:-1]))
+    files = _files_in(path for path in outside_rebuilt if not (path.name in _BUILD_FOLDERS and path.is_dir()))
+    return await asyncio.to_thread(lambda: [str(file.relative_to(top)) for file in islice(files, NAMED_FILES + 1)])
+
+
+def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    """Those with any content. A link holds none, since its target stays."""
+    for start in paths:
+        waiting = [start]
+        while waiting:
+            if (path := waiting.pop()).is_symlink() or _is_rebuilt(path):
+                continue
+            if path.is_dir():
+                waiting += sorted(path.iterdir(), reverse=True)
+            elif path.stat().st_size:
+                yield path
+
+
+def _is_rebuilt(path: Path) -> bool:
+    named = path.name in _REBUILT_NAMES or path.name.endswith(_REBUILT_SUFFIXES)
+    return named or any(os.path.lexists(path / mark) for mark in _REBUILT_MARKS)
 
 
 async def _is_unmerged(git: Git, worktree: Worktree, tip: str, own_branch: str = "") -> bool:
