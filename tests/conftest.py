@@ -10,6 +10,7 @@ from tests.support.doors import DOORS, Daemon
 from tests.support.forks import Launcher
 from tests.support.home import Home
 from tests.support.host import Host
+from tests.support.machine import isolate
 from tests.support.model import MockModel
 
 
@@ -27,6 +28,12 @@ def pytest_generate_tests(metafunc):
     if "door" in metafunc.fixturenames and marked("every_door") and not marked("stdio_only"):
         chosen = metafunc.config.getoption("door")
         metafunc.parametrize("door", [chosen] if chosen else DOORS)
+
+
+@pytest.fixture(autouse=True)
+def machine(request, monkeypatch):
+    if not request.node.get_closest_marker("own_environment"):
+        isolate(monkeypatch, [name for marker in request.node.iter_markers("needs") for name in marker.args])
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """`yuuki completion`, in real shells."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -45,10 +44,8 @@ def test_bash_completes_commands_flags_choices_and_paths(cli, workspace):
     assert dict(zip(CANDIDATES, (set(line.split()) for line in done.stdout.splitlines()), strict=True)) == CANDIDATES
 
 
-@pytest.mark.parametrize("shell", ["zsh", "fish"])
+@pytest.mark.parametrize("shell", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("zsh", "fish")])
 def test_other_shells_accept_their_script(cli, shell):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
     script = cli("completion", shell).stdout
     assert "max-rounds" in script
     subprocess.run([shell, "-n"], input=script, text=True, check=True)

@@ -1,7 +1,5 @@
 """Which model a session gets, and which key goes with it."""
 
-from importlib.util import find_spec
-
 import pytest
 
 KEY = "made-up-key-0123456789"
@@ -35,8 +33,8 @@ def test_a_session_whose_key_has_gone_does_not_fall_back_to_another_model(home, 
     assert len(model.requests) == 1
 
 
-@pytest.mark.skipif(find_spec("mistralrs") is not None, reason="the local extra is installed")
-def test_with_no_model_at_all_the_error_lists_the_ways_to_get_one(no_model_named, cli):
+def test_with_no_model_at_all_the_error_lists_the_ways_to_get_one(no_model_named, home, cli):
+    home.hide("mistralrs")
     finished = cli("run", "Hi")
     assert (finished.code, finished.stdout) == (2, "")
     assert all(way in finished.stderr for way in ("DEEPSEEK_API_KEY", "base_url", "[local]"))

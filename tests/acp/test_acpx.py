@@ -12,7 +12,7 @@ from tests.support import PATIENCE, steps
 from tests.support.home import YUUKI
 
 ACPX = os.environ.get("YUUKI_TEST_ACPX")
-pytestmark = pytest.mark.skipif(not ACPX, reason="YUUKI_TEST_ACPX is not set")
+pytestmark = [pytest.mark.own_environment, pytest.mark.skipif(not ACPX, reason="YUUKI_TEST_ACPX is not set")]
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import sys
 import textwrap
 
@@ -58,7 +57,8 @@ def test_the_report_of_a_difference(example, cli, workspace):
     assert shown in real
 
 
-@pytest.mark.skipif(not (ROLLDOWN.exists() and shutil.which("node")), reason="needs hosts/typescript/check run once")
+@pytest.mark.needs("node")
+@pytest.mark.skipif(not ROLLDOWN.exists(), reason="needs hosts/typescript/check run once")
 @runs(example=("hosts/typescript/README.md", "@yuuki/client/node"))
 def test_the_typescript_client(example, bash, model, workspace):
     model.says("Hi.")

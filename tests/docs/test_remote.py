@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 import trustme
@@ -12,7 +11,7 @@ from tests.docs.transcripts import abridges
 from tests.support.waiting import eventually
 
 PAGE = "docs/remote.md"
-pytestmark = pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
+pytestmark = pytest.mark.needs("curl", "jq")
 
 
 @runs(

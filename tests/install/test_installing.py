@@ -18,7 +18,10 @@ from tests.support.home import CHECKOUT
 PYTHONS = os.environ.get("YUUKI_TEST_PYTHONS", "").split(os.pathsep)
 GIT_URL = f"git+{CHECKOUT.as_uri()}"
 
-pytestmark = pytest.mark.skipif(PYTHONS == [""], reason="It installs packages. Run tests/install/check.")
+pytestmark = [
+    pytest.mark.own_environment,
+    pytest.mark.skipif(PYTHONS == [""], reason="It installs packages. Run tests/install/check."),
+]
 
 
 @pytest.fixture(scope="module")

@@ -28,6 +28,7 @@ def test_the_host_goes_before_the_environment_and_that_before_storage(home, host
 
 def test_a_stored_key_chooses_the_default_model_and_is_redacted_from_the_very_first_prompt(home, host, model, cli):
     home.set(model=None)
+    home.hide("mistralrs")
     home.provider("deepseek", base_url=model.url)
     terminal = cli.on_terminal("key", "set", "deepseek")
     terminal.expect("not shown")

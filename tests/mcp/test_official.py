@@ -10,7 +10,7 @@ from tests.mcp.helpers import HERE, call, notices, statuses
 from tests.support.home import CHECKOUT
 
 MODULES = os.environ.get("YUUKI_TEST_MCP_MODULES")
-pytestmark = pytest.mark.skipif(not MODULES, reason="YUUKI_TEST_MCP_MODULES is not set")
+pytestmark = [pytest.mark.own_environment, pytest.mark.skipif(not MODULES, reason="YUUKI_TEST_MCP_MODULES is not set")]
 
 AUTH = """metadata-default metadata-var1 metadata-var2 metadata-var3 basic-cimd scope-from-www-authenticate
 scope-from-scopes-supported scope-omitted-when-undefined scope-step-up scope-retry-limit token-endpoint-auth-basic

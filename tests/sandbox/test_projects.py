@@ -44,7 +44,7 @@ def test_uv_works_and_keeps_a_private_cache(sh, home, workspace):
     assert (workspace / "uv.lock").exists() and not (home.user / ".cache").exists()
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+@pytest.mark.needs("node", "npm")
 def test_npm_installs_and_runs_scripts(sh, home, workspace):
     plant(home.user, ".npmrc")
     (workspace / "lib").mkdir()

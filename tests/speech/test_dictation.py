@@ -148,9 +148,8 @@ def test_mistakes_are_named_and_start_no_helper(host, helper):
     assert not (helper / "pid").exists()
 
 
-def test_a_missing_extra_names_its_command(home, host, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['faster_whisper'] = None")
-    home.env["PYTHONPATH"] += f":{tmp_path}"
+def test_a_missing_extra_names_its_command(home, host):
+    home.hide("faster_whisper")
     home.set(speech=None)
     error = outcome(host, start(host))
     assert error["code"] == "missing_extra" and "[speech]" in error["message"]

@@ -11,7 +11,11 @@ from tests.speech.dictating import kept_audio, outcome, send_audio, start
 from tests.support.waiting import eventually
 
 MODEL = os.environ.get("YUUKI_TEST_WHISPER")
-pytestmark = [pytest.mark.real_model, pytest.mark.skipif(not MODEL, reason="run tests/speech/check")]
+pytestmark = [
+    pytest.mark.real_model,
+    pytest.mark.own_environment,
+    pytest.mark.skipif(not MODEL, reason="run tests/speech/check"),
+]
 SENTENCE = "This is a test. Please open the door."
 
 

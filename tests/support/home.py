@@ -41,6 +41,12 @@ class Home:
         providers = self._settings.get("providers", {})
         self.set(providers={**providers, name: {**providers.get(name, {}), **settings}})
 
+    def hide(self, module):
+        """Runtimes take it for not installed, whether it is or not."""
+        (folder := self.path.parent / "hiding").mkdir()
+        (folder / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
+        self.env["PYTHONPATH"] += f"{os.pathsep}{folder}"
+
     def environment(self, changes=None):
         return {name: value for name, value in {**self.env, **(changes or {})}.items() if value is not None}
 

@@ -21,6 +21,9 @@ class Site:
                 self.end_headers()
                 self.wfile.write(body)
 
+            def do_HEAD(self):
+                self.send_error(405)
+
             def log_message(self, *arguments):
                 pass
 

@@ -14,6 +14,7 @@ KEY = "sk-made-up-0123456789"
 
 async def test_the_first_start_leads_to_a_working_model(terminal, model, home):
     home.set(model=None)
+    home.hide("mistralrs")
     home.provider("deepseek", base_url=model.url)
     async with terminal() as user:
         await user.sees("Welcome", "❯ deepseek")
@@ -194,6 +195,7 @@ async def test_a_sub_agents_session_can_be_visited(terminal, model):
 async def test_without_a_model_no_session_is_left_and_another_server_can_be_added(terminal, model, home, monkeypatch):
     monkeypatch.setattr("yuuki_runtime.terminal.actions.models.find_spec", lambda name: None)
     home.set(model=None)
+    home.hide("mistralrs")
     async with terminal() as user:
         await user.sees("Welcome")
         user.submit("small model")

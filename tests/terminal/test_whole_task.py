@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 
 import pytest
 
@@ -10,12 +9,12 @@ from tests.support import steps
 from tests.support.waiting import eventually, is_gone
 from tests.terminal.tmux import Tmux
 
+pytestmark = pytest.mark.needs("tmux")
+
 
 @pytest.fixture
 def tmux(home, workspace, daemon):
     """The daemon is stopped afterwards, since an open UI would start it again."""
-    if not shutil.which("tmux"):
-        pytest.skip("tmux is not installed")
     with contextlib.closing(Tmux(home, workspace, (100, 50))) as server:
         yield server
 
