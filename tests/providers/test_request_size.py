@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from tests.support.model import Script
+from tests.support.model import Exchange, Script
 from tests.tools.test_images import save, sent_images
 from yuuki_runtime.providers.catalogue import CATALOGUE
 
@@ -153,3 +153,16 @@ def test_too_many_bytes_of_text_are_summarised(host, model, refusing):
         model.says("Short.")
     assert host.run("Go on")["status"] == "completed"
     assert len(refused) == 1 and host.only("notice", kind="compaction")["summary"] == "Short."
+
+
+def test_a_proxy_may_refuse_and_hang_up_before_it_has_read_the_request(host, model, workspace, monkeypatch):
+    def post(exchange, usual=Exchange.do_POST):
+        if int(exchange.headers["Content-Length"]) > 4 * MIB:
+            return exchange.send_error(413)
+        return usual(exchange)
+
+    monkeypatch.setattr(Exchange, "do_POST", post)
+    images = pictures(workspace, 6, 900)
+    model.says("Seen.")
+    assert host.run("Look", attachments=[f"{number}.png" for number in range(6)])["status"] == "completed"
+    assert sent_images(model.last) == images[-1:]
