@@ -1,8 +1,13 @@
 """Finding, moving, forking, deleting and pruning sessions."""
 
+import contextlib
+import random
+import sqlite3
+
 from tests.support import altered, large_store, steps
 
 FLOOD = "seq 100000"
+RESERVE = "yuuki.db-reserve"
 
 
 def found(host, query, **fields):
@@ -10,7 +15,7 @@ def found(host, query, **fields):
 
 
 def size_of(home):
-    return sum(path.stat().st_size for path in home.path.rglob("*") if path.is_file())
+    return sum(path.stat().st_size for path in home.path.rglob("*") if path.is_file() and path.name != RESERVE)
 
 
 def test_a_large_store_is_served_a_page_at_a_time(home, workspace, host):
@@ -131,6 +136,30 @@ def test_a_deleted_session_leaves_no_trace_on_disk(host, model, home):
     assert not [path for path in home.path.rglob("*") if path.is_file() and b"anzibar" in path.read_bytes()]
 
 
+def test_no_copy_of_a_deleted_row_stays_in_a_page_that_other_sessions_keep(host, spawn_host, home):
+    """Rows that grow and shrink between other sessions' rows are moved about, which leaves copies."""
+    chance, other = random.Random(1), spawn_host()
+    sessions, rows = [host.new_session() for _ in range(8)], []
+    with contextlib.closing(sqlite3.connect(home.path / "yuuki.db")) as db, db:
+        save = """INSERT INTO records (session_id, pos, seq, type, open, removed, line)
+            VALUES (?1, ?2, ?2, 'notice', 0, 0, ?3) ON CONFLICT (session_id, pos) DO UPDATE SET line = ?3"""
+        for pos in range(2, 5000):
+            if not rows or chance.random() < 0.3:
+                rows.append((chance.choice(sessions), pos))
+            row = chance.choice(rows[-6:])
+            db.execute(save, (*row, f"x{row[0]}x ".encode() * (int(chance.paretovariate(0.9) * 8) % 1000)))
+    for session_id in sessions[:-2]:
+        # Its cache has the pages as they were before the erasure.
+        other.request("session.list")
+        host.request("session.delete", sessionId=session_id)
+        for writer, kept in zip((other, host), sessions[-2:], strict=True):
+            writer.request("session.update", sessionId=kept, title=f"After {sessions.index(session_id)}")
+        assert not [x for x in home.path.glob("yuuki.db*") if f"x{session_id}x".encode() in x.read_bytes()]
+    with contextlib.closing(sqlite3.connect(home.path / "yuuki.db")) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert len(found(other, "after")) == 2
+
+
 def test_the_store_stays_small_keeps_everything_and_shrinks_when_it_is_pruned(host, spawn_host, model, home):
     old = [host.new_session(mode="full") for _ in range(10)]
     model.calls("shell", command=FLOOD)
@@ -150,7 +179,7 @@ def test_the_store_stays_small_keeps_everything_and_shrinks_when_it_is_pruned(ho
     assert later.request("session.prune", olderThanDays=30, workspace="..")["count"] == 0
     assert later.request("session.prune", olderThanDays=30) == planned
     assert [session["id"] for session in later.request("session.list")["sessions"]] == [recent]
-    assert size_of(home) < 200_000
+    assert size_of(home) < 250_000 and (home.path / RESERVE).stat().st_size < 300_000
 
 
 def test_the_command_line_renames_forks_prunes_and_deletes(cli, host, model):

@@ -22,7 +22,7 @@ from yuuki_runtime.protocol.conversation import Turn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import Delta, StreamedField
 from yuuki_runtime.protocol.limits import FIELD_BYTES, QUEUED_PROMPTS
-from yuuki_runtime.protocol.records import Record, Run, Session, Steer, ToolCall, decode_record, locate, record_id
+from yuuki_runtime.protocol.records import Job, Record, Run, Session, Steer, ToolCall, decode_record, locate, record_id
 from yuuki_runtime.protocol.status import check_change, is_open, status_of
 from yuuki_runtime.store import queries, turns
 from yuuki_runtime.store.store import Store
@@ -72,10 +72,11 @@ class Journal:
     def put(self, record: R, private: Turn | None = None, *, sync: bool = False) -> R:
         """Add a record, or its next state. With `sync`, its transaction reaches the disk before it counts."""
         self.seq += 1
+        before = self.open.get(record.id)
         if not record.id:
             born = record_id(self.session_id, self.seq)
             record = replace(record, id=born, session_id=self.session_id, pos=self.seq)
-        elif before := self.open.get(record.id):
+        elif before:
             check_change(before, record)
         record = replace(record, seq=self.seq, times=_times(record))
         line, private = codec.encode_line(record), private and KNOWN.redact_value(private)
@@ -95,6 +96,7 @@ class Journal:
             batch = self.batch()
             batch.save(record, line, private)
             batch.synced |= sync
+            batch.ends_work |= _is_cancelling(record) or (isinstance(before, Run | Job) and not is_open(record))
             self._uncommitted[-1][1].append((record, line))
         return record
 
@@ -150,6 +152,7 @@ class Journal:
         if not self._uncommitted or self._uncommitted[-1][0] is not batch:
             self._uncommitted.append((batch, [], []))
             batch.listeners.append(self._committed)
+            batch.ends_work |= any(map(_is_cancelling, self.open.values()))
         return batch
 
     def after_commit(self, callback: Callable[[], None]) -> None:
@@ -245,6 +248,10 @@ class Journal:
             self._audience.tell(events)
         for callback in callbacks:
             callback()
+
+
+def _is_cancelling(record: Record) -> bool:
+    return isinstance(record, Run) and record.status == "cancelling"
 
 
 def _times(record: Record) -> dict[str, int]:

@@ -61,6 +61,7 @@ class Engine:
 
                 self._sessions = Sessions(await Store.open(self.home.data), self.spawn)
                 await self._sessions.recover_all()
+                await self._sessions.erase_deleted()
                 if self.home.audio.is_dir() and any(self.home.audio.iterdir()):
                     from yuuki_runtime.system.sandbox.scratch import sweep
 
@@ -147,7 +148,7 @@ class Engine:
         if self._outfitter:
             await self._outfitter.aclose()
         if self._sessions:
-            await self._sessions.store.close()
+            await self._sessions.aclose()
 
     def _finished(self, task: "asyncio.Task[None]") -> None:
         self._tasks.discard(task)

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -13,8 +13,8 @@ from yuuki_runtime.engine.live import LiveSession
 from yuuki_runtime.engine.view import OpenView
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Session, decode_record, locate
-from yuuki_runtime.store import queries
-from yuuki_runtime.store.errors import unreadable
+from yuuki_runtime.store import deletion, queries
+from yuuki_runtime.store.errors import StoreError, unreadable
 from yuuki_runtime.store.store import Store, new_session_id, no_such_session
 from yuuki_runtime.system import environ
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 OWNERSHIP_ATTEMPTS = 20
 OWNERSHIP_PAUSE_SECONDS = 0.01
 REMEMBERED_ENVIRONMENTS = 200
+# What the store could not take is tried again, ever more rarely.
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1, 60
 
 
 class Sessions:
@@ -42,6 +44,9 @@ class Sessions:
         # Rises whenever another process may have written. A journal that was checked in this era is current.
         self._era = 1
         self._storage_faults: dict[str, YuukiError] = {}
+        self._retry: asyncio.TimerHandle | None = None
+        self._retry_seconds = FIRST_RETRY_SECONDS
+        self._closing = False
 
     def get(self, session_id: str) -> LiveSession:
         """The caller subscribes to it or holds it before it next awaits."""
@@ -103,6 +108,16 @@ class Sessions:
                 raise
             yield held
 
+    @contextmanager
+    def stopping(self, session_id: str) -> Iterator[None]:
+        """Around a command that stops work. A failed commit stops all of a session's, and hosts are told of that."""
+        try:
+            yield
+        except StoreError:
+            live = self.live.get(session_id)
+            if not (session_id in self._storage_faults or (live and live.journal and live.journal.failure)):
+                raise
+
     def hold_during(self, live: LiveSession, work: Coroutine[Any, Any, None], *, background: bool = False) -> None:
         async def held() -> None:
             try:
@@ -138,6 +153,22 @@ class Sessions:
                 pass
             except Exception:
                 logging.exception("The session %s could not be recovered", session_id)
+
+    async def erase_deleted(self) -> StoreError | None:
+        """Returns what kept it from finishing, in which case it is tried again."""
+        database = self.store.database
+        try:
+            await database.run(deletion.erase, database, self.store.artifacts)
+        except StoreError as error:
+            self._retry_later()
+            return error
+        return None
+
+    async def aclose(self) -> None:
+        self._closing = True
+        if self._retry:
+            self._retry.cancel()
+        await self.store.close()
 
     def share_environment(self, session_id: str) -> None:
         """A host that brought no environment, such as a phone, goes on in the one that the session last ran in."""
@@ -241,5 +272,27 @@ class Sessions:
         try:
             await self.recover(live.id)
         except YuukiError:
+            stopped = YuukiError(failure.code, f"The session's work has stopped. {failure.message}")
             for subscription in live.subscriptions:
-                subscription.report(failure)
+                subscription.report(stopped)
+            self._retry_later()
+
+    def _retry_later(self) -> None:
+        if not (self._retry or self._closing):
+            loop = asyncio.get_running_loop()
+            self._retry = loop.call_later(self._retry_seconds, lambda: self._spawn(self._try_again(), False))
+
+    async def _try_again(self) -> None:
+        """So that hosts get a run's ending, and deleted text goes, as soon as there is space."""
+        self._retry, self._retry_seconds = None, min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
+        await self.erase_deleted()
+        for session_id in list(self._storage_faults):
+            try:
+                await self.recover(session_id)
+            except StoreError:
+                self._retry_later()
+            except YuukiError:
+                # Another process has deleted it.
+                self._storage_faults.pop(session_id, None)
+        if not self._retry:
+            self._retry_seconds = FIRST_RETRY_SECONDS

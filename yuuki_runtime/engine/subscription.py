@@ -47,6 +47,8 @@ class Subscription:
 
     def report(self, error: YuukiError) -> None:
         self._outbox.send(codec.encode_line(Error(None, error.code, error.message, self.live.id)))
+        if self.on_change:
+            self.on_change()
 
     def fall_behind(self) -> None:
         if self._following:

@@ -14,6 +14,7 @@ import aiosqlite
 
 from yuuki_runtime.store.errors import DamagedRecordError, StoreError, translate, unreadable
 from yuuki_runtime.store.migrations import MIGRATIONS
+from yuuki_runtime.store.reserve import Reserve
 from yuuki_runtime.system.locks import LockFile
 
 P = ParamSpec("P")
@@ -30,8 +31,20 @@ class Database(aiosqlite.Connection):
     """Work runs in the order submitted, so a read sees every commit that was submitted before it."""
 
     def __init__(self, path: Path, locks: LockFile) -> None:
-        super().__init__(partial(_connect, path, locks), iter_chunk_size=64)
+        super().__init__(partial(self._open, locks), iter_chunk_size=64)
         self.path = path
+        self.reserve = Reserve(path)
+
+    def _open(self, locks: LockFile) -> sqlite3.Connection:
+        # Even reading needs space, for the log's index.
+        db = self.reserve.spend(partial(_connect, self.path, locks))
+        # It stays open as long as the connection: closing any descriptor of a file frees the process's locks on it.
+        self.descriptor = os.open(self.path, os.O_RDWR)
+        return db
+
+    async def aclose(self) -> None:
+        await self.close()
+        os.close(self.descriptor)
 
     async def run(self, work: Callable[Concatenate[sqlite3.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """A whole transaction in one trip to the thread, where aiosqlite's own methods take one per statement."""
@@ -72,7 +85,8 @@ def _connect(path: Path, locks: LockFile) -> sqlite3.Connection:
             on_failure.callback(db.close)
             _migrate(db, path, locks)
             os.ftruncate(locks.descriptor, 1)
-            db.executescript("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST;")
+            # A freed page that was not zeroed would carry old text into the record that gets it next.
+            db.executescript("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON;")
             locks.lock(IN_USE, shared=True)
             on_failure.pop_all()
         return db

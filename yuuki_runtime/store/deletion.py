@@ -1,12 +1,35 @@
-"""Removes sessions and gives their space back. Each function runs on the database's thread."""
+"""Deletes sessions, and then erases what they held. Each function runs on the database's thread.
+
+Deleting is one small transaction, which leaves a row in `erasures`. Erasing can be cut off anywhere and begun again,
+and on a full disk it goes in small steps.
+"""
 
 import os
-import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
 from yuuki_runtime.store import undo
+from yuuki_runtime.store.artifacts import Artifacts
+from yuuki_runtime.store.database import Database
+from yuuki_runtime.store.errors import LogInUseError
+from yuuki_runtime.store.reserve import Reserve, empty_log
+
+# Rows or pages in one step of an erasure.
+SMALL_STEP, LARGE_STEP = 16, 1 << 24
+LOG_ATTEMPTS = 50
+# Each table that holds something of a session, with its primary key.
+_TABLES = {
+    "records": "number",
+    "keys": "key",
+    "session_options": "session_id",
+    "grants": "number",
+    "image_uses": "session_id, digest",
+    **undo.TABLES,
+}
 
 
 def last_changed_before(db: sqlite3.Connection, microseconds: int, workspace: str | None) -> list[str]:
@@ -23,22 +46,111 @@ def stored_bytes(db: sqlite3.Connection, session_id: str, artifacts: Path) -> in
     return size
 
 
-def delete_sessions(db: sqlite3.Connection, artifacts: dict[str, Path]) -> None:
-    """`artifacts` has each session's folder, by its id."""
-    ids = [(session_id,) for session_id in artifacts]
+def delete_sessions(db: sqlite3.Connection, reserve: Reserve, ids: list[str]) -> None:
+    reserve.transact(db, partial(_mark_deleted, db, ids))
+
+
+def _mark_deleted(db: sqlite3.Connection, ids: list[str]) -> None:
     db.execute("BEGIN IMMEDIATE")
     with db:
-        db.executemany("DELETE FROM search WHERE rowid IN (SELECT number FROM records WHERE session_id = ?)", ids)
-        for table in "records", "keys", "session_options", "grants", "image_uses", *undo.TABLES:
-            db.executemany(f"DELETE FROM {table} WHERE session_id = ?", ids)
-        db.executemany("DELETE FROM sessions WHERE id = ?", ids)
-    for folder in artifacts.values():
-        shutil.rmtree(folder, ignore_errors=True)
+        db.executemany("DELETE FROM sessions WHERE id = ?", zip(ids))
+        db.executemany("INSERT INTO erasures (session_id) VALUES (?)", zip(ids))
 
 
-def reclaim(db: sqlite3.Connection) -> None:
-    """The index keeps deleted words until it is merged, and the file keeps free pages until it is told not to."""
-    undo.sweep(db)
-    db.executescript(
-        "INSERT INTO search (search) VALUES ('optimize'); PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);"
-    )
+def erase(db: sqlite3.Connection, database: Database, artifacts: Artifacts) -> None:
+    """Leave nothing of any deleted session in the store's files. Raises if that could not be finished."""
+    if not (ids := [found for (found,) in db.execute("SELECT session_id FROM erasures")]):
+        return
+    import shutil
+
+    reserve = database.reserve
+    try:
+        # They go first, since that makes room.
+        for session_id in ids:
+            with suppress(FileNotFoundError):
+                shutil.rmtree(artifacts.folder(session_id))
+    finally:
+        reserve.spend(partial(_erase, db, ids, None), partial(_erase, db, ids, reserve))
+    reserve.spend(partial(_clean_files, db, database, ids))
+    reserve.adjust()
+
+
+def _erase(db: sqlite3.Connection, ids: list[str], short: Reserve | None) -> None:
+    """If space is `short`, each step is a small transaction, and room is made before it."""
+    size = SMALL_STEP if short else LARGE_STEP
+
+    def in_steps(steps: Iterator[None]) -> None:
+        if short:
+            short.make_room(db)
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            for _ in steps:
+                if short:
+                    db.commit()
+                    short.make_room(db)
+                    db.execute("BEGIN IMMEDIATE")
+
+    in_steps(_unindex(db, ids, size))
+    in_steps(_merge_index(db, size))
+    # Zeroing each freed page would take as much log as the sessions had data, and those pages are cut off next.
+    db.execute("PRAGMA secure_delete = FAST")
+    try:
+        in_steps(_delete_rows(db, ids, size))
+        for _ in range(0, db.execute("PRAGMA freelist_count").fetchone()[0], size):
+            if short:
+                short.make_room(db)
+            db.executescript(f"PRAGMA incremental_vacuum({size})")
+    finally:
+        db.execute("PRAGMA secure_delete = ON")
+
+
+def _clean_files(db: sqlite3.Connection, database: Database, ids: list[str]) -> None:
+    """The rows are gone by now, but the log and the pages' gaps may have copies."""
+    from yuuki_runtime.store.page_gaps import zero_gaps
+
+    for _ in range(LOG_ATTEMPTS):
+        if not empty_log(db):
+            break
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            # Another process may have committed in between.
+            if database.reserve.log_bytes():
+                continue
+            zero_gaps(db, database.descriptor)
+            db.executemany("DELETE FROM erasures WHERE session_id = ?", zip(ids))
+        # Only for the space.
+        empty_log(db)
+        return
+    raise LogInUseError
+
+
+def _unindex(db: sqlite3.Connection, ids: list[str], size: int) -> Iterator[None]:
+    indexed = "SELECT number, session_id FROM records WHERE session_id = ? AND type IN ('message', 'session')"
+    rows = [row for session_id in ids for row in db.execute(indexed, (session_id,))]
+    # Another process may be erasing too, after which a number can be used again.
+    sql = "DELETE FROM search WHERE rowid = (SELECT number FROM records WHERE number = ? AND session_id = ?)"
+    # A message may fill many pages.
+    for start in range(0, len(rows), count := size // SMALL_STEP):
+        db.executemany(sql, rows[start : start + count])
+        yield
+
+
+def _merge_index(db: sqlite3.Connection, size: int) -> Iterator[None]:
+    """The index keeps deleted words until all its parts are merged, which a negative number of pages begins."""
+    for pages in chain([-size], repeat(size)):
+        before = db.total_changes
+        db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", (pages,))
+        if db.total_changes - before < 2:
+            return
+        yield
+
+
+def _delete_rows(db: sqlite3.Connection, ids: list[str], size: int) -> Iterator[None]:
+    for table, key in _TABLES.items():
+        sql = f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE session_id = ? LIMIT ?)"
+        for session_id in ids:
+            while db.execute(sql, (session_id, size)).rowcount:
+                yield
+    # Each sweep reads every snapshot, so it takes more at a time.
+    while undo.sweep(db, size * 8):
+        yield

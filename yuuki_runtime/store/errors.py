@@ -41,6 +41,16 @@ _OS_CODES: dict[int | None, str] = {
 class StoreError(YuukiError):
     def __init__(self, code: str, path: Path, cause: object) -> None:
         super().__init__(code, f"The store at {path} cannot be used: {cause}. {_REMEDIES[code]}")
+        self.cause = cause
+
+
+class LogInUseError(sqlite3.Error):
+    """SQLite reports this as a result, not as an error."""
+
+    sqlite_errorcode = sqlite3.SQLITE_BUSY
+
+    def __init__(self) -> None:
+        super().__init__("another program is using the store")
 
 
 class DamagedRecordError(Exception):

@@ -110,4 +110,10 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN parent TEXT;
     CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
     """,
+    """
+    -- Deleted sessions of which something may still be in the store's files.
+    CREATE TABLE erasures (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
+    -- No session has this id. It has a store that was used erased once, since deleting could leave text behind.
+    INSERT INTO erasures SELECT 'earlier' WHERE EXISTS (SELECT 1 FROM requests);
+    """,
 ]

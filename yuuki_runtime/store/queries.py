@@ -9,6 +9,8 @@ import msgspec
 from yuuki_runtime.store.errors import DamagedRecordError
 
 PAGE_BYTES = 512 * 1024
+# A deleted session's records stay until they are erased.
+_NOT_DELETED = "EXISTS (SELECT 1 FROM sessions WHERE id = ?1)"
 _SYNTAX = msgspec.json.Decoder(msgspec.Raw)
 
 
@@ -56,14 +58,15 @@ def _page(db: sqlite3.Connection, sql: str, session_id: str, *parameters: Any) -
 
 
 def last_seq(db: sqlite3.Connection, session_id: str) -> int:
-    return db.execute("SELECT max(seq) FROM records WHERE session_id = ?", (session_id,)).fetchone()[0] or 0
+    sql = f"SELECT max(seq) FROM records WHERE session_id = ?1 AND {_NOT_DELETED}"
+    return db.execute(sql, (session_id,)).fetchone()[0] or 0
 
 
 def head(db: sqlite3.Connection, session_id: str) -> Head | None:
     rows = db.execute(
         """
-        SELECT seq, pos, line, (SELECT max(seq) FROM records WHERE session_id = :id),
-            (SELECT owner FROM sessions WHERE id = :id) FROM records WHERE session_id = :id AND pos = 1
+        SELECT seq, pos, line, (SELECT max(seq) FROM records WHERE session_id = :id), owner
+            FROM sessions, records WHERE id = :id AND session_id = :id AND pos = 1
         UNION ALL
         SELECT seq, pos, line, 0, 0 FROM records INDEXED BY open_records WHERE session_id = :id AND open
         """,
@@ -95,13 +98,14 @@ def page_start(db: sqlite3.Connection, session_id: str, before: int, limit: int)
 
 def record(db: sqlite3.Connection, session_id: str, pos: int) -> tuple[bytes, bytes | None] | None:
     """Its line and its private part."""
-    sql = "SELECT line, private FROM records WHERE session_id = ? AND pos = ?"
+    sql = f"SELECT line, private FROM records WHERE session_id = ?1 AND pos = ?2 AND {_NOT_DELETED}"
     found: tuple[bytes, bytes | None] | None = db.execute(sql, (session_id, pos)).fetchone()
     return found
 
 
 def everything(db: sqlite3.Connection, session_id: str) -> list[tuple[bytes, bytes | None]]:
-    return db.execute("SELECT line, private FROM records WHERE session_id = ? ORDER BY pos", (session_id,)).fetchall()
+    sql = f"SELECT line, private FROM records WHERE session_id = ?1 AND {_NOT_DELETED} ORDER BY pos"
+    return db.execute(sql, (session_id,)).fetchall()
 
 
 def workspace_of(db: sqlite3.Connection, session_id: str) -> str | None:

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import msgspec
 
 from yuuki_runtime.protocol.conversation import AssistantTurn, Text, UserTurn
-from yuuki_runtime.store import children
 
 _GAP = "\x1f"
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff])")
@@ -95,11 +94,16 @@ def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, l
                     if (repeats := repeats + 1) > _REPEATS + len(found):
                         below = number
                         break
-                elif _has_all(db, number, terms) and not children.parent_of(db, session_id):
+                elif _has_all(db, number, terms) and _is_listed(db, session_id):
                     found[session_id] = number
                     if len(found) == skip + limit:
                         break
     return [_hit(db, session_id, number, terms[0]) for session_id, number in list(found.items())[skip:]]
+
+
+def _is_listed(db: sqlite3.Connection, session_id: str) -> bool:
+    """Neither a sub-agent's, nor deleted and waiting to be erased."""
+    return bool(db.execute("SELECT 1 FROM sessions WHERE id = ? AND parent IS NULL", (session_id,)).fetchone())
 
 
 def _has_all(db: sqlite3.Connection, number: int, terms: list[str]) -> bool:

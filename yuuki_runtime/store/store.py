@@ -69,7 +69,7 @@ class Store:
         if os.pread(self._locks.descriptor, len(self._mark), _MARK_OFFSET) == self._mark:
             return False
         try:
-            os.pwrite(self._locks.descriptor, self._mark, _MARK_OFFSET)
+            self.database.reserve.spend(lambda: os.pwrite(self._locks.descriptor, self._mark, _MARK_OFFSET))
         except OSError as error:
             raise translate(self.database.path, error) from None
         return True
@@ -90,5 +90,5 @@ class Store:
 
     async def close(self) -> None:
         await self.writer.drain()
-        await self.database.close()
+        await self.database.aclose()
         self._locks.close()

@@ -8,7 +8,8 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-TABLES = ("undo_files", "undo_steps", "undo_changes")
+# With their primary keys.
+TABLES = {"undo_files": "session_id, path", "undo_steps": "session_id, pos", "undo_changes": "session_id, pos, path"}
 BEGIN_STEP = "INSERT INTO undo_steps (session_id, pos, workspace, gap, alive) VALUES (?, ?, ?, ?, ?)"
 STILL_ALIVE = "UPDATE undo_steps SET alive = ?3 WHERE session_id = ?1 AND pos = ?2 AND alive IS NOT NULL"
 SET_NEW_MODE = "UPDATE undo_changes SET new_mode = ?3 WHERE session_id = ?1 AND pos = ?2 AND path = ?4"
@@ -134,5 +135,7 @@ def stored_bytes(db: sqlite3.Connection, session_id: str) -> int:
     return int(db.execute(sql, (session_id,)).fetchone()[0])
 
 
-def sweep(db: sqlite3.Connection) -> None:
-    db.execute(f"DELETE FROM undo_contents WHERE digest NOT IN ({_USES.format(whose='true')})")
+def sweep(db: sqlite3.Connection, limit: int) -> int:
+    """Returns how many unused contents it removed."""
+    unused = f"SELECT digest FROM undo_contents WHERE digest NOT IN ({_USES.format(whose='true')}) LIMIT ?"
+    return db.execute(f"DELETE FROM undo_contents WHERE digest IN ({unused})", (limit,)).rowcount

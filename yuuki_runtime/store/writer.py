@@ -5,6 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from yuuki_runtime.protocol import codec
@@ -40,6 +41,8 @@ class Batch:
         self.statements: list[tuple[str, tuple[Any, ...]]] = []
         self.listeners: list[Callable[[StoreError | None], None]] = []
         self.synced = False
+        # It stops a run or a job, so on a full disk it may have the reserve.
+        self.ends_work = False
 
     def save(self, record: Record, line: bytes, private: Turn | None = None) -> None:
         """Without `private`, the record keeps the private part that it has."""
@@ -98,7 +101,7 @@ class Writer:
             while batch := self._take():
                 failure = None
                 try:
-                    await self._database.run(self._commit, batch.prepare(), "FULL" if batch.synced else "NORMAL")
+                    await self._database.run(self._store, batch, batch.prepare())
                 except Exception as error:
                     # Even after a bug, the listeners must hear, or their runs would wait for ever.
                     path = self._database.path
@@ -114,6 +117,14 @@ class Writer:
     def _take(self) -> Batch | None:
         batch, self._next = self._next, None
         return batch
+
+    def _store(self, db: sqlite3.Connection, batch: Batch, work: list[tuple[str, list[tuple[Any, ...]]]]) -> None:
+        commit, reserve = partial(self._commit, db, work, "FULL" if batch.synced else "NORMAL"), self._database.reserve
+        if batch.ends_work:
+            reserve.transact(db, commit)
+        else:
+            commit()
+        reserve.adjust()
 
     def _commit(self, db: sqlite3.Connection, work: list[tuple[str, list[tuple[Any, ...]]]], synchronous: str) -> None:
         if synchronous != self._synchronous:

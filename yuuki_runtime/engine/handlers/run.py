@@ -44,9 +44,11 @@ async def cancel(connection: Connection, command: RunCancel) -> Accepted:
     if session_id is None:
         raise YuukiError("invalid_command", "run.cancel needs a `runId` or a `sessionId`.")
     sessions = await connection.engine.sessions()
-    async with sessions.edit_around(command.run_id) if command.run_id else sessions.edit(session_id) as (live, journal):
-        if command.run_id and not isinstance(journal.open.get(command.run_id), Run):
-            await journal.find(Run, command.run_id)
-        elif live.runner:
-            live.runner.cancel(command.run_id)
+    editing = sessions.edit_around(command.run_id) if command.run_id else sessions.edit(session_id)
+    with sessions.stopping(session_id):
+        async with editing as (live, journal):
+            if command.run_id and not isinstance(journal.open.get(command.run_id), Run):
+                await journal.find(Run, command.run_id)
+            elif live.runner:
+                live.runner.cancel(command.run_id)
     return Accepted()

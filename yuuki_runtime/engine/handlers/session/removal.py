@@ -14,6 +14,7 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Session, Worktree, decode_record
 from yuuki_runtime.protocol.results import Deleted, KeptWorktree, Pruned
 from yuuki_runtime.store import children, deletion, queries
+from yuuki_runtime.store.errors import StoreError
 
 SECONDS_PER_DAY = 86_400
 MAX_LISTED = 10_000
@@ -28,8 +29,11 @@ async def delete(connection: Connection, command: SessionDelete) -> Deleted:
     family = await _family(sessions, command.session_id)
     worktrees = await _worktrees_of(sessions, family)
     await _delete(connection, sessions, [command.session_id])
-    await _reclaim(sessions)
-    return Deleted(await _release(connection, worktrees, family))
+    obstacle = await sessions.erase_deleted()
+    kept = await _release(connection, worktrees, family)
+    if obstacle:
+        raise _not_erased(f"The session {command.session_id} is deleted, but its", obstacle, kept)
+    return Deleted(kept)
 
 
 @handles(SessionPrune)
@@ -52,9 +56,10 @@ async def prune(connection: Connection, command: SessionPrune) -> Pruned:
             pruned.append(session_id)
             freed += size
             worktrees += worktree
-    if pruned and not command.dry_run:
-        await _reclaim(sessions)
+    obstacle = await sessions.erase_deleted() if pruned and not command.dry_run else None
     kept = await _release(connection, worktrees, leaving, dry_run=command.dry_run)
+    if obstacle:
+        raise _not_erased(f"{len(pruned)} session(s) are deleted, but their", obstacle, kept)
     return Pruned(pruned[:MAX_LISTED], len(pruned), freed, kept[:MAX_KEPT_LISTED])
 
 
@@ -85,10 +90,13 @@ async def _release(
     return await release(connection.engine.home, store, worktrees, leaving, dry_run=dry_run)
 
 
-async def _reclaim(sessions: Sessions) -> None:
-    # It needs some space itself. The deletion stands without it, and the next one makes up for it.
-    with suppress(YuukiError):
-        await sessions.store.database.run(deletion.reclaim)
+def _not_erased(whose: str, obstacle: StoreError, kept: list[KeptWorktree]) -> YuukiError:
+    """An error, because every host shows one, and no script may take the text for gone."""
+    message = (
+        f"{whose} text may still be in the store's files: {obstacle.cause}. "
+        "Yuuki keeps trying to erase it, also each time that it starts."
+    )
+    return YuukiError("not_erased", "\n".join([message, *(worktree.text for worktree in kept[:MAX_KEPT_LISTED])]))
 
 
 async def _delete(connection: Connection, sessions: Sessions, ids: list[str], cutoff: float | None = None) -> list[str]:
@@ -108,7 +116,7 @@ async def _delete(connection: Connection, sessions: Sessions, ids: list[str], cu
                 if cutoff is None or journal.session.times["updated"] <= cutoff * 1000:
                     for member, its in (live, journal), *family:
                         going[member.id] = member, replace(its.session, seq=its.seq + 1, removed="deleted")
-        await store.database.run(deletion.delete_sessions, {one: store.artifacts.folder(one) for one in going})
+        await store.database.run(deletion.delete_sessions, store.database.reserve, list(going))
         for live, farewell in going.values():
             line = codec.encode_line(farewell)
             live.tell([(farewell, line)])
