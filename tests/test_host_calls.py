@@ -31,8 +31,9 @@ def test_a_hosts_call_obeys_the_mode_and_waits_its_turn(host, model, workspace):
 def test_reads_run_together_and_never_pass_a_write(host, home, model, workspace):
     home.set(mode="auto")
     (workspace / "a").write_text("old\n")
+    edit = steps.call("edit_file", path="a", old_text="old", new_text="new")
     reads = steps.call("search_text", pattern="old|new"), steps.call("read_file", path="a")
-    model.responds(*reads, steps.call("write_file", path="a", content="new\n"), *reads).says("Done.")
+    model.responds(*reads, edit, *reads).says("Done.")
     host.run("Go")
     assert [result.split()[-1][-3:] for result in model.last.results[:2] + model.last.results[3:]] == [
         *("old", "old", "new", "new")

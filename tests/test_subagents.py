@@ -108,16 +108,16 @@ def test_a_signal_interrupts_the_tree(host, model):
 
 def test_a_child_has_its_parents_tools_and_follows_a_tighter_mode(host, model, workspace):
     host.new_session(mode="full", tools=["delegate", "write_file"])
-    delegates(model, "A").says("Done.")
+    delegates(model, "A")
     gate = model.on("A").holds(then=[steps.call("write_file", path="a.md", content="a")])
-    model.on("A").says("Denied.")
+    model.says("Denied.").says("Done.")
     run_id = host.submit("Go")
     gate.wait_reached()
     assert [tool["function"]["name"] for tool in model.last.body["tools"]] == ["write_file"]
     host.request("session.update", sessionId=host.session_id, mode="plan")
     gate.release()
     assert host.ending(run_id)["status"] == "completed"
-    assert not (workspace / "a.md").exists()
+    assert not (workspace / "a.md").exists() and "plan mode" in model.requests[2].prompt
 
 
 def test_the_tree_shares_one_budget(host, model):

@@ -30,7 +30,7 @@ def test_a_session_works_in_its_own_checkout_and_no_hook_runs(home, host, model,
     assert path.is_relative_to(home.path)
     assert host.new_session(worktree=True, workspace=origin, mode="auto", title="Parser", key="k") == session["id"]
 
-    model.calls("write_file", path="a", content="2\n").says("Done.")
+    model.calls("edit_file", path="a", old_text="1", new_text="2").says("Done.")
     host.run("Change it")
     assert ((path / "app/a").read_text(), (repository / "app/a").read_text()) == ("2\n", "1\n")
     for search in {"workspace": origin}, {"workspace": session["workspace"]}, {"workspace": origin, "query": "parser"}:

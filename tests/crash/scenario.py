@@ -1,4 +1,4 @@
-"""The work that gets killed: two runs with streamed text, six calls, an approval, a steer and a queued prompt."""
+"""The work that gets killed: two runs with streamed text, seven calls, an approval, a steer and a queued prompt."""
 
 from dataclasses import dataclass
 
@@ -35,6 +35,8 @@ def appends(path, between="echo output"):
 APPROVED = writes("folder/created", None)
 # Made twice, this edit would leave three marks.
 EDIT = Effect("edit_file", {"path": "edited", "old_text": "[x", "new_text": "[xx"}, "edited", ("[x]\n", "[xx]\n"))
+# A file is replaced only once it has been read.
+READ = steps.call("read_file", path="replaced")
 EFFECTS = (
     APPROVED,
     EDIT,
@@ -50,7 +52,7 @@ def prepare(world):
         if effect.states[0]:
             (world.workspace / effect.path).write_text(effect.states[0])
     model, calls = world.model, [effect.call for effect in EFFECTS]
-    model.on(FIRST).responds(steps.reasoning("Hm."), steps.text(*PIECES), *calls[:3])
+    model.on(FIRST).responds(steps.reasoning("Hm."), steps.text(*PIECES), *calls[:3], READ)
     model.on(STEER).responds(steps.text(*PIECES), *calls[3:5]).says(ANSWERS[FIRST])
     model.on(QUEUED).responds(calls[5]).says(ANSWERS[QUEUED])
 
@@ -78,4 +80,4 @@ def drive(host, acknowledged):
     host.request("approval.respond", approvalId=approval["id"], allow=True)
     acknowledged[approval["id"]] = {"status": "allowed"}
     assert host.ending(queued)["status"] == "completed"
-    assert [call["status"] for call in host.records("tool")] == ["succeeded"] * len(EFFECTS)
+    assert [call["status"] for call in host.records("tool")] == ["succeeded"] * (len(EFFECTS) + 1)

@@ -64,7 +64,7 @@ def use_the_rest(host, model):
     host.request("question.respond", questionId=host.until("question")["id"], answer="Yes")
     host.ending(run_id)
     host.until("job", status="exited")
-    model.says("All was used.").calls("write_file", path="a.txt", content="b").says("Changed.")
+    model.says("All was used.").calls("edit_file", path="a.txt", old_text="a", new_text="b").says("Changed.")
     host.ending(host.request("session.compact", sessionId=host.session_id)["runId"])
     host.run("Change it")
     host.request("session.rewind", sessionId=host.session_id)

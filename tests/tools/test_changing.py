@@ -44,6 +44,7 @@ def test_an_edit_across_lines_keeps_the_endings_of_those_it_only_quotes(call, tr
 
 def test_an_overwrite_keeps_the_byte_order_mark_and_line_endings(call, tree, workspace):
     tree({"f": "\ufeffa\r\n"})
+    call("read_file", path="f")
     call("write_file", path="f", content="b\nc\n")
     assert (workspace / "f").read_bytes() == "\ufeffb\r\nc\r\n".encode()
 
@@ -139,6 +140,7 @@ def test_a_save_since_the_last_read_makes_a_change_stale(call, tree, workspace):
 def test_a_save_during_the_approval_survives(call, host, tree, workspace, existing):
     tree(existing)
     host.new_session(mode="ask")
+    call("read_file", path="f")
     path = workspace / "f"
     save = save_unnoticeably if existing else type(path).write_text
     written = call("write_file", path="f", content="x", approve=True, meanwhile=lambda: save(path, "user"))

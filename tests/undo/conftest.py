@@ -32,6 +32,10 @@ def write(path, content):
     return steps.call("write_file", path=path, content=content)
 
 
+def edit(path, old, new):
+    return steps.call("edit_file", path=path, old_text=old, new_text=new)
+
+
 def reasons(result):
     return {x.get("path") or x["command"]: x["reason"] for x in result["notUndone"] if x["reason"] != "outside"}
 

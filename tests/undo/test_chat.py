@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import steps
-from tests.undo.conftest import reasons, shell, write
+from tests.undo.conftest import edit, reasons, shell, write
 
 pytestmark = pytest.mark.warm_start
 
@@ -45,7 +45,7 @@ def test_a_rewind_is_undone_with_its_chat_and_can_be_done_again(agent, host, mod
 
 def test_the_model_is_told_when_files_and_chat_part(agent, host, model, workspace):
     (workspace / "f").write_text("old")
-    run_id = agent.does(write("f", "new"), prompt="walrus")
+    run_id = agent.does(edit("f", "old", "new"), prompt="walrus")
     files = agent.rewind(chat=False)
     prompt, note = agent.told()
     assert prompt == "walrus" and "files only" in note and ": f." in note
@@ -58,7 +58,7 @@ def test_the_model_is_told_when_files_and_chat_part(agent, host, model, workspac
     assert "conversation only" in note and ": f." in note and "walrus" not in note
 
     assert agent.rewind(run_id)["restored"] == ["f"]
-    agent.does(write("f", "again"))
+    agent.does(edit("f", "old", "again"))
     assert (workspace / "f").read_text() == "again"
 
 

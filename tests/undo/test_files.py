@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import steps
 from tests.support.waiting import eventually
-from tests.undo.conftest import reasons, saved_contents, shell, tree, write
+from tests.undo.conftest import edit, reasons, saved_contents, shell, tree, write
 
 pytestmark = pytest.mark.warm_start
 
@@ -17,7 +17,7 @@ COMMIT = "git add -A; git commit -qm start"
 def test_a_rewind_restores_and_removes_but_keeps_the_users_later_edit(agent, host, user, workspace):
     user(f"git init -q; printf 'a\\r\\n\\xff' >A; echo b >B; {COMMIT}; echo mine >loose; git init -q in; echo n >in/n")
     expected = tree(workspace)
-    run_id = agent.does(shell("echo more >>A"), write("B", "agent\n"), write("new/C", "c"), shell("echo x >in/n"))
+    run_id = agent.does(shell("echo more >>A"), edit("B", "b", "agent"), write("new/C", "c"), shell("echo x >in/n"))
     user("echo user >B")
     expected["B"], changed = tree(workspace)["B"], tree(workspace)
 
@@ -146,7 +146,7 @@ def test_a_rewind_that_is_killed_says_how_far_it_got_and_can_be_finished(agent, 
     for name in "abc":
         (workspace / name).write_text("old")
     before = tree(workspace)
-    run_id = agent.does(*(write(name, "new") for name in "abc"))
+    run_id = agent.does(*(edit(name, "old", "new") for name in "abc"))
     dying = spawn_host(command=[sys.executable, "-c", DIES_AT_B, "serve"])
     dying.send("session.rewind", sessionId=host.session_id)
     assert dying.wait() == -signal.SIGKILL

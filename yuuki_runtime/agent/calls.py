@@ -16,7 +16,7 @@ from yuuki_runtime.agent.session_needs import carry_out
 from yuuki_runtime.agent.toolbox import Prepared
 from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.conversation import CallResult
+from yuuki_runtime.protocol.conversation import CallResult, Sight
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.needs import CallHost, ReadPath, SessionNeed
 from yuuki_runtime.protocol.records import ToolStatus
@@ -99,13 +99,15 @@ class _Attempt:
     async def _steps(self) -> None:
         """A call has one step, unless its result asks to go on with other arguments, as after a redirect."""
         arguments, hooks = self._arguments(), self._hooks
+        # A host's call has no id.
+        sights = self._sights if self._call.id else None
         for _ in range(MAX_STEPS):
             if hooks:
                 arguments = await hooks.before(arguments)
                 if hooks.denial:
                     self._end("denied", hooks.denial)
                     return
-            prepared = await self._ctx.equipment.tools.prepare(self._call.name, arguments, self._emit)
+            prepared = await self._ctx.equipment.tools.prepare(self._call.name, arguments, self._emit, sights)
             await checkpoint_if_cancelled()
             if why := await refusal(self._ctx, self._record, hooks.tightened(prepared) if hooks else prepared):
                 self._end("denied", why)
@@ -121,7 +123,7 @@ class _Attempt:
     async def _finish(self, arguments: dict[str, Any], result: ToolResult) -> None:
         if result.failed or not (self._hooks and self._hooks.run_after):
             status: ToolStatus = "failed" if result.failed else "succeeded"
-            self._end(status, result.text, display=result.display, images=result.images)
+            self._end(status, result.text, display=result.display, images=result.images, sight=result.sight)
             return
         # The call has had its effect, also if a crash or a cancel lands on its hook.
         output = self._journal.current(self._record).output + result.text
@@ -132,7 +134,7 @@ class _Attempt:
             if self._hooks.remarks and result.text.endswith("\n"):
                 # A line break always follows the result, and recordings hold what the model got.
                 self._hooks.remarks[0] = f"\n{self._hooks.remarks[0]}"
-            self._end("succeeded", "", images=result.images)
+            self._end("succeeded", "", images=result.images, sight=result.sight)
 
     def _arguments(self) -> dict[str, Any]:
         if self._record.input is None:
@@ -141,6 +143,9 @@ class _Attempt:
         # The record's copy may have been redacted, or cut to fit a line.
         altered = self._record.cut or PLACEHOLDER.encode() in codec.encode(self._record.input)
         return codec.decode_object(self._call.arguments) if altered else self._record.input
+
+    async def _sights(self, path: str) -> list[Sight]:
+        return (await self._journal.history()).sights(path)
 
     def _emit(self, text: str) -> None:
         if text:

@@ -6,7 +6,7 @@ from yuuki_runtime.agent.activity import awaiting_answer, update_activity
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.steering import waiting_steers
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.conversation import CallResult, Image
+from yuuki_runtime.protocol.conversation import CallResult, Image, Sight
 from yuuki_runtime.protocol.records import ContextFill, Run, RunStatus, ToolCall, ToolStatus, Usage
 
 
@@ -17,11 +17,14 @@ def end_call(
     status: ToolStatus,
     text: str,
     images: tuple[Image, ...] = (),
+    sight: Sight | None = None,
     **fields: Any,
 ) -> ToolCall:
     """`text` follows what the call has streamed. Host and model then see the same bounded output."""
     output = _add_output(journal, call, text)
-    result = CallResult(call_id=call_id, name=call.name, text=output, failed=status != "succeeded", images=images)
+    result = CallResult(
+        call_id=call_id, name=call.name, text=output, failed=status != "succeeded", images=images, sight=sight
+    )
     return journal.change(call, result, status=status, **fields)
 
 

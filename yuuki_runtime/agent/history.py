@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Text, Turn, UserTurn
+from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Sight, Text, Turn, UserTurn
 from yuuki_runtime.protocol.records import Mode
 
 # The mode is told among the turns, since a change to the system prompt would cost the provider's cache.
@@ -91,6 +91,18 @@ class History:
         if isinstance(summary, UserTurn) and summary.covers:
             places = [self._summarised_at, *summary.covers.verbatim, *places]
         return {pos: turn for pos in places if (turn := self.stored.get(pos)) and not turn.refused}
+
+    def sights(self, path: str) -> list[Sight]:
+        """What the model had of a file when it made its newest calls, and what those have written."""
+        found: list[Sight] = []
+        unseen: list[Sight] = []
+        for turn in self.sent().values():
+            if isinstance(turn, CallResult) and turn.sight and turn.sight.path == path:
+                (unseen if turn.sight.start else found).append(turn.sight)
+            elif isinstance(turn, AssistantTurn):
+                found += unseen
+                unseen.clear()
+        return found
 
     def user_turns_from(self, first: int) -> list[int]:
         """Their places; if there are none, that of the last one."""

@@ -21,6 +21,7 @@ from yuuki_runtime.tools.base import (
     Emit,
     Forwarded,
     Jobs,
+    Sights,
     ToolContext,
     ToolError,
 )
@@ -43,7 +44,7 @@ class Tools(Protocol):
     specs: Sequence[ToolSpec]
     concurrent: Collection[str]
 
-    async def prepare(self, name: str, arguments: dict[str, Any], emit: Emit) -> Prepared:
+    async def prepare(self, name: str, arguments: dict[str, Any], emit: Emit, sights: Sights | None) -> Prepared:
         """Raises `ToolError` for a call that cannot work."""
 
 
@@ -69,7 +70,7 @@ class Toolbox:
         self._gate = gate
         self._bench = bench
 
-    async def prepare(self, name: str, arguments: dict[str, Any], emit: Emit) -> Prepared:
+    async def prepare(self, name: str, arguments: dict[str, Any], emit: Emit, sights: Sights | None) -> Prepared:
         tool, bench, policy = self._tools.get(name), self._bench, self._gate.policy()
         if tool is None:
             raise ToolError(f"There is no tool named {name!r}. The tools are: {', '.join(self._tools)}.")
@@ -77,7 +78,7 @@ class Toolbox:
         if isinstance(args, Forwarded):
             tool, arguments = args
             name, args = tool.spec.name, tool.parse(arguments)
-        ctx = ToolContext(bench.workspace, bench.launcher, bench.jobs, bench.seen, emit)
+        ctx = ToolContext(bench.workspace, bench.launcher, bench.jobs, bench.seen, emit, sights)
         ctx.network, ctx.delegate = bench.network, bench.delegate
         need = tool.need(args, ctx)
         # Another program's tool may write files too.

@@ -97,6 +97,18 @@ class FileIntent(Struct, frozen=True, omit_defaults=True):
     folders: tuple[str, ...] = ()
 
 
+class Sight(Struct, frozen=True, omit_defaults=True):
+    """What a call lets the model know of the file at `path`, whose content then has the SHA-256 `digest`."""
+
+    path: str
+    digest: str
+    # Of a read: its first line and column, and those where it goes on, unless it reached the end.
+    start: tuple[int, int] | None = None
+    until: tuple[int, int] | None = None
+    # Of an edit: the digest before it. With neither this nor `start`, the model wrote the whole file.
+    edit_of: str | None = None
+
+
 class CallResult(Stored, frozen=True, kw_only=True, tag="result"):
     """A call's result as the model saw it. Until the call ends, it holds only the id and the intent.
 
@@ -113,6 +125,7 @@ class CallResult(Stored, frozen=True, kw_only=True, tag="result"):
     finished: bool = False
     images: tuple[Image, ...] = ()
     refused: bool = False
+    sight: Sight | None = None
 
 
 Turn = UserTurn | AssistantTurn | CallResult

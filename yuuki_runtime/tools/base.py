@@ -14,7 +14,7 @@ import msgspec
 
 from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.protocol.codec import well_formed
-from yuuki_runtime.protocol.conversation import FileIntent, Image, ToolSpec
+from yuuki_runtime.protocol.conversation import FileIntent, Image, Sight, ToolSpec
 from yuuki_runtime.protocol.displays import Display
 from yuuki_runtime.protocol.needs import Need, NoAccess, ReadPath, WritePath
 from yuuki_runtime.system.processes import Child, Launcher
@@ -56,6 +56,7 @@ class ToolResult:
     images: tuple[Image, ...] = ()
     # The call is not over: it goes on with these arguments, which the policy judges afresh.
     again: dict[str, Any] | None = None
+    sight: Sight | None = None
 
 
 Emit = Callable[[str], None]
@@ -87,6 +88,8 @@ class Assignment(Arguments, frozen=True):
 
 # Gives each task to a sub-agent, and returns when all have ended.
 Delegate = Callable[[Sequence[Assignment], Emit], Awaitable[ToolResult]]
+# What the model knows of the file at a resolved path, oldest first.
+Sights = Callable[[str], Awaitable[list[Sight]]]
 Start = Callable[[Sequence[str]], AbstractAsyncContextManager[Child]]
 
 
@@ -120,6 +123,8 @@ class ToolContext:
     seen: dict[str, str]
     # Streams output to hosts while the call runs.
     emit: Emit
+    # None if a host makes the call, and not the model.
+    sights: Sights | None = None
     network: "Network" = field(init=False)
     delegate: Delegate = field(init=False)
     # These two come with the verdict. `may_read` is for a file met on the way, as in a search.

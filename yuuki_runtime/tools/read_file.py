@@ -10,11 +10,12 @@ from msgspec import Meta
 
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol.codec import well_formed
+from yuuki_runtime.protocol.conversation import Sight
 from yuuki_runtime.protocol.displays import ExcerptDisplay
 from yuuki_runtime.protocol.limits import IMAGE_BYTES, KIB, TOOL_OUTPUT_BYTES
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, tool
 from yuuki_runtime.tools.files.disk import MAX_CHANGED_BYTES, open_regular
-from yuuki_runtime.tools.files.reading import look_at, reads_path_or_lookalike
+from yuuki_runtime.tools.files.reading import look_at, page_arguments, reads_path_or_lookalike
 from yuuki_runtime.tools.files.text import HEAD_BYTES, EncodingName, encoding_for, is_image
 
 # Leaves room for the notes around a page.
@@ -60,12 +61,13 @@ def _read(args: ReadFileArgs, ctx: ToolContext, path: Path) -> ToolResult:
         raise encoding.mismatch()
     last = first + len(lines) - 1
     if rest:
-        clean += f"\n[The file goes on ({size} bytes in all). Continue with {rest}.]"
+        clean += f"\n[The file goes on ({size} bytes in all). Continue with {page_arguments(rest)}.]"
     # The digest must not count as seen if the model is never shown the page.
     from_thread.check_cancelled()
     ctx.seen[str(path)] = seen
     display = ExcerptDisplay(path=ctx.shown(path), first_line=first, last_line=last, more=bool(rest))
-    return ToolResult(clean or "[The file is empty.]", display)
+    sight = Sight(well_formed(str(path)), seen, (first, column), rest)
+    return ToolResult(clean or "[The file is empty.]", display, sight=sight)
 
 
 def _picture(shown: str, data: bytes) -> ToolResult:
@@ -102,8 +104,8 @@ def _window(text: io.TextIOBase, line: int, column: int) -> tuple[str, int]:
     return window[start:], column - len(before) + start
 
 
-def _page(window: str, first: int, column: int, limit: int) -> tuple[list[str], str]:
-    """The numbered lines that fit, and the arguments that read on, if anything is left."""
+def _page(window: str, first: int, column: int, limit: int) -> tuple[list[str], tuple[int, int] | None]:
+    """The numbered lines that fit, and the line and column at which to read on, if anything is left."""
     page: list[str] = []
     room = PAGE_BYTES
     for number, line in enumerate(window.removesuffix("\n").split("\n") if window else [], first):
@@ -112,10 +114,10 @@ def _page(window: str, first: int, column: int, limit: int) -> tuple[list[str], 
         data = shown.encode(errors="surrogatepass")
         room -= len(data) + 1
         if page and (room < 0 or len(page) == limit):
-            return page, f"offset={number}"
+            return page, (number, 1)
         if room < 0:
             fitting = len(well_formed(shown).encode()[: PAGE_BYTES - 1].decode(errors="ignore"))
             fitting = KNOWN.around(shown, fitting)[0]
-            return [shown[:fitting]], f"offset={number}, column={column + fitting - len(str(number)) - 1}"
+            return [shown[:fitting]], (number, column + fitting - len(str(number)) - 1)
         page.append(shown)
-    return page, ""
+    return page, None

@@ -13,8 +13,10 @@ class WriteFileArgs(Arguments, frozen=True):
 
 @staged_tool(writes_path)
 async def write_file(args: WriteFileArgs, ctx: ToolContext) -> Action:
-    """Create a text file, with any missing folders, or replace all of one. To change part of a file use edit_file."""
-    return await stage_change(ctx, args.path, args.encoding, partial(_rewrite, args.content), ("", args.content))
+    """Create a text file, with any missing folders, or replace all of one that you have read. To change part of a file
+    use edit_file."""
+    rewrite = partial(_rewrite, args.content)
+    return await stage_change(ctx, args.path, args.encoding, rewrite, ("", args.content), whole=True)
 
 
 def _rewrite(content: str, old: str | None) -> tuple[str, str]:

@@ -3,42 +3,59 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from anyio import to_thread
 from msgspec.structs import replace
 
 from yuuki_runtime.config.redaction import KNOWN, PLACEHOLDER
 from yuuki_runtime.protocol.codec import well_formed
-from yuuki_runtime.protocol.conversation import FileIntent
+from yuuki_runtime.protocol.conversation import FileIntent, Sight
 from yuuki_runtime.protocol.displays import DiffDisplay
 from yuuki_runtime.tools.base import HIDDEN_KEY, Action, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.files.diff import diff_display
 from yuuki_runtime.tools.files.disk import STALE, current_bytes, digest, replace_file, replaceable
+from yuuki_runtime.tools.files.elisions import find_elision, has_remark
+from yuuki_runtime.tools.files.reading import page_arguments
 from yuuki_runtime.tools.files.text import encoding_for
 
 # From a file's text (None if there is no file) to its new text and a remark for the model.
 Rewrite = Callable[[str | None], tuple[str, str]]
 
 
-async def stage_change(ctx: ToolContext, typed: str, encoding: str, rewrite: Rewrite, own: tuple[str, str]) -> Action:
-    """`own` is the old and new text as far as the call's own arguments give them."""
+class _Change(NamedTuple):
+    path: Path
+    encoding: str
+    rewrite: Rewrite
+    own: tuple[str, str]
+    whole: bool
+    # What the model knows of the file, if it is the model that replaces all of it.
+    sights: list[Sight] | None
+
+
+async def stage_change(
+    ctx: ToolContext, typed: str, encoding: str, rewrite: Rewrite, own: tuple[str, str], *, whole: bool = False
+) -> Action:
+    """`own` is the old and new text as far as the call's own arguments give them. `whole`: they give all the new."""
     if typed.endswith("/"):
         raise ToolError("The path ends in a slash, so it names a folder. Give the file's name.")
     path = ctx.resolve(typed)
     # The intent holds the path, and is stored as JSON.
     if well_formed(str(path)) != str(path):
         raise ToolError("The file's real path is not valid UTF-8. Change or rename it with shell.")
-    stage = partial(_stage_discreetly, ctx, path, encoding, rewrite, own)
+    sights = await ctx.sights(str(path)) if whole and ctx.sights else None
+    stage = partial(_stage_discreetly, ctx, _Change(path, encoding, rewrite, own, whole, sights))
     return await to_thread.run_sync(stage, abandon_on_cancel=True)
 
 
-def _stage_discreetly(ctx: ToolContext, path: Path, encoding: str, rewrite: Rewrite, own: tuple[str, str]) -> Action:
+def _stage_discreetly(ctx: ToolContext, change: _Change) -> Action:
     """Staging comes before approval, so neither its diff nor its errors may give away a protected file."""
+    path = change.path
     if str(path) in ctx.seen or ctx.may_read(str(path)) or not path.exists():
-        return _stage(ctx, path, encoding, rewrite, None)
-    preview = replace(diff_display(ctx.shown(path), *own), withheld=True)
+        return _stage(ctx, change, None)
+    preview = replace(diff_display(ctx.shown(path), *change.own), withheld=True)
     try:
-        return _stage(ctx, path, encoding, rewrite, preview)
+        return _stage(ctx, change, preview)
     except ToolError as error:
         return Action(partial(_fail, error), preview)
 
@@ -47,7 +64,8 @@ async def _fail(error: ToolError) -> ToolResult:
     raise error
 
 
-def _stage(ctx: ToolContext, path: Path, encoding_name: str, rewrite: Rewrite, preview: DiffDisplay | None) -> Action:
+def _stage(ctx: ToolContext, change: _Change, preview: DiffDisplay | None) -> Action:
+    path, encoding_name, rewrite, own, whole, sights = change
     _require_workspace(ctx, path)
     old_data = current_bytes(path)
     before = None if old_data is None else digest(old_data)
@@ -59,6 +77,11 @@ def _stage(ctx: ToolContext, path: Path, encoding_name: str, rewrite: Rewrite, p
     new, remark = rewrite(old)
     if _writes_placeholder(old or "", new):
         raise ToolError(f"Nothing was written. {HIDDEN_KEY}")
+    if before and old and old.strip() and old != new:
+        if sights is not None:
+            _require_known(sights, before)
+        if ctx.sights and has_remark(own[1]):
+            _refuse_elision(old, new)
     data = encoding.encode(new)
     folders = () if before else tuple(str(folder) for folder in path.parents if not folder.exists())
     intent = FileIntent(str(path), before, digest(data), folders)
@@ -74,7 +97,8 @@ def _stage(ctx: ToolContext, path: Path, encoding_name: str, rewrite: Rewrite, p
         if not display.withheld:
             ctx.seen[str(path)] = intent.after
         verb = "Created" if old is None else "Changed"
-        return ToolResult(f"{verb} {display.path} (+{display.added} -{display.removed}). {remark}".strip(), display)
+        text = f"{verb} {display.path} (+{display.added} -{display.removed}). {remark}".strip()
+        return ToolResult(text, display, sight=Sight(str(path), intent.after, edit_of=None if whole else before))
 
     return Action(perform, display, intent)
 
@@ -86,6 +110,47 @@ def _writes_placeholder(old: str, new: str) -> bool:
         return KNOWN.redact(text).count(PLACEHOLDER) - text.count(PLACEHOLDER)
 
     return PLACEHOLDER in new and (new.count(PLACEHOLDER) > old.count(PLACEHOLDER) or secrets_in(new) < secrets_in(old))
+
+
+def _require_known(sights: list[Sight], current: str) -> None:
+    """The model must have read or written all of the content that it replaces, or have edited it from such content."""
+    known: set[str] = set()
+    pages: dict[str, list[Sight]] = {}
+    for sight in sights:
+        if sight.start:
+            pages.setdefault(sight.digest, []).append(sight)
+        elif not sight.edit_of or sight.edit_of in known or not _first_unread(pages.get(sight.edit_of, [])):
+            known.add(sight.digest)
+    if current in known or not (unread := _first_unread(pages.get(current, []))):
+        return
+    if sights and sights[-1].digest != current and current not in pages:
+        raise ToolError(STALE)
+    where = f", starting at {page_arguments(unread)}" if unread > (1, 1) else ""
+    raise ToolError(
+        "Nothing was written: this would replace text that you have not read, or that is no longer in this "
+        "conversation. To change part of the file, use edit_file. To replace all of it, first read it to its end with "
+        f"read_file{where}, and write it once you have seen the result."
+    )
+
+
+def _first_unread(pages: list[Sight]) -> tuple[int, int] | None:
+    reached = 1, 1
+    for page in sorted(pages, key=lambda page: page.start or (1, 1)):
+        if page.start and page.start > reached:
+            break
+        if page.until is None:
+            return None
+        reached = max(reached, page.until)
+    return reached
+
+
+def _refuse_elision(old: str, new: str) -> None:
+    if elision := find_elision(old, new):
+        raise ToolError(
+            f"Nothing was written: {elision.remark!r} stands where {elision.lost_lines} lines of the file were. Text "
+            "is written exactly as given, so they would be lost. Write them out, or use edit_file on only the lines "
+            "that change. If you do mean to delete them, delete them first, and add that remark in another edit."
+        )
 
 
 def _require_workspace(ctx: ToolContext, path: Path) -> None:

@@ -45,6 +45,12 @@ async def look_at(ctx: ToolContext, typed: str, look: Callable[[Path], ToolResul
     return await to_thread.run_sync(run, abandon_on_cancel=True)
 
 
+def page_arguments(start: tuple[int, int]) -> str:
+    """What read_file takes to begin at a line and a column."""
+    line, column = start
+    return f"offset={line}, column={column}" if column > 1 else f"offset={line}"
+
+
 def missing(ctx: ToolContext, typed: str) -> ToolError:
     absolute = ctx.absolute(typed)
     if os.path.islink(absolute):
