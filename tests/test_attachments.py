@@ -43,7 +43,7 @@ def test_run_attaches_a_file(cli, model, workspace):
 def test_a_result_that_a_filter_refuses_can_be_dropped(host, model, workspace, kind, fields, results):
     (workspace / "a.txt").write_text("forbidden words")
     model.responds(steps.text("Reading."), steps.call("read_file", path="a.txt"), steps.call("list_files"))
-    model.fails(400, "Content Exists Risk")
+    model.fails(400, "This text is not acceptable.")
     assert host.run("Read")["error"]["code"] == "bad_request" and len(model.requests) == 2
     host.request("record.drop", recordId=host.only(kind, **fields)["id"])
     assert host.only(kind, **fields)["removed"] == "dropped"

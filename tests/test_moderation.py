@@ -51,6 +51,7 @@ def test_a_refused_result_stays_on_record_and_out_of_every_later_request(host, m
     model.calls("read_file", path="news.txt")
     assert refused(host.run("Read the news"))
     assert 'the result of read_file "news.txt"' in told(host)
+    assert len(host.seen("tool", status="succeeded")) == 1
     model.says("I have not seen it.")
     assert host.run("Go on")["status"] == "completed"
     assert "Left out" in model.last.results[0] and "Read the news" in model.last.contents("user")
@@ -119,6 +120,7 @@ def test_a_refused_summary_is_left_out_and_the_prompt_is_not(host, model, modera
     host.restart()
     assert host.run("Next")["status"] == "completed"
     assert "the summary" in told(host) and model.last.prompt == "Next"
+    host.open()
     assert BANNED in host.only("notice", kind="compaction")["summary"]
     host.assert_usable()
 

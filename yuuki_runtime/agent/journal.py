@@ -87,11 +87,7 @@ class Journal:
             line = codec.encode_line(record)
         self._track(record)
         if private or record.removed:
-            self._turns_put += 1
-            if self._history and self._history.rests_on == record.pos:
-                self._history = None
-            elif self._history:
-                self._history.note(record.pos, None if record.removed else private)
+            self._note_turn(record.pos, None if record.removed else private)
         if not self.failure:
             batch = self.batch()
             batch.save(record, line, private)
@@ -99,6 +95,12 @@ class Journal:
             batch.ends_work |= _is_cancelling(record) or (isinstance(before, Run | Job) and not is_open(record))
             self._uncommitted[-1][1].append((record, line))
         return record
+
+    def amend(self, record: Record, private: Turn) -> None:
+        """Change only what the model gets of a record that has ended. Hosts hear nothing."""
+        self._note_turn(record.pos, private)
+        if not self.failure:
+            self.batch().save(record, codec.encode_line(record), private)
 
     def put_waiting(self, record: W) -> W:
         """Accept text that the model will get later."""
@@ -201,6 +203,13 @@ class Journal:
             if turns_put == self._turns_put:
                 self._history = History(stored, rests_on)
         return self._history
+
+    def _note_turn(self, pos: int, turn: Turn | None) -> None:
+        self._turns_put += 1
+        if self._history and self._history.rests_on == pos:
+            self._history = None
+        elif self._history:
+            self._history.note(pos, turn)
 
     def _track(self, record: Record) -> None:
         if isinstance(record, Session):

@@ -52,7 +52,7 @@ async def _leave_out_cause(ctx: RunContext, error: ModelError) -> list[int]:
     # All are looked up first, so that they and the notice share one transaction.
     records = [(await journal.find(Record, record_id(journal.session_id, pos)))[0] for pos in places]
     for record in records:
-        journal.put(record, replace(history.stored[record.pos], refused=True))
+        journal.amend(record, replace(history.stored[record.pos], refused=True))
     names = [_name(record) for record in records[:MAX_NAMED]]
     names += [f"{len(records) - MAX_NAMED} more"] if len(records) > MAX_NAMED else []
     text = f"The provider's moderation refused a request. From now on the model does not get {'; '.join(names)}."
