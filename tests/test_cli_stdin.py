@@ -130,3 +130,12 @@ def test_a_mistyped_command_is_no_prompt(cli, model):
     for arguments in ["sesions"], ["sesions", "list"], ["--mode", "auto", "sessions"]:
         assert cli.on_terminal(*arguments).wait() == 2
     assert model.requests == []
+
+
+def test_a_first_prompt_that_is_a_shell_command_never_runs_the_input(cli, model, workspace):
+    model.says("Explained.")
+    terminal = piped_to_terminal(cli, "touch piped\n", "--mode", "full", "!echo $((6 * 7000))")
+    terminal.expect("42000")
+    terminal.type("Explain\r")
+    terminal.expect("Done")
+    assert "touch piped" in model.last.prompt and not (workspace / "piped").exists()
