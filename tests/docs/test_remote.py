@@ -23,6 +23,7 @@ pytestmark = pytest.mark.needs("curl", "jq")
     tls=(PAGE, "--cert"),
 )
 def test_the_page_from_pairing_on(pair, hello, commands, streaming, events, tls, bash, daemon, home, model, workspace):
+    bash("""echo '{"op":"session.new"}' | yuuki serve""")
     url, code = re.search(r"URL: +(\S+)\nCode: (\S+)", bash(pair.text)).groups()
     model.says("Hi.")
     script, replaced = re.subn(r"^URL=\S+", f"URL={url}", hello.text.replace("7K2QD-M9XWA", code))

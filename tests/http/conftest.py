@@ -62,5 +62,6 @@ def stranger(door, cleanup):
 
 
 @pytest.fixture
-def device(door, stranger):
+def device(door, stranger, workspace):
+    door.admin.request("session.new", workspace=str(workspace))
     return stranger.paired(door.code())

@@ -2,15 +2,24 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.activity import awaiting_answer, update_activity
 from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.protocol.needs import Need, Verdict
 from yuuki_runtime.protocol.records import Approval, Question
 
 Asked = TypeVar("Asked", Approval, Question)
+
+
+class Subject(NamedTuple):
+    """The call that an approval is for, as the policy saw it."""
+
+    tool: str
+    need: Need
+    verdict: Verdict
 
 
 def _unanswered(asked: Approval | Question) -> dict[str, Any]:
@@ -21,15 +30,18 @@ class Approvals:
     def __init__(self, journal: Journal, attended: Callable[[], bool]) -> None:
         # By the host of the active run.
         self.wanted = True
+        # Of the approval that is pending.
+        self.about: Subject | None = None
         self._journal = journal
         self._attended = attended
         self._turn = asyncio.Lock()
         self._answer: asyncio.Future[Any] | None = None
 
-    async def ask(self, asked: Asked) -> Asked:
+    async def ask(self, asked: Asked, about: Subject | None = None) -> Asked:
         async with self._turn:
             if not (self.wanted and self._attended()):
                 return self._journal.put(replace(asked, **_unanswered(asked)))
+            self.about = about
             self._journal.put(asked)
             update_activity(self._journal)
             self._answer = asyncio.get_running_loop().create_future()
@@ -37,7 +49,7 @@ class Approvals:
             return answered
 
     def answer(self, asked: Approval | Question, **fields: Any) -> None:
-        answered = self._journal.change(asked, **fields)
+        answered, self.about = self._journal.change(asked, **fields), None
         update_activity(self._journal)
         if self._answer and not self._answer.done():
             self._answer.set_result(answered)

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from yuuki_runtime.agent.approvals import Subject
 from yuuki_runtime.agent.context import RunContext
 from yuuki_runtime.agent.toolbox import Prepared
 from yuuki_runtime.protocol import codec
@@ -50,7 +51,7 @@ async def refusal(ctx: RunContext, call: ToolCall, prepared: Prepared) -> str | 
         return None
     if journal.current(call).status == "pending":
         journal.change(call, status="waiting", display=prepared.action.preview)
-    answer = await ctx.approvals.ask(_approval(call, prepared))
+    answer = await ctx.approvals.ask(_approval(call, prepared), Subject(call.name, prepared.need, verdict))
     if answer.status == "allowed":
         return None
     if not answer.unattended:

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.activity import awaiting_answer
-from yuuki_runtime.agent.approvals import Approvals, Asked
+from yuuki_runtime.agent.approvals import Approvals, Asked, Subject
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.protocol.records import Approval, ToolCall
 
@@ -19,13 +19,13 @@ class Relay(Approvals):
         super().__init__(journal, lambda: False)
         self._parent, self._asker, self._call = parent, asker, call
 
-    async def ask(self, asked: Asked) -> Asked:
+    async def ask(self, asked: Asked, about: Subject | None = None) -> Asked:
         child = self._journal.session
         wording = "reason" if isinstance(asked, Approval) else "text"
         signed: dict[str, Any] = {wording: f"Sub-agent “{child.title}”: {getattr(asked, wording)}"}
         relayed = replace(asked, run_id=self._call.run_id, tool_id=self._call.id, child_id=child.id, **signed)
         try:
-            answered = await self._asker.ask(relayed)
+            answered = await self._asker.ask(relayed, about)
         finally:
             # The child may be stopped while its parent goes on.
             for pending in awaiting_answer(self._parent):

@@ -37,6 +37,8 @@ class Task(NamedTuple):
     budget: SessionBudget = SessionBudget()
     # False if its host wants approvals denied, whoever else might answer.
     attended: bool = True
+    # A device that is no admin has started or steered it.
+    by_device: bool = False
     variables: environ.Variables | None = None
 
 
@@ -56,6 +58,7 @@ class Runner:
         self.parent: Runner | None = None
         self._journal = journal
         self._equip = equip
+        self._by_device = False
         self._tasks: dict[str, Task] = {}
         self._prompt: tuple[Message, Task] | None = None
         self._scope = anyio.CancelScope()
@@ -86,6 +89,16 @@ class Runner:
             self._journal.change(run, status="cancelling")
             update_activity(self._journal)
 
+    def note_device(self, run_id: str) -> None:
+        """A device that is no admin has a say in the run from now on."""
+        if self.active and self.active.id == run_id:
+            self._by_device = True
+        elif task := self._tasks.get(run_id):
+            self._tasks[run_id] = task._replace(by_device=True)
+
+    def is_directed_by_device(self) -> bool:
+        return self._by_device or (self.parent is not None and self.parent.is_directed_by_device())
+
     async def expand_prompt(self, expand: Callable[[str], Awaitable[UserTurn | None]]) -> None:
         """The model gets what `expand` makes of the active run's prompt, if anything. The message stays as typed."""
         prompt, self._prompt = self._prompt, None
@@ -113,7 +126,7 @@ class Runner:
 
     def _begin(self, run: Run, task: Task) -> None:
         self.active, self._scope, self.stopped_as = run, anyio.CancelScope(), None
-        self.budget, self.approvals.wanted = task.budget, task.attended
+        self.budget, self.approvals.wanted, self._by_device = task.budget, task.attended, task.by_device
         message = add_prompt(self._journal, run, task.text, task.turn, task.attached) if task.turn else None
         self._prompt = (message, task) if message else None
         title = self._journal.session.title or _title_from(task.text)

@@ -90,7 +90,7 @@ class Toolbox:
         commands = bench.commands(verdict)
         # A file can hold a secret that only the login shell tells of.
         await commands.environment()
-        ctx.may_read, ctx.commands = lambda path: policy.may_read(path, need), commands
+        ctx.may_read, ctx.commands = self._gate.readable(policy, need), commands
         action = await tool.prepare(args, ctx)
         # A concurrent tool only reads, and the guard could not tell its call from its neighbours.
         harmless = tool.concurrent and isinstance(need, CallOut)

@@ -90,7 +90,9 @@ class Outfitter:
         if settings.review:
             judge = self.models.get(settings.review.model or session.model, settings)
             reviewer = partial(review, judge, settings.review.allow_low_risk, session.workspace)
-        gate = Gate(journal, lambda: policy_in(journal.session.mode), self._has_sandbox, reviewer)
+        gate = Gate(
+            journal, lambda: policy_in(journal.session.mode), self._has_sandbox, reviewer, runner.is_directed_by_device
+        )
         environment = partial(self._environments.for_command, live.env, key_names(settings), session.workspace)
         hosts = partial(report, live, journal), partial(ask, live, journal)
         servers = live.sessions.mcp_servers.get((live.parent or live).id, {})

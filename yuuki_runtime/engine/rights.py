@@ -1,15 +1,18 @@
-"""What a device that is no admin may do: neither change settings, keys or trust, nor have that done for it."""
+"""What a device that is no admin may do: work where an admin has, and change no settings, keys or trust."""
 
+import asyncio
 import os
-from pathlib import PurePath
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.config.home import Home
+from yuuki_runtime.engine.permissions import session_places
 from yuuki_runtime.engine.settings import resolve_workspace
 from yuuki_runtime.protocol import commands as c
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.protocol.records import Approval, locate
-from yuuki_runtime.system.places import GUARDED, within
+from yuuki_runtime.protocol.records import Approval, Session, locate
+from yuuki_runtime.store import grants, options
+from yuuki_runtime.system.places import Places, within
 
 if TYPE_CHECKING:
     from yuuki_runtime.engine.connection import Connection
@@ -25,20 +28,50 @@ OPEN_TO_ALL = frozenset(
     speech.start speech.audio speech.stop speech.cancel update.check
     """.split()  # noqa: SIM905
 )
+NAMED_WORKSPACES = 5
+_PAIR = "pair this device with `yuuki daemon pair --admin`"
 
 
 async def check(connection: "Connection", command: c.Command) -> None:
     op = str(command.__struct_config__.tag)
-    deed = f"use {op}" if op not in OPEN_TO_ALL else _stated(connection, command) or await _implied(connection, command)
-    if deed:
-        remedy = "Do it on the daemon's machine, or pair this device with `yuuki daemon pair --admin`."
-        raise YuukiError("forbidden", f"Only an admin may {deed}. {remedy}")
+    if deed := f"use {op}" if op not in OPEN_TO_ALL else _stated(command):
+        raise _refusal(deed)
+    if isinstance(command, c.RunStart | c.HostCall | c.PathList) or hasattr(command, "workspace"):
+        await _check_folders(connection, command)
+    if session_id := _session_used(connection, command):
+        await _check_session(connection, command, await (await connection.engine.sessions()).stored(session_id))
 
 
-def _stated(connection: "Connection", command: c.Command) -> str | None:
-    folders = [getattr(command, "workspace", None), *getattr(command, "extra_dirs", ())]
-    if any(_is_own(connection.engine.home, resolve_workspace(connection.cwd, x)) for x in filter(None, folders)):
-        return "work in Yuuki's own folders"
+async def reachable_workspaces(connection: "Connection") -> list[str]:
+    """The last used first."""
+    used = await (await connection.engine.sessions()).store.database.run(grants.used_workspaces)
+    return [folder for folder in used if _may_be_shared(connection.engine.home, folder)]
+
+
+def check_rewind(paths: Iterable[str], places: Places) -> None:
+    """An admin may have let the session change files elsewhere."""
+    from yuuki_runtime.policy.devices import path_beyond_a_device
+
+    for why in filter(None, (path_beyond_a_device("write", path, places) for path in paths)):
+        raise _refusal("rewind these files", why)
+
+
+async def unreachable(connection: "Connection", folder: str) -> YuukiError:
+    named = ", ".join((await reachable_workspaces(connection))[:NAMED_WORKSPACES])
+    if _may_be_shared(connection.engine.home, folder):
+        remedy = f"Start a session there on the daemon's machine first, or {_PAIR}."
+    else:
+        remedy = f"Start a session in a project's own folder on the daemon's machine, or {_PAIR}."
+    choices = f" This device can choose: {named}." if named else ""
+    return YuukiError("forbidden", f"Only an admin may work in {folder}. {remedy}{choices}")
+
+
+def _refusal(deed: str, why: str = "") -> YuukiError:
+    sentences = f"Only an admin may {deed}.", why, f"Do it on the daemon's machine, or {_PAIR}."
+    return YuukiError("forbidden", " ".join(filter(None, sentences)))
+
+
+def _stated(command: c.Command) -> str | None:
     match command:
         case c.SessionNew(mode="full") | c.SessionUpdate(mode="full"):
             return "choose full mode"
@@ -55,12 +88,46 @@ def _stated(connection: "Connection", command: c.Command) -> str | None:
     return None
 
 
-async def _implied(connection: "Connection", command: c.Command) -> str | None:
+def _folders_named(connection: "Connection", command: c.Command) -> list[str]:
+    """Those that the command would work or look in. None stands for the connection's own."""
+    named: list[str | None] = []
+    match command:
+        case c.SessionNew():
+            named = [command.workspace, *command.extra_dirs]
+        case c.RunStart() | c.HostCall() if not (command.session_id or connection.last_session):
+            named = [None]
+        case c.PathFind() | c.McpList() | c.TrustList() if not command.session_id:
+            named = [command.workspace]
+        # For these a workspace only narrows what is listed from the store.
+        case c.SessionList() | c.SessionPrune() | c.UsageQuery() | c.GrantList():
+            pass
+        case _ if workspace := getattr(command, "workspace", None):
+            named = [workspace]
+    return [resolve_workspace(connection.cwd, folder) for folder in named]
+
+
+async def _check_folders(connection: "Connection", command: c.Command) -> None:
+    reachable = await reachable_workspaces(connection)
+    if reachable and connection.cwd not in reachable:
+        # A device would otherwise start in the home folder, where it may not work.
+        connection.cwd = reachable[0]
+    folders = _folders_named(connection, command)
+    # A subfolder does not count, since the project's settings and protected names would not hold in it.
+    if folder := next((folder for folder in folders if folder not in reachable), None):
+        raise await unreachable(connection, folder)
+    if isinstance(command, c.SessionNew) and command.worktree and not os.path.lexists(f"{folders[0]}/.git"):
+        raise _refusal("make a worktree from a folder that is not the top of its repository")
+
+
+def _session_used(connection: "Connection", command: c.Command) -> str | None:
     match command:
         case c.RunStart() | c.HostCall():
-            session_id = command.session_id or connection.last_session
-        case c.SessionUpdate() | c.SessionFork() | c.SessionRewind() | c.SessionCompact():
-            session_id = command.session_id
+            return command.session_id or connection.last_session
+        case (
+            c.SessionUpdate() | c.SessionFork() | c.SessionRewind() | c.SessionCompact()
+            | c.PathFind() | c.McpList() | c.TrustList() | c.CommandList()
+        ):  # fmt: skip
+            return command.session_id
         case (
             c.RunSteer(run_id=record_id)
             | c.QuestionRespond(question_id=record_id)
@@ -69,32 +136,44 @@ async def _implied(connection: "Connection", command: c.Command) -> str | None:
             | c.RecordDrop(record_id=record_id)
             | c.ApprovalRespond(approval_id=record_id)
         ):
-            session_id = locate(record_id)[0]
-        case _:
-            return None
-    if not session_id:
-        return None
-    sessions = await connection.engine.sessions()
-    session = await sessions.stored(session_id)
+            return locate(record_id)[0]
+    return None
+
+
+async def _check_session(connection: "Connection", command: c.Command, session: Session) -> None:
+    # A command in the folder above could have put a link in its place.
+    folder = os.path.realpath(session.workspace)
+    if folder != session.workspace or not _may_be_shared(connection.engine.home, folder):
+        raise await unreachable(connection, folder)
+    if isinstance(command, c.PathFind | c.McpList | c.TrustList | c.CommandList):
+        return
     if session.mode == "full":
-        return "direct a session in full mode"
+        raise _refusal("direct a session in full mode")
     if isinstance(command, c.ApprovalRespond) and command.allow:
-        async with sessions.edit_around(command.approval_id) as (_, journal):
-            approval = await journal.still_open(Approval, command.approval_id)
-        return _approved(connection.engine.home, session.workspace, approval)
-    return None
+        await _check_approval(connection, command.approval_id, session)
+    # Its words reach the model, which would otherwise act on them with an admin's rules and grants.
+    speaks = isinstance(command, c.RunSteer | c.QuestionRespond | c.ToolRespond) or getattr(command, "note", None)
+    if speaks and (runner := connection.engine.runner(session.id)) and runner.active:
+        runner.note_device(command.run_id if isinstance(command, c.RunSteer) else runner.active.id)
 
 
-def _approved(home: Home, workspace: str, approval: Approval) -> str | None:
-    if approval.command is not None and not approval.sandboxed:
-        return "approve a command that runs outside the sandbox"
-    if approval.path:
-        path = resolve_workspace(workspace, approval.path)
-        if _is_own(home, path) or set(GUARDED) & set(PurePath(os.path.relpath(path, workspace).casefold()).parts):
-            return "approve a call on Yuuki's own files"
-    return None
+async def _check_approval(connection: "Connection", approval_id: str, session: Session) -> None:
+    from yuuki_runtime.policy.devices import beyond_a_device
+
+    sessions = await connection.engine.sessions()
+    async with sessions.edit_around(approval_id) as (live, journal):
+        approval = await journal.still_open(Approval, approval_id)
+        about = live.runner and live.runner.approvals.about
+    assert about
+    asker = await sessions.stored(approval.child_id) if approval.child_id else session
+    chosen = await sessions.store.database.run(options.of_session, asker.id)
+    if why := await asyncio.to_thread(beyond_a_device, *about, session_places(connection.engine.home, asker, chosen)):
+        raise _refusal("allow this call", why)
 
 
-def _is_own(home: Home, path: str) -> bool:
-    folded = path.casefold()
-    return any(within(folded, str(x).casefold()) for x in home) and not within(path, str(home.worktrees))
+def _may_be_shared(home: Home, folder: str) -> bool:
+    """Not one that holds the whole home folder, and none of Yuuki's own."""
+    if within(os.path.realpath(os.path.expanduser("~")), folder):
+        return False
+    is_own = any(within(folder.casefold(), str(own).casefold()) for own in home)
+    return not is_own or within(folder, str(home.worktrees))

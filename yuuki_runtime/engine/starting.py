@@ -50,7 +50,7 @@ async def _submit(connection: Connection, task: "Task", session_id: str, claim: 
         live.refuse_if_subagent()
         if engine.daemon:
             sessions.share_environment(session_id)
-            task = task._replace(attended=connection.attended)
+            task = task._replace(attended=connection.attended, by_device=not connection.admin)
         settings = settings_in(engine.home, journal.session.workspace, journal.session.project).settings
         model, notices = choose_model(engine.home, settings, journal.session.model)
         engine.refuse_if_stopping()

@@ -30,3 +30,9 @@ def listed(db: sqlite3.Connection, workspace: str | None, session_id: str | None
 
 def revoke(db: sqlite3.Connection, grant_id: str) -> bool:
     return db.execute("DELETE FROM grants WHERE 'g' || number = ?", (grant_id,)).rowcount > 0
+
+
+def used_workspaces(db: sqlite3.Connection) -> list[str]:
+    """The last used first. A device that is no admin cannot add one, so each is one that an admin has opened to it."""
+    sql = "SELECT coalesce(origin, workspace) FROM sessions WHERE parent IS NULL GROUP BY 1 ORDER BY max(updated) DESC"
+    return [workspace for (workspace,) in db.execute(sql)]

@@ -7,6 +7,7 @@ from yuuki_runtime.agent.undo.guard import settle_leftover
 from yuuki_runtime.agent.undo.planning import FilePlan, plan_files
 from yuuki_runtime.agent.undo.reporting import for_model, record_cut_short, report
 from yuuki_runtime.agent.undo.restoring import restore, take_stock
+from yuuki_runtime.engine import rights
 from yuuki_runtime.engine.archive.copying import Entry, read_session
 from yuuki_runtime.engine.archive.rewinding import ChatPlan, origin, plan_chat, rewind_chat
 from yuuki_runtime.engine.connection import Connection
@@ -39,6 +40,8 @@ async def rewind(connection: Connection, command: SessionRewind) -> Rewound:
         await settle_leftover(journal, places, outfitter.launcher)
         children = await work_since(start, live, engine.home, outfitter.launcher)
         files = await plan_files(journal, [record for record, _ in entries], start, children)
+        if command.files and not connection.admin:
+            rights.check_rewind(files.moves, places)
         chat = plan_chat(entries, start) if command.chat else ChatPlan([], [])
         if command.preview:
             rewind_id, found = None, await to_thread.run_sync(report, files, session.workspace)

@@ -1,0 +1,53 @@
+"""What is beyond a paired device that is no admin, whatever the mode, the rules and the grants allow."""
+
+from yuuki_runtime.config.settings import Patterns, Rules
+from yuuki_runtime.policy.files import Files
+from yuuki_runtime.policy.policy import Policy
+from yuuki_runtime.policy.rules.book import Book
+from yuuki_runtime.protocol.needs import CallHost, CallOut, FetchUrl, Need, ReadPath, RunCommand, Verdict, WritePath
+from yuuki_runtime.system.places import Places, within
+
+
+def beyond_a_device(tool: str, need: Need, verdict: Verdict, places: Places) -> str | None:
+    """A sentence that says why only an admin may allow the call, or None. For a command it may ask git."""
+    match need:
+        case ReadPath(path):
+            return path_beyond_a_device("read", path, places)
+        case WritePath(path):
+            return path_beyond_a_device("write", path, places)
+        case RunCommand():
+            return _command(tool, need, verdict, places)
+        case FetchUrl(private=True):
+            return "It fetches from this machine or its network."
+        case CallOut() if not isinstance(need, CallHost):
+            return f"It calls a tool of {need.source}, which runs outside the sandbox."
+    return None
+
+
+def path_beyond_a_device(kind: str, path: str, places: Places) -> str | None:
+    files = _without_rules(places)
+    concern = files.secret(kind, path) or (files.code_later(path) if kind == "write" else None)
+    concern = concern or files.beyond(kind, path)
+    return concern.reason if concern else None
+
+
+def _command(tool: str, need: RunCommand, verdict: Verdict, places: Places) -> str | None:
+    from yuuki_runtime.policy.shell.effects import effects_of
+
+    harmless = verdict.decision == "allow" and verdict.read_only and not verdict.leaves_sandbox
+    if not (verdict.sandboxed or harmless):
+        return "It runs outside the sandbox."
+    # With no rules, only a secret or a file that runs code later makes a verdict sensitive.
+    bare = Policy("ask", places, Rules(), may_leave_plan=False).judge(tool, need, sandbox=verdict.sandboxed)
+    if bare.sensitive:
+        return bare.reason
+    files = _without_rules(places)
+    for use, path, _ in effects_of(need.command, places).touches:
+        # A program's argument is often one of the system's files, such as its interpreter.
+        if (use != "named" or within(path, places.user_home)) and (concern := files.beyond("read", path)):
+            return concern.reason
+    return None
+
+
+def _without_rules(places: Places) -> Files:
+    return Files(places, Book(Patterns(), places, restricts=False))
