@@ -86,7 +86,7 @@ def test_modes_models_commands_and_usage(home, model, spawn_editor, workspace):
     turn = editor.submit("/review a.py")
     editor.choose(editor.permission(), "once")
     assert editor.stop_reason(turn) == "end_turn"
-    assert (model.last.prompt, model.last.body["model"]) == ("Review a.py.", "other")
+    assert (model.requests[0].prompt, model.last.body["model"]) == ("Review a.py.", "other")
     assert [line["currentModeId"] for line in editor.seen("current_mode_update")] == ["plan", "ask"]
     editor.until("usage_update", used=110, size=50_000)
 
