@@ -27,7 +27,7 @@ class Models:
         self._home = home
         self._launcher = launcher
         self._credentials = credentials
-        self._prices = PriceList(launcher)
+        self._prices = PriceList()
         self.network = Network(partial(ca_file, home))
         self._found_limits: FoundLimits = {}
         self._local: LocalModels | None = None

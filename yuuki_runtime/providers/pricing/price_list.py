@@ -1,88 +1,106 @@
-"""The price library, in a worker that leaves when it has been idle a while: it is as large as the whole runtime."""
+"""A model's prices for the next day, from a worker that then leaves: the price library is as large as the runtime."""
 
 import asyncio
 import logging
 import os
 import sys
 import time
-from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
 from yuuki_runtime.interpreter import OWN_PYTHON
-from yuuki_runtime.protocol import codec
-from yuuki_runtime.system.processes import Child, KeeperLostError, Launcher
+from yuuki_runtime.system.processes import KeeperLostError, Launcher
 
-IDLE_SECONDS = 60
-ANSWER_SECONDS = 10
+ANSWER_SECONDS = 30
+COVERED_SECONDS = 24 * 3600
 
-Quote = tuple[float | None, int | None]
-_Question = tuple[bytes, "asyncio.Future[Quote]"]
+
+class Rates(NamedTuple):
+    """US dollars for the request itself and for each token, when the input has more than `above` tokens."""
+
+    above: int
+    request: float
+    input: float
+    cache_read: float
+    cache_write: float
+    output: float
+
+
+class Period(NamedTuple):
+    """It lasts until the next one. Without `tiers`, the price is unknown."""
+
+    start: int
+    tiers: list[Rates]
+
+
+class _Tariff(NamedTuple):
+    window: int | None
+    periods: list[Period]
+
+
+class _Lookup(NamedTuple):
+    start: int
+    tariff: "asyncio.Task[_Tariff | None]"
 
 
 class PriceList:
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self) -> None:
         self.windows: dict[tuple[str, str], int] = {}
-        self._launcher = launcher
-        self._questions: asyncio.Queue[_Question] = asyncio.Queue()
-        self._serving: asyncio.Task[None] | None = None
+        self._lookups: dict[tuple[str, str], _Lookup] = {}
 
-    def warm(self) -> None:
+    def warm(self, provider: str, model: str) -> "asyncio.Task[_Tariff | None]":
         """Called as a request goes out, so that the library loads while the model thinks."""
-        if self._serving is None or self._serving.done():
-            self._serving = asyncio.create_task(self._serve())
+        known, now = self._lookups.get((provider, model)), int(time.time())
+        if known is None or (known.tariff.done() and not self._still_holds(known, now)):
+            known = self._lookups[provider, model] = _Lookup(now, asyncio.create_task(_look_up(provider, model, now)))
+        return known.tariff
 
-    async def cost(self, provider: str, model: str, tokens: dict[str, int]) -> float | None:
-        """None if the price is unknown, for whatever reason."""
-        answer: asyncio.Future[Quote] = asyncio.get_running_loop().create_future()
-        self._questions.put_nowait((codec.encode_line([provider, model, tokens, time.time()]), answer))
-        self.warm()
-        cost, window = await answer
-        if window:
-            self.windows[provider, model] = window
-        return cost
+    async def cost(
+        self, provider: str, model: str, *, input: int, cache_read: int, cache_write: int, output: int
+    ) -> float | None:
+        """`input` includes the cache's tokens. None if the price is unknown, for whatever reason."""
+        if not (tariff := await asyncio.shield(self.warm(provider, model))):
+            return None
+        if tariff.window:
+            self.windows[provider, model] = tariff.window
+        now = time.time()
+        tiers = next((period for period in reversed(tariff.periods) if period.start <= now), tariff.periods[0]).tiers
+        return cost_in(tiers, input=input, cache_read=cache_read, cache_write=cache_write, output=output)
 
     async def aclose(self) -> None:
-        if self._serving:
-            self._serving.cancel()
-            await asyncio.wait([self._serving])
+        for lookup in self._lookups.values():
+            lookup.tariff.cancel()
+            await asyncio.wait([lookup.tariff])
 
-    async def _serve(self) -> None:
-        argv = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "worker.py")]
-        first = True
-        try:
-            # A question that comes while an idle worker leaves starts another.
-            while first or not self._questions.empty():
-                first = False
-                with open(os.devnull, "wb") as null:
-                    async with self._launcher.start(argv, "/", OWN_PYTHON, stdin=True, stderr=null.fileno()) as worker:
-                        while question := await self._next():
-                            await self._answer(worker, *question)
-        except (OSError, KeeperLostError, TimeoutError, msgspec.DecodeError):
-            logging.exception("The price library failed")
-        finally:
-            while not self._questions.empty():
-                _settle(self._questions.get_nowait()[1], (None, None))
+    @staticmethod
+    def _still_holds(lookup: _Lookup, now: int) -> bool:
+        succeeded = not lookup.tariff.cancelled() and lookup.tariff.result() is not None
+        return succeeded and 0 <= now - lookup.start < COVERED_SECONDS
 
-    async def _next(self) -> _Question | None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(IDLE_SECONDS):
-                return await self._questions.get()
+
+def cost_in(tiers: list[Rates], *, input: int, cache_read: int, cache_write: int, output: int) -> float | None:
+    if not tiers or (uncached := input - cache_read - cache_write) < 0:
         return None
-
-    async def _answer(self, worker: Child, line: bytes, answer: "asyncio.Future[Quote]") -> None:
-        quote: Quote = None, None
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                await worker.write(line)
-                reply = b""
-                while not reply.endswith(b"\n") and (data := await worker.read()):
-                    reply += data
-            quote = msgspec.json.decode(reply, type=Quote)
-        finally:
-            _settle(answer, quote)
+    rates = next(rates for rates in reversed(tiers) if input > rates.above)
+    cache = cache_read * rates.cache_read + cache_write * rates.cache_write
+    return round(rates.request + uncached * rates.input + cache + output * rates.output, 15)
 
 
-def _settle(answer: "asyncio.Future[Quote]", quote: Quote) -> None:
-    if not answer.done():
-        answer.set_result(quote)
+async def _look_up(provider: str, model: str, start: int) -> _Tariff | None:
+    script = os.path.join(os.path.dirname(__file__), "worker.py")
+    argv = [sys.executable, "-P", script, msgspec.json.encode([provider, model, start, COVERED_SECONDS]).decode()]
+    # The shared launcher would keep a spare process afterwards, though no command has run.
+    launcher = Launcher()
+    try:
+        with open(os.devnull, "wb") as null:
+            async with (
+                asyncio.timeout(ANSWER_SECONDS),
+                launcher.start(argv, "/", OWN_PYTHON, stderr=null.fileno()) as worker,
+            ):
+                return msgspec.json.decode(await worker.read_all(), type=_Tariff)
+    except (OSError, KeeperLostError, TimeoutError, msgspec.DecodeError):
+        logging.exception("The price library failed")
+        return None
+    finally:
+        launcher.close()

@@ -23,7 +23,7 @@ class PricedModel:
 
     async def respond(self, request: Request, answer: Answer) -> None:
         if self._provider.price_list and not self._provider.prices:
-            self._price_list.warm()
+            self._price_list.warm(*self._listed)
         try:
             await self._model.respond(request, answer)
         except ModelError:
@@ -40,6 +40,11 @@ class PricedModel:
             cached_price = own.input if own.cached_input is None else own.cached_input
             cost = ((usage.input - cached) * own.input + cached * cached_price + usage.output * own.output) / 1e6
         elif cost is None and self._provider.price_list:
-            tokens = {"input_tokens": usage.input, "output_tokens": usage.output, "cache_read_tokens": cached}
-            cost = await self._price_list.cost(*self._listed, tokens | {"cache_write_tokens": answer.cache_written})
+            cost = await self._price_list.cost(
+                *self._listed,
+                input=usage.input,
+                cache_read=cached,
+                cache_write=answer.cache_written,
+                output=usage.output,
+            )
         answer.usage = replace(usage, cost=cost, unpriced=int(cost is None))
