@@ -50,7 +50,16 @@ def watch_histories(history):
     before(history.History, "__init__", lambda kept, *_: weakref.finalize(kept, note, "freed", "history"))
 
 
+def watch_freeing(name):
+    def watch(module):
+        getattr(module, name).__del__ = lambda _: note("freed", name)
+
+    return watch
+
+
 WATCHES = {
+    "yuuki_runtime.engine.host_tools": watch_freeing("HostTool"),
+    "yuuki_runtime.extensions.mcp.catalogue": watch_freeing("ListedTool"),
     "yuuki_runtime.agent.history": watch_histories,
     "yuuki_runtime.engine.connection": watch_answers,
     "yuuki_runtime.store.database": watch_statements,

@@ -114,6 +114,7 @@ class Engine:
         self.connections.discard(connection)
         if self._sessions:
             self._sessions.watchers.discard(connection)
+            self._sessions.unstored.host_left(connection)
 
     def deny_if_unattended(self) -> None:
         if not (self.attended() or self.stopping):
@@ -122,8 +123,8 @@ class Engine:
 
     def abandon_calls(self, host: "Connection | None") -> None:
         """Calls that wait for this host, or with None for any, will get no answer."""
-        for desk in self._sessions.desks.values() if self._sessions else ():
-            desk.abandon(host)
+        if self._sessions:
+            self._sessions.abandon_calls(host)
 
     def refuse_if_stopping(self) -> None:
         if self.stopping:

@@ -1,4 +1,4 @@
-"""Tools that a host declares for a session and answers itself. They last only as long as the process."""
+"""Tools that a host declares for a session and answers itself. They are never stored."""
 
 import asyncio
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def checked(declarations: list[ToolDeclaration], built_in: list[str] | None) -> 
 class HostTool:
     def __init__(self, declared: ToolDeclaration) -> None:
         name, schema = declared.name, declared.parameters
-        self._declared = declared
+        self.declared = declared
         self._validator = validator_of(schema, f"The schema of {name}")
         self.spec = portable_spec(name, declared.description, schema, lookup_in(schema))
 
@@ -55,7 +55,7 @@ class HostTool:
 
     def need(self, arguments: dict[str, Any], ctx: ToolContext) -> Need:
         text = codec.encode(arguments).decode()
-        return CallHost("the host", text, asks=self._declared.ask, only_reads=self._declared.read_only)
+        return CallHost("the host", text, asks=self.declared.ask, only_reads=self.declared.read_only)
 
 
 class Desk:
@@ -66,7 +66,11 @@ class Desk:
         self._host: Connection | None = None
         self._waiting: _Waiting | None = None
 
-    def declare(self, host: "Connection", tools: list[HostTool]) -> None:
+    @property
+    def is_vacant(self) -> bool:
+        return self._host is None
+
+    def declare(self, host: "Connection | None", tools: list[HostTool]) -> None:
         self._host, self._tools = host, tools
 
     def tools(self, journal: Journal) -> list["_Offered"]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from yuuki_runtime.agent.journal import Journal, Told
 from yuuki_runtime.engine.subscription import Subscription
+from yuuki_runtime.engine.unstored import Given
 from yuuki_runtime.engine.view import OpenView
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.errors import YuukiError
@@ -42,8 +43,8 @@ class LiveSession:
         self.taking = asyncio.Lock()
 
     @property
-    def env(self) -> dict[str, str]:
-        return self.sessions.environments.get((self.parent or self).id, {})
+    def given(self) -> Given:
+        return self.sessions.unstored.of((self.parent or self).id)
 
     async def options(self) -> SessionOptions:
         self._options = self._options or await self.store.database.run(options.of_session, self.id)

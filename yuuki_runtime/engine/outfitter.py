@@ -28,6 +28,7 @@ from yuuki_runtime.engine.permissions import claude_rules, policy_of, session_pl
 from yuuki_runtime.engine.settings import resolve_workspace, settings_in
 from yuuki_runtime.engine.site import ask, report
 from yuuki_runtime.engine.sources import all_sources
+from yuuki_runtime.engine.unstored import FORGOTTEN
 from yuuki_runtime.extensions.definitions import definitions_at
 from yuuki_runtime.extensions.mcp.source import McpServers
 from yuuki_runtime.extensions.prompts.base import Prompt, all_prompts, expansion
@@ -93,9 +94,12 @@ class Outfitter:
         gate = Gate(
             journal, lambda: policy_in(journal.session.mode), self._has_sandbox, reviewer, runner.is_directed_by_device
         )
-        environment = partial(self._environments.for_command, live.env, key_names(settings), session.workspace)
+        given = live.given
+        environment = partial(self._environments.for_command, given.env, key_names(settings), session.workspace)
         hosts = partial(report, live, journal), partial(ask, live, journal)
-        servers = live.sessions.mcp_servers.get((live.parent or live).id, {})
+        servers = given.mcp_servers
+        if live.sessions.unstored.take_loss(live.id):
+            report(live, journal, FORGOTTEN)
         site = Site(
             self._home, session, options, settings, places, self.launcher, environment, *hosts, host_servers=servers
         )
@@ -123,7 +127,7 @@ class Outfitter:
         tools = tools_among(offers, site)
         if live.parent:
             tools = [tool for tool in tools if tool.spec.name not in NOT_FOR_SUBAGENTS]
-        elif desk := live.sessions.desks.get(live.id):
+        elif desk := live.sessions.desk_of(live):
             tools = list({tool.spec.name: tool for tool in (*tools, *desk.tools(journal))}.values())
         instructions = [
             *instruction_files(self._home.config, session.workspace, places.is_secret, site.report),

@@ -10,6 +10,7 @@ import msgspec
 
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.engine.live import LiveSession
+from yuuki_runtime.engine.unstored import Unstored
 from yuuki_runtime.engine.view import OpenView
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Session, decode_record, locate
@@ -35,9 +36,8 @@ class Sessions:
         self.store = store
         self.live: dict[str, LiveSession] = {}
         self.watchers: set[Connection] = set()
-        # A host's variables may be secret, so they are never stored.
-        self.environments: dict[str, dict[str, str]] = {}
-        self.mcp_servers: dict[str, dict[str, dict[str, Any]]] = {}
+        self.unstored = Unstored(self.live)
+        # Only of sessions that are live, or whose tools' host is connected.
         self.desks: dict[str, Desk] = {}
         self._last_variables: dict[str, environ.Variables] = {}
         self._spawn = spawn
@@ -194,9 +194,27 @@ class Sessions:
     async def workspace_of(self, session_id: str | None) -> str | None:
         return session_id and await self.store.database.run(queries.workspace_of, session_id)
 
+    def desk_of(self, live: LiveSession) -> "Desk | None":
+        """A session goes on offering the tools of a host that has left, so that its requests begin as before."""
+        if live.id not in self.desks and (declared := self.unstored.of(live.id).tools):
+            from yuuki_runtime.engine.host_tools import Desk, HostTool
+
+            self.desks.setdefault(live.id, Desk()).declare(None, [*map(HostTool, declared)])
+        return self.desks.get(live.id)
+
+    def abandon_calls(self, host: "Connection | None") -> None:
+        for session_id, desk in list(self.desks.items()):
+            desk.abandon(host)
+            self._drop_desk_if_vacant(session_id)
+
+    def _drop_desk_if_vacant(self, session_id: str) -> None:
+        if session_id not in self.live and session_id in self.desks and self.desks[session_id].is_vacant:
+            del self.desks[session_id]
+
     def forget_if_unused(self, live: LiveSession) -> None:
         if not (live.subscriptions or live.holds) and self.live.get(live.id) is live:
             del self.live[live.id]
+            self._drop_desk_if_vacant(live.id)
             # Both refer back to it, and the collector does not run in an idle process.
             live.journal = live.runner = None
 

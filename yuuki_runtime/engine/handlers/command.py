@@ -35,8 +35,8 @@ def told(problems: list[str]) -> list[str]:
 async def site_for(connection: Connection, command: CommandList | McpList, report: Callable[[str], None]) -> Site:
     session, chosen = await _session(connection, command)
     sessions, outfitter = await connection.engine.sessions(), await connection.engine.outfitter()
-    env, servers = sessions.environments.get(session.id, {}), sessions.mcp_servers.get(session.id, {})
-    return outfitter.site_without_run(session, chosen, report, env, servers)
+    given = sessions.unstored.of(session.id)
+    return outfitter.site_without_run(session, chosen, report, given.env, given.mcp_servers)
 
 
 async def _session(connection: Connection, command: CommandList | McpList) -> tuple[Session, SessionOptions]:

@@ -12,7 +12,9 @@ from yuuki_runtime.protocol.commands import PathFind, PathList
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.results import Folder, FoundPaths
 from yuuki_runtime.system.places import within
-from yuuki_runtime.tools.search.fuzzy import best_paths
+from yuuki_runtime.tools.search.fuzzy import FRESH_SECONDS, best_paths, forget_listing
+
+_forgetting: asyncio.TimerHandle | None = None
 
 
 @handles(PathFind, detached=True)
@@ -23,8 +25,17 @@ async def find(connection: Connection, command: PathFind) -> FoundPaths:
         workspace = resolve_workspace(connection.cwd, command.workspace)
     require_workspace(workspace)
     paths, more = await asyncio.to_thread(best_paths, workspace, command.query, command.limit)
+    _forget_listing_later()
     fitting = count_fitting(paths)
     return FoundPaths(paths[:fitting], more or fitting < len(paths))
+
+
+def _forget_listing_later() -> None:
+    """A large workspace's takes tens of megabytes."""
+    global _forgetting
+    if _forgetting:
+        _forgetting.cancel()
+    _forgetting = asyncio.get_running_loop().call_later(FRESH_SECONDS, forget_listing)
 
 
 @handles(PathList, detached=True)

@@ -3,6 +3,8 @@
 import asyncio
 import contextvars
 import logging
+import pickle
+import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -61,7 +63,8 @@ class Server:
         self.name = stated.name
         self.status: McpStatus = "stopped"
         self.problem = ""
-        self.catalogue: Catalogue | None = None
+        # Compressed while the server is not in use, since many stopped servers are remembered.
+        self._catalogue: Catalogue | bytes | None = None
         self.log = Log(ground.home.data / "mcp" / f"{server_slug(self.name)}.log")
         self.tasks: set[asyncio.Task[None]] = set()
         # Until when a run waits for it.
@@ -72,11 +75,19 @@ class Server:
         self._idle: asyncio.TimerHandle | None = None
         self._retired = False
 
+    @property
+    def catalogue(self) -> Catalogue | None:
+        if isinstance(self._catalogue, bytes):
+            unpacked: Catalogue = pickle.loads(zlib.decompress(self._catalogue))
+            self._catalogue = unpacked
+            self.touch()
+        return self._catalogue
+
     def restate(self, stated: Definition, ground: Ground) -> None:
         """`stated` is trusted now, so an earlier refusal is over, and so is what was known of the old version."""
         self.stated, self.ground = stated, ground
         if self.problem == _DISTRUSTED and not self._link:
-            self.status, self.problem, self.catalogue = "stopped", "", None
+            self.status, self.problem, self._catalogue = "stopped", "", None
 
     def start(self) -> None:
         if self._link or self._retired:
@@ -104,8 +115,15 @@ class Server:
             self._idle.cancel()
         if self._retired and not self._callers:
             self.stop()
-        elif self.status == "ready" and not self._callers:
-            self._idle = asyncio.get_running_loop().call_later(self.ground.settings.stop_after, self.stop)
+        elif self.status != "starting" and isinstance(self._catalogue, Catalogue) and not self._callers:
+            self._idle = asyncio.get_running_loop().call_later(self.ground.settings.stop_after, self._rest)
+
+    def _rest(self) -> None:
+        if self.status == "starting":
+            return
+        if isinstance(self._catalogue, Catalogue):
+            self._catalogue = zlib.compress(pickle.dumps(self._catalogue))
+        self.stop()
 
     async def request(self, caller: Caller, send: Callable[[Client], Awaitable[T]]) -> T:
         """Raises `ToolError` or `OutcomeUnknownError`. Nothing that may have reached the server is sent again."""
@@ -203,7 +221,9 @@ class Server:
                 catalogue = await read_catalogue(client)
                 if link is not self._link:
                     return
-                self.catalogue, self.status, self.problem, link.client = catalogue, "ready", "", client
+                self._catalogue, self.status, self.problem, link.client = catalogue, "ready", "", client
+                # The traceback of the cancel that ends this frame would keep it until the collector runs.
+                del catalogue
                 link.scope.deadline = float("inf")
                 self.settled.set()
                 self.touch()

@@ -30,6 +30,10 @@ def best_paths(folder: str, query: str, limit: int) -> tuple[list[str], bool]:
     return [path for _, path in heapq.nsmallest(limit, matching, rank)], cut_short or len(matching) > limit
 
 
+def forget_listing() -> None:
+    _listing.cache_clear()
+
+
 @lru_cache(maxsize=1)
 def _listing(folder: str, period: float) -> tuple[list[tuple[str, str]], bool]:
     start, deadline, paths = len(folder.rstrip("/")) + 1, time.monotonic() + WALK_SECONDS, []

@@ -19,12 +19,10 @@ if TYPE_CHECKING:
 async def new_session(connection: Connection, command: SessionNew) -> SessionRef:
     declared = _declared(command.tools or [], narrowed_to(command.tools))
     session_id = await create_session(connection, command)
+    sessions = await connection.engine.sessions()
     if declared:
-        _declare(connection, await connection.engine.sessions(), session_id, declared)
-    if command.env:
-        (await connection.engine.sessions()).environments[session_id] = command.env
-    if command.mcp_servers:
-        (await connection.engine.sessions()).mcp_servers[session_id] = command.mcp_servers
+        _declare(connection, sessions, session_id, declared)
+    sessions.unstored.give(session_id, connection, env=command.env or None, mcp_servers=command.mcp_servers or None)
     return SessionRef(session_id)
 
 
@@ -52,10 +50,7 @@ async def update(connection: Connection, command: SessionUpdate) -> Accepted:
             fields |= {"workspace": workspace, "mode": effective.mode(command.mode or session.mode)}
             if command.model:
                 fields["model"] = choose_model(home, effective.settings, command.model)[0]
-        if command.env is not None:
-            sessions.environments[live.id] = command.env
-        if command.mcp_servers is not None:
-            sessions.mcp_servers[live.id] = command.mcp_servers
+        sessions.unstored.give(live.id, connection, env=command.env, mcp_servers=command.mcp_servers)
         if declared is not None:
             _declare(connection, sessions, live.id, declared)
         mode = journal.change(session, **fields).mode
@@ -79,3 +74,4 @@ def _declare(connection: Connection, sessions: Sessions, session_id: str, tools:
     from yuuki_runtime.engine.host_tools import Desk
 
     sessions.desks.setdefault(session_id, Desk()).declare(connection, tools)
+    sessions.unstored.give(session_id, connection, tools=[tool.declared for tool in tools])

@@ -123,8 +123,7 @@ async def _delete(connection: Connection, sessions: Sessions, ids: list[str], cu
             for subscription in live.subscriptions:
                 subscription.end_with(line)
             live.journal = live.runner = None
-            sessions.environments.pop(live.id, None)
-            sessions.mcp_servers.pop(live.id, None)
+            sessions.unstored.remove(live.id)
             sessions.desks.pop(live.id, None)
             connection.engine.forget(live.id)
             for host in connection.engine.connections:
