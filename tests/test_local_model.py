@@ -77,7 +77,8 @@ def test_first_run_announces_downloads_calls_a_tool_and_answers(local, home, hos
     *_, call, result = local.last_turns
     assert call == '<tool_call>[{"name": "read_file", "arguments": {"path": "note.txt"}}]</tool_call>'
     assert "the codename is heron" in result and result.endswith("What is the codename?")
-    advice, download, loading = (notice for notice in host.records("notice") if notice["kind"] == "progress")
+    notices = host.records("notice", kind="progress")
+    advice, download, loading = (notice for notice in notices if not notice["text"].startswith(("Starting", "The l")))
     assert "first look" in advice["text"] and "DEEPSEEK_API_KEY" in advice["text"]
     assert "1.2 GB" in download["text"] and "Loading" in loading["text"]
     reports = [(line["done"], line["total"]) for line in host.seen("notice", id=download["id"])]
@@ -162,6 +163,24 @@ def test_a_malformed_call_fails_and_the_run_goes_on(local, host, body):
     assert local.last_turns[-1].startswith("The tool failed")
 
 
+@pytest.mark.parametrize(
+    ("task", "written", "used"),
+    [
+        ("Summarise docs/a.md.", "/made/up/docs/a.md", "docs/a.md"),
+        ("请读docs/a.md。", "/made/up/docs/a.md", "docs/a.md"),
+        ("Summarise /made/up/a.md", "/made/up/a.md", "/made/up/a.md"),
+        ("Summarise docs/a.md", "/made/up/a.md", "/made/up/a.md"),
+        ("Where is env?", "/usr/bin/env", "/usr/bin/env"),
+    ],
+)
+def test_only_a_made_up_folder_before_the_users_own_path_is_dropped(local, host, task, written, used):
+    local.calls("file_info", path=written)
+    local.says("Done.")
+    host.new_session(mode="full")
+    host.run(task)
+    assert host.only("tool")["input"] == {"path": used}
+
+
 def test_a_long_result_keeps_its_ends_and_fits_the_window(local, host, workspace):
     (workspace / "long.txt").write_text("first\n" + "some filler in between\n" * 900 + "last\n")
     local.calls("read_file", path="long.txt")
@@ -188,7 +207,9 @@ def test_only_the_small_model_gets_an_abridged_prompt(local, host, workspace):
         host.new_session(model=f"local/{name}")
         host.run("hi")
     small, big = (chat["messages"][0]["content"] for chat in local.noted("chats"))
-    assert '"old_text"' in small and '"offset"' not in small and str(workspace) not in small
+    assert "edit_file(path, old_text, new_text): Replace" in small and "git(action: diff|log|status, path)" in small
+    assert "offset" not in small and str(workspace) not in small
+    assert len(small) < 2000, "a CPU spends most of a request on reading this"
     assert '"offset"' in big and str(workspace) in big
 
 
@@ -244,6 +265,17 @@ def test_cancel_ends_the_worker_and_the_next_run_works(local, host, stage):
     local.set(stall=None, load=None)
     local.says("Hello.")
     assert host.run("again")["status"] == "completed"
+
+
+@pytest.mark.parametrize("stage", ["Loading", "reading"])
+def test_a_silent_engine_is_shown_to_be_at_work(local, host, stage):
+    local.says(then="hang")
+    local.set(load="hang" if stage == "Loading" else None)
+    run_id = host.submit("hi")
+    first = host.until("notice", text=saying(stage), done=bool)
+    host.until("notice", id=first["id"], done=lambda seconds: (seconds or 0) > first["done"])
+    host.request("run.cancel", runId=run_id)
+    assert host.ending(run_id)["status"] == "cancelled"
 
 
 def test_sessions_take_turns_and_a_waiting_one_cancels_alone(local, host):
@@ -323,6 +355,7 @@ def test_a_worker_that_died_while_idle_is_replaced(local, host):
 
 
 @pytest.mark.real_model
+@pytest.mark.own_environment
 @pytest.mark.skipif(os.environ.get("YUUKI_TEST_REAL_MODEL") != "1", reason="set YUUKI_TEST_REAL_MODEL=1")
 def test_the_real_model_reads_a_file_and_answers_from_it(tmp_path, workspace):
     project = re.sub(r'(?m)^version = ".*"', 'version = "7.31.4"', (CHECKOUT / "pyproject.toml").read_text())

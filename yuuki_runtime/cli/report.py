@@ -9,6 +9,7 @@ from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.protocol import reasons
 from yuuki_runtime.system.text import inert, one_line
 
+_ERASE_LINE = "\x1b[K"
 _MARKS = {"done": "[x]", "in_progress": "[>]"}
 
 
@@ -39,9 +40,13 @@ class Report:
         self._unfinished = ""
         self._announced: set[str] = set()
         self._last_call = ""
-        self._percent = 0
+        self._figure = 0
+        self._figure_shown = False
 
     async def show(self, event: Event) -> None:
+        if self._figure_shown and event["type"] != "session":
+            self._figure_shown = False
+            note(_ERASE_LINE, end="")
         match event:
             case {"type": "delta", "field": "text", "text": text} if self._streaming:
                 self._streamed += len(text)
@@ -103,14 +108,19 @@ class Report:
             # The reply before it was turned down.
             self._unfinished = ""
         if self._is_new(notice):
-            self._percent = 0
-            note(inert(notice["text"]))
-        percent = 100 * notice.get("done", 0) // (notice.get("total") or 1) if notice.get("total") else 0
-        if os.isatty(2) and percent != self._percent:
-            note(f"  {percent}%", end="\n" if percent >= 100 else "\r")
-        elif percent // 10 > self._percent // 10:
-            note(f"  {percent}%")
-        self._percent = percent
+            self._figure = 0
+            if not self._line_open:
+                note(inert(notice["text"]))
+        done, total = notice.get("done") or 0, notice.get("total")
+        figure, unit = (100 * done // total, "%") if total else (done, " s")
+        # An answer that is streaming shows progress by itself, and its line must not be written over.
+        if figure and not self._line_open:
+            if os.isatty(2):
+                self._figure_shown = True
+                note(f"  {figure}{unit}", end="\r")
+            elif figure // 10 > self._figure // 10:
+                note(f"  {figure}{unit}")
+        self._figure = figure
 
     def _ending(self, run: Event) -> None:
         if run["status"] == "incomplete":

@@ -141,5 +141,6 @@ def _explain(name: str, kind: Format, error: Exception) -> HubError:
     return HubError(
         "network",
         f"Could not download {name}: {str(cause).strip() or type(cause).__name__}\n"
-        "Check the connection, HTTPS_PROXY and HF_HUB_OFFLINE, then try again. Once downloaded, it works offline.",
+        "Check the connection, HTTPS_PROXY and HF_HUB_OFFLINE, or set HF_ENDPOINT to a mirror of the hub, "
+        "then try again. Once downloaded, it works offline.",
     )

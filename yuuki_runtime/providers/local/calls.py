@@ -4,6 +4,7 @@ The engine's own parser leaks the tag into the text, and it drops calls from the
 """
 
 import json
+import os
 import re
 import secrets
 from collections.abc import Iterator, Sequence
@@ -12,8 +13,8 @@ from typing import Any
 import msgspec
 
 from yuuki_runtime.protocol.codec import decode
-from yuuki_runtime.protocol.conversation import Call, ToolSpec
-from yuuki_runtime.providers.model import Answer, Draft
+from yuuki_runtime.protocol.conversation import Call, UserTurn
+from yuuki_runtime.providers.model import Answer, Draft, Request
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
 
@@ -38,9 +39,10 @@ def write_calls(calls: Sequence[Call]) -> str:
 class CallReader:
     """Streams a response's text up to its first call. Text after a call is dropped: it can only guess the result."""
 
-    def __init__(self, answer: Answer, tools: Sequence[ToolSpec]) -> None:
+    def __init__(self, answer: Answer, request: Request) -> None:
         self._answer = answer
-        self._declared = {tool.name: tool.parameters.get("properties") for tool in tools}
+        self._declared = {tool.name: tool.parameters.get("properties") for tool in request.tools}
+        self._asked = "\n".join(turn.text for turn in request.turns if isinstance(turn, UserTurn))
         self._held = ""
 
     def feed(self, piece: str) -> None:
@@ -72,4 +74,19 @@ class CallReader:
             # A small model borrows arguments from other tools, such as `offset` for write_file.
             declared = self._declared.get(call.name)
             kept = {key: value for key, value in call.arguments.items() if declared is None or key in declared}
+            if isinstance(path := kept.get("path"), str):
+                kept["path"] = _as_asked(path, self._asked)
             yield call.name, json.dumps(kept, ensure_ascii=False)
+
+
+def _as_asked(path: str, asked: str) -> str:
+    """The user's own path, where the model has put a made-up folder such as /home/user before it."""
+    if not path.startswith("/") or path in asked:
+        return path
+    parts = path.split("/")
+    for start in range(2, len(parts)):
+        folder, rest = "/".join(parts[:start]), "/".join(parts[start:])
+        is_named = rest and re.search(rf"(?<![\w./-]){re.escape(rest)}(?![\w-]|[./]\w)", asked, re.ASCII)
+        if is_named and not os.path.isdir(folder):
+            return rest
+    return path

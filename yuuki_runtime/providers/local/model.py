@@ -7,7 +7,7 @@ import anyio
 from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.providers.catalogue import LOCAL_MODEL
 from yuuki_runtime.providers.local.calls import CallReader
-from yuuki_runtime.providers.local.messages import Done, Piece, Progress, Ready
+from yuuki_runtime.providers.local.messages import Done, Piece, Progress, Ready, Report
 from yuuki_runtime.providers.local.process import Worker
 from yuuki_runtime.providers.local.prompt import render
 from yuuki_runtime.providers.local.repeats import refuse_if_stuck
@@ -21,6 +21,8 @@ FIRST_LOOK = (
 # On a CPU the engine's prefix cache keeps every request for ever, at 0.2 MB a token for the small model.
 # Without that cache every round reads the whole prompt again, so the worker is replaced instead.
 CACHE_TOKENS = 8192
+# A step that is over by then needs no notice.
+QUIET_SECONDS = 3
 
 
 class LocalModels:
@@ -65,20 +67,23 @@ class LocalModels:
             return self._worker
         await self._retire()
         self._worker = worker = await Worker.start(self._launcher, name, self._log)
-        while not isinstance(report := await worker.receive(), Ready):
+        clock = _Clock(listener, f"Starting the engine for {name}")
+        while not isinstance(report := await clock.wait_for(worker), Ready):
             assert isinstance(report, Progress)
             # Before the download, while there is still something to save by stopping.
             if name == LOCAL_MODEL and not self._introduced:
                 self._introduced = True
                 listener.progress(FIRST_LOOK)
             listener.progress(report.text, report.done, report.total)
+            clock = _Clock(listener, None if report.total else report.text)
         self.windows[name] = report.window
         return worker
 
     async def _ask(self, worker: Worker, request: Request, answer: Answer) -> None:
         await worker.send(render(request, self.windows[worker.name], abridged=worker.name == LOCAL_MODEL))
-        reader = CallReader(answer, request.tools)
-        while not isinstance(report := await worker.receive(), Done):
+        reader = CallReader(answer, request)
+        clock = _Clock(answer.listener, "The local model is reading and answering")
+        while not isinstance(report := await clock.wait_for(worker), Done):
             assert isinstance(report, Piece)
             if report.kind == "text":
                 reader.feed(report.text)
@@ -96,6 +101,25 @@ class LocalModels:
         worker, self._worker, self._cached_tokens = self._worker, None, 0
         if worker:
             await worker.aclose()
+
+
+class _Clock:
+    """Counts the seconds of a step aloud, since the engine cannot say how far it is. With no text it is silent."""
+
+    def __init__(self, listener: Listener, text: str | None) -> None:
+        self._listener = listener
+        self._text = text
+        self._began = anyio.current_time()
+        self._next = self._began + QUIET_SECONDS
+
+    async def wait_for(self, worker: Worker) -> Report:
+        while self._text:
+            with anyio.CancelScope(deadline=self._next):
+                return await worker.receive()
+            seconds = round(anyio.current_time() - self._began)
+            self._next = self._began + seconds + 1
+            self._listener.progress(self._text, seconds)
+        return await worker.receive()
 
 
 class _LocalModel:

@@ -20,6 +20,8 @@ TOOL_RULES = (
 )
 # The full prompt's workspace and date were enough to sway the small model into inventing paths.
 SHORT_SYSTEM = "You are Yuuki, a coding agent. Use tools to work in the user's project. Paths are relative to it."
+# They serve tasks of many steps, which it cannot follow.
+BEYOND_THE_SMALL_MODEL = {"job", "update_plan", "delegate"}
 ASSUMED_WINDOW = 8192
 QUESTION_CHARS = 500
 
@@ -54,9 +56,11 @@ EXAMPLES = {
 
 def render(request: Request, window: int | None, *, abridged: bool) -> Chat:
     system = SHORT_SYSTEM if abridged and request.tools else request.system
-    if request.tools:
-        tools = [_abridge(tool) if abridged else tool for tool in request.tools]
-        functions = [{"type": "function", "function": asdict(tool)} for tool in tools]
+    if request.tools and abridged:
+        lines = (_signature(tool) for tool in request.tools if tool.name not in BEYOND_THE_SMALL_MODEL)
+        system += TOOL_RULES % "".join(f"\n{line}" for line in [*lines, ""])
+    elif request.tools:
+        functions = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
         system += TOOL_RULES % json.dumps(functions, ensure_ascii=False)
     offered = {tool.name for tool in request.tools}
     examples = [turn for name, turns in EXAMPLES.items() if name in offered for turn in turns]
@@ -69,12 +73,23 @@ def render(request: Request, window: int | None, *, abridged: bool) -> Chat:
     ]
 
 
-def _abridge(tool: ToolSpec) -> ToolSpec:
-    """Its first sentence and its main arguments. A CPU spends most of a request on reading the prompt."""
+def _signature(tool: ToolSpec) -> str:
+    """Its main arguments and its first sentence. A CPU spends most of a request on reading the prompt."""
     main = {"path", *tool.parameters.get("required", ())}
-    properties = {name: schema for name, schema in tool.parameters.get("properties", {}).items() if name in main}
+    properties = tool.parameters.get("properties", {})
+    arguments = ", ".join(name + _kind(schema) for name, schema in properties.items() if name in main)
     summary = re.split(r"(?<=\.)\s", tool.description, maxsplit=1)[0]
-    return ToolSpec(tool.name, summary, tool.parameters | {"properties": properties})
+    return f"{tool.name}({arguments}): {summary}"
+
+
+def _kind(schema: object) -> str:
+    """Nothing for a string, which is what the model writes anyway."""
+    match schema:
+        case {"enum": list(choices)}:
+            return ": " + "|".join(map(str, choices))
+        case {"type": str(kind)} if kind != "string":
+            return f": {kind}"
+    return ""
 
 
 def _speak(turns: Sequence[Turn], result_chars: int) -> Iterator[tuple[str, str]]:

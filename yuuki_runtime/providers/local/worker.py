@@ -35,9 +35,9 @@ class Engine:
         folder = weights.find(name, lambda *progress: report(Progress(*progress)))
         report(Progress(f"Loading {name}"))
         self._library: Any = mistralrs
-        # Smaller quantisations load far more slowly, and none at all doubles the memory.
+        # With AVX2 alone the engine reads Q8_0 four times as slowly as Q6_K. Q4_K takes longer to make than it saves.
         self._runner = self._library.Runner(
-            which=self._library.Which.Plain(model_id=str(folder)), in_situ_quant="Q8_0", token_source="none"
+            which=self._library.Which.Plain(model_id=str(folder)), in_situ_quant="Q6K", token_source="none"
         )
         self.window: int | None = self._runner.max_sequence_length()
 

@@ -86,7 +86,8 @@ def _content(record: Record, width: int, unfolded: bool, growing: GrowingMarkdow
         case Run() if not is_open(record):
             return _ending(record, width)
         case Notice():
-            progress = f" {100 * (record.done or 0) // record.total}%" if record.total else ""
+            seconds = f" {record.done} s" if record.done else ""
+            progress = f" {100 * (record.done or 0) // record.total}%" if record.total else seconds
             lines = _remark(record.text + progress, width, WARNING if record.error else FAINT)
             return lines + (hang(_INDENT, markdown(record.summary, width - 2)) if unfolded and record.summary else [])
         case Rewind():
