@@ -204,7 +204,7 @@ SERVE: dict[str, Line] = {
         "web_fetch", url=s.mock.url.replace("/v1", f"/page/{s.size.lines}"), private=True
     ),
     "`tool.call` `update_plan`": lambda s: s.tool("update_plan", items=[{"text": "Go", "status": "pending"}]),
-    "`path.find`": lambda s: s.ask("path.find", query="d1f2"),
+    "`path.find`": lambda s: s.ask("path.find", query="d1f2", workspace=str(s.host.work)),
     "`path.list`": lambda s: s.ask("path.list"),
     "`model.list`": lambda s: s.ask("model.list", provider="mock"),
     "`usage.query`": lambda s: s.worked and s.ask("usage.query", groupBy=["day", "model"]),

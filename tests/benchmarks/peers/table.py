@@ -42,6 +42,7 @@ VARIANT_COLUMNS = [
     Row("Read round", "read_rounds", "mean_ms"),
     Row("Shell round", "rounds", "mean_ms"),
     Row("Writing shell round", "write_rounds", "mean_ms"),
+    Row("Idle memory (MB)", "memory", "pss_mb"),
 ]
 
 
