@@ -28,7 +28,7 @@ _ROWS = [
     ("hosts/gpui/README.md", "cargo build", HOST),
     ("hosts/swift/README.md", "make-app", MAC),
     ("hosts/swift/README.md", "store-memory", BENCHMARK),
-    ("hosts/webview/README.md", "uv sync", HOST),
+    ("hosts/webview/README.md", "scripts/install", HOST),
     ("protocol/README.md", "view[id] = line", "It is pseudocode. The conformance kit's host.py is the same in Python."),
 ]
 UNRUN = {Example(page, phrase): reason for page, phrase, reason in _ROWS}

@@ -24,6 +24,8 @@ SHORT_SYSTEM = "You are Yuuki, a coding agent. Use tools to work in the user's p
 BEYOND_THE_SMALL_MODEL = {"job", "update_plan", "delegate"}
 ASSUMED_WINDOW = 8192
 QUESTION_CHARS = 500
+# About as long to read as the rest of the prompt. Given 4,000, the small model copied the file instead of answering.
+SHORT_RESULT_CHARS = 1400
 
 
 def _example(question: str, tool: str, path: str, result: str, answer: str) -> list[Turn]:
@@ -64,8 +66,8 @@ def render(request: Request, window: int | None, *, abridged: bool) -> Chat:
         system += TOOL_RULES % json.dumps(functions, ensure_ascii=False)
     offered = {tool.name for tool in request.tools}
     examples = [turn for name, turns in EXAMPLES.items() if name in offered for turn in turns]
-    # Given twice as much of a file, the small model copied it out instead of answering.
-    spoken = _speak([*examples, *request.turns], result_chars=(window or ASSUMED_WINDOW) // 4)
+    result_chars = SHORT_RESULT_CHARS if abridged else (window or ASSUMED_WINDOW) // 4
+    spoken = _speak([*examples, *request.turns], result_chars)
     # Some templates refuse two turns in a row from one side.
     return [{"role": "system", "content": system}] + [
         {"role": role, "content": "\n\n".join(text for _, text in run)}
