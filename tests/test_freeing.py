@@ -10,7 +10,7 @@ import pytest
 from tests.mcp.helpers import call, offered, plain, statuses
 from tests.support import observed, steps
 from tests.support.waiting import eventually
-from yuuki_runtime.engine.unstored import KEPT_BYTES
+from yuuki_runtime.engine.sessions import KEPT_BYTES
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
 

@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 FOR_THE_FIRST_REPLY = {"msgspec", "typing_extensions"}
 FOR_A_SESSION = FOR_THE_FIRST_REPLY | {"aiosqlite"}
 FOR_A_TEXT_TURN = FOR_A_SESSION | {"anyio", "sniffio", "httpx", "idna", "httptools"}
-RUN_MACHINERY = ("agent.runner", "agent.loop", "engine.outfitter", "policy", "tools", "providers.wires")
+RUN_MACHINERY = ("agent.runner", "agent.loop", "engine.run_factory", "policy", "tools", "providers.wires")
 ROUNDS = 50
 STATEMENTS_PER_ROUND, COMMITS_PER_ROUND = 8, 2
 

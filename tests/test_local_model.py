@@ -350,7 +350,7 @@ def test_a_worker_that_died_while_idle_is_replaced(local, host):
     host.run("hi")
     [worker] = workers(host)
     worker.send_signal(signal.SIGKILL)
-    eventually(lambda: not worker.is_running(), "the keeper to collect the worker")
+    eventually(lambda: not worker.is_running(), "the supervisor to collect the worker")
     assert host.run("again")["status"] == "completed"
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import steps, wires
-from yuuki_runtime.agent.non_answers import non_answer
+from yuuki_runtime.agent.request import non_answer
 
 pytestmark = pytest.mark.warm_start
 

@@ -14,7 +14,7 @@ import pytest
 from tests.support import PATIENCE
 from tests.support.home import YUUKI
 from tests.support.waiting import eventually, is_gone, process_named_in
-from yuuki_runtime.system import keeper as keeper_module
+from yuuki_runtime.system import supervisor as supervisor_module
 from yuuki_runtime.system.processes import Launcher
 
 pytestmark = pytest.mark.warm_start
@@ -87,9 +87,9 @@ def survivors(members, names=EVERYONE):
     return [name for name in names if not is_gone(members[name])]
 
 
-def keeper_of(host):
-    (keeper,) = psutil.Process(host.process.pid).children()
-    return keeper
+def supervisor_of(host):
+    (supervisor,) = psutil.Process(host.process.pid).children()
+    return supervisor
 
 
 def test_a_cancel_ends_every_descendant_before_the_run_ends(host, start, family):
@@ -125,10 +125,10 @@ def test_a_command_that_returns_leaves_no_descendant(host, start, family, worksp
 )
 def test_the_end_of_the_runtime_ends_every_descendant(host, start, family, stop, run_status, call_status):
     start()
-    members, keeper = family(), keeper_of(host)
+    members, supervisor = family(), supervisor_of(host)
     stop(host)
     host.wait()
-    eventually(lambda: is_gone(keeper), "the keeper to end")
+    eventually(lambda: is_gone(supervisor), "the supervisor to end")
     assert not survivors(members)
     host.restart()
     host.open()
@@ -160,9 +160,9 @@ runtime.stdout.read()
     assert (host.only("run")["status"], host.only("tool")["status"]) == ("interrupted", "cancelled")
 
 
-def test_a_killed_keeper_leaves_nothing_traceable_and_an_unknown_outcome(host, model, start, family):
+def test_a_killed_supervisor_leaves_nothing_traceable_and_an_unknown_outcome(host, model, start, family):
     run_id, members = start(), family()
-    keeper_of(host).kill()
+    supervisor_of(host).kill()
     host.until("tool", status="unknown")
     assert not survivors(members, TRACEABLE)
     host.ending(run_id)
@@ -171,9 +171,9 @@ def test_a_killed_keeper_leaves_nothing_traceable_and_an_unknown_outcome(host, m
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGSTOP], ids=lambda n: n.name)
-def test_a_stray_signal_does_not_keep_a_keeper_from_its_job(host, start, family, number):
+def test_a_stray_signal_does_not_keep_a_supervisor_from_its_job(host, start, family, number):
     run_id, members = start(), family()
-    keeper_of(host).send_signal(number)
+    supervisor_of(host).send_signal(number)
     host.request("run.cancel", runId=run_id)
     assert host.ending(run_id)["status"] == "cancelled"
     assert host.only("tool")["status"] == "cancelled"
@@ -181,13 +181,13 @@ def test_a_stray_signal_does_not_keep_a_keeper_from_its_job(host, start, family,
 
 
 @pytest.mark.skipif(not os.path.exists("/bin/ps"), reason="needs ps")
-def test_without_proc_or_a_subreaper_a_keeper_ends_all_that_is_traceable(workspace, family, tmp_path, monkeypatch):
-    script = tmp_path / "portable_keeper.py"
+def test_without_proc_or_a_subreaper_a_supervisor_ends_all_that_is_traceable(workspace, family, tmp_path, monkeypatch):
+    script = tmp_path / "portable_supervisor.py"
     script.write_text(
-        f"import sys; sys.path.append({os.path.dirname(keeper_module.__file__)!r})\n"
-        "import keeper; keeper.HAS_PROC = False; keeper.Keeper().serve()"
+        f"import sys; sys.path.append({os.path.dirname(supervisor_module.__file__)!r})\n"
+        "import supervisor; supervisor.HAS_PROC = False; supervisor.Supervisor().serve()"
     )
-    monkeypatch.setattr(keeper_module, "__file__", str(script))
+    monkeypatch.setattr(supervisor_module, "__file__", str(script))
 
     async def start_and_stop():
         with contextlib.closing(Launcher()) as launcher:
@@ -197,13 +197,13 @@ def test_without_proc_or_a_subreaper_a_keeper_ends_all_that_is_traceable(workspa
     assert not survivors(asyncio.run(start_and_stop()), TRACEABLE)
 
 
-def test_a_command_stopped_before_its_keeper_is_up_never_starts(workspace, tmp_path, monkeypatch):
-    script = tmp_path / "slow_keeper.py"
+def test_a_command_stopped_before_its_supervisor_is_up_never_starts(workspace, tmp_path, monkeypatch):
+    script = tmp_path / "slow_supervisor.py"
     script.write_text(
         f"import os, runpy, time\nwhile not os.path.exists({str(tmp_path / 'up')!r}): time.sleep(0.01)\n"
-        f"runpy.run_path({keeper_module.__file__!r}, run_name='__main__')"
+        f"runpy.run_path({supervisor_module.__file__!r}, run_name='__main__')"
     )
-    monkeypatch.setattr(keeper_module, "__file__", str(script))
+    monkeypatch.setattr(supervisor_module, "__file__", str(script))
 
     async def stop_at_once():
         with contextlib.closing(Launcher()) as launcher:

@@ -120,7 +120,7 @@ def test_a_failure_is_explained_and_leaves_nothing_half_done(daemon, home, stand
     assert [path.read_bytes() for path in installed(home)] == before != []
 
 
-def test_the_files_restart_only_after_a_failure_and_spare_the_keepers(daemon):
+def test_the_files_restart_only_after_a_failure_and_spare_the_supervisors(daemon):
     printed = daemon("install", "--print").stdout
     if printed.startswith("<?xml"):
         agent = plistlib.loads(printed.encode())

@@ -36,7 +36,7 @@ def fill(root):
 
 
 def cpu_seconds():
-    """Of this process and all below it. A worker's time shows in its keeper's once it has ended."""
+    """Of this process and all below it. A worker's time shows in its supervisor's once it has ended."""
     return sum(sum(process.cpu_times()[:4]) for process in (psutil.Process(), *psutil.Process().children()))
 
 

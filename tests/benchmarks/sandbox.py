@@ -10,9 +10,9 @@ import time
 from functools import partial
 from pathlib import Path
 
+from yuuki_runtime.sandbox.sandbox import Confinement, Sandboxes
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
-from yuuki_runtime.system.sandbox.sandbox import Confinement, Sandboxes
 
 TRUE = ["/bin/bash", "-c", "true"]
 ENV = {"PATH": "/usr/bin:/bin"}

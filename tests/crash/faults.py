@@ -3,12 +3,12 @@
 import threading
 from pathlib import Path
 
-from yuuki_runtime.agent import recovery
 from yuuki_runtime.agent.journal import Journal
-from yuuki_runtime.agent.undo.guard import UndoGuard
-from yuuki_runtime.engine.keys import Claim
+from yuuki_runtime.engine import recovery
 from yuuki_runtime.protocol.records import Steer, ToolCall
+from yuuki_runtime.store.keys import Claim
 from yuuki_runtime.store.writer import Batch, Writer
+from yuuki_runtime.undo.guard import UndoGuard
 
 
 def act_before_the_intent_is_stored():

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 from tests.crash import faults
 from tests.support.fork_server import serve
-from yuuki_runtime.system.keeper import PR_SET_CHILD_SUBREAPER
+from yuuki_runtime.system.supervisor import PR_SET_CHILD_SUBREAPER
 
 # Whatever wrongly runs ahead of a commit gets this long to show itself.
 STALL_SECONDS = 0.03

@@ -132,7 +132,7 @@ def main(name, *given):
                 sys.exit(1)
             if "id" in request and (message := reply(request, quirks)):
                 send(**message)
-    # The end of its input does not end it: only its keeper does.
+    # The end of its input does not end it: only its supervisor does.
     time.sleep(120)
 
 

@@ -35,7 +35,7 @@ def test_a_timeout_ends_the_command(sh, workspace):
     assert names_in(workspace) == []
 
 
-@pytest.mark.parametrize("how", ["cancel", "runtime killed", "keeper killed"])
+@pytest.mark.parametrize("how", ["cancel", "runtime killed", "supervisor killed"])
 def test_nothing_stays_behind(sh, host, home, workspace, how):
     commit(workspace, {"a.txt": "a", ".env": "A=1"})
     before = names_in(workspace)
@@ -43,7 +43,7 @@ def test_nothing_stays_behind(sh, host, home, workspace, how):
     (sleeper,) = sleepers(host, workspace)
     if how == "cancel":
         host.request("run.cancel", runId=run_id)
-    elif how == "keeper killed":
+    elif how == "supervisor killed":
         next(each for each in sleeper.parents() if each.ppid() == host.process.pid).send_signal(signal.SIGKILL)
     else:
         host.kill()

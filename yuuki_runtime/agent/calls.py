@@ -7,20 +7,32 @@ from typing import Any
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
+from msgspec.structs import replace
 
+from yuuki_runtime.agent.approvals import Subject
 from yuuki_runtime.agent.context import RunContext
-from yuuki_runtime.agent.endings import end_call, keep_result
-from yuuki_runtime.agent.permission import refusal
-from yuuki_runtime.agent.response import PendingCall
-from yuuki_runtime.agent.session_needs import carry_out
-from yuuki_runtime.agent.toolbox import Prepared
+from yuuki_runtime.agent.lifecycle import end_call, keep_result
+from yuuki_runtime.agent.permissions import Prepared
+from yuuki_runtime.agent.request import PendingCall
 from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.conversation import CallResult, Sight
+from yuuki_runtime.protocol.conversation import Call, CallResult, Sight
+from yuuki_runtime.protocol.displays import DiffDisplay, PlanDisplay
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
-from yuuki_runtime.protocol.needs import CallHost, ReadPath, SessionNeed
-from yuuki_runtime.protocol.records import ToolStatus
-from yuuki_runtime.system.processes import KeeperLostError
+from yuuki_runtime.protocol.needs import (
+    AskUser,
+    CallHost,
+    CallOut,
+    FetchUrl,
+    LeavePlanMode,
+    ReadPath,
+    RunCommand,
+    SessionNeed,
+    ShowPlan,
+    WritePath,
+)
+from yuuki_runtime.protocol.records import Approval, Blocked, Mode, Plan, Question, ToolCall, ToolStatus
+from yuuki_runtime.system.processes import SupervisorLostError
 from yuuki_runtime.tools.base import OutcomeUnknownError, ToolError, ToolResult
 
 QUOTED_CHARACTERS = 500
@@ -79,7 +91,7 @@ class _Attempt:
             self._end("failed", os_error_text(error))
         except OutcomeUnknownError as error:
             self._end("unknown", str(error))
-        except KeeperLostError:
+        except SupervisorLostError:
             self._end("unknown", "[Outcome unknown: the process that watched this command was killed.]")
         except SystemExit as error:
             # asyncio would let it out of the loop, past every session.
@@ -177,3 +189,82 @@ class _Attempt:
         if self._record.id in self._journal.open:
             text = "\n".join(filter(None, (text, *self._hooks.remarks))) if self._hooks else text
             end_call(self._journal, self._record, self._call.id, status, text, **fields)
+
+
+MAX_BLOCKED = 100
+
+
+def _approval(call: ToolCall, prepared: Prepared) -> Approval:
+    need, verdict, action = prepared
+    preview = action and action.preview
+    scopes = {"once": "this call only"}
+    if verdict.grants:
+        granted = "; ".join(f"{grant.kind} {grant.pattern}" for grant in verdict.grants)
+        scopes |= {"session": f"in this session: {granted}", "project": f"in this workspace, from now on: {granted}"}
+    return Approval(
+        run_id=call.run_id,
+        tool_id=call.id,
+        status="pending",
+        reason=codec.well_formed(verdict.reason),
+        scopes=scopes,
+        grants=list(verdict.grants),
+        leaves_sandbox=verdict.leaves_sandbox,
+        sandboxed=verdict.sandboxed,
+        risk=verdict.risk,
+        command=need.command if isinstance(need, RunCommand) else None,
+        path=codec.well_formed(need.path) if isinstance(need, ReadPath | WritePath) else None,
+        diff=preview.diff if isinstance(preview, DiffDisplay) else None,
+        url=need.url if isinstance(need, FetchUrl) else None,
+        text=need.plan if isinstance(need, LeavePlanMode) else need.arguments if isinstance(need, CallOut) else None,
+    )
+
+
+async def refusal(ctx: RunContext, call: ToolCall, prepared: Prepared) -> str | None:
+    """What the model is told if the call may not run, or None if it may."""
+    verdict, journal = prepared.verdict, ctx.journal
+    if verdict.risk:
+        ctx.spend(verdict.risk.model, verdict.risk.usage)
+    if prepared.action is None:
+        return f"Denied: {verdict.reason}"
+    if verdict.decision == "allow":
+        if verdict.risk:
+            journal.put(replace(_approval(call, prepared), status="allowed", scope="once", unattended=True))
+        return None
+    if journal.current(call).status == "pending":
+        journal.change(call, status="waiting", display=prepared.action.preview)
+    answer = await ctx.approvals.ask(_approval(call, prepared), Subject(call.name, prepared.need, verdict))
+    if answer.status == "allowed":
+        return None
+    if not answer.unattended:
+        return "The user denied this call." + (f" They said: {answer.note}" if answer.note else "")
+    if len(ctx.tally.blocked) < MAX_BLOCKED:
+        ctx.tally.blocked.append(Blocked(tool_id=call.id, name=call.name, rule=codec.well_formed(verdict.rule)))
+    return f"Denied: this call needs approval, and nobody is there to give it. {verdict.reason}"
+
+
+async def carry_out(ctx: RunContext, call: ToolCall, need: SessionNeed) -> ToolResult:
+    journal = ctx.journal
+    if isinstance(need, AskUser):
+        question = Question(
+            run_id=call.run_id, tool_id=call.id, status="pending", text=need.question, choices=need.choices
+        )
+        question = await ctx.approvals.ask(question)
+        if question.answer is not None:
+            return ToolResult(f"The user answered: {question.answer}")
+        who = "Nobody is there to answer" if question.unattended else "The user chose not to answer"
+        return ToolResult(f"{who}. Use your best judgement, and say what you assumed.", failed=True)
+    if isinstance(need, ShowPlan):
+        plan = ctx.tally.plan or Plan(run_id=call.run_id, items=[])
+        ctx.tally.plan = journal.put(replace(plan, items=need.items))
+        return ToolResult("The plan is updated.", PlanDisplay(items=need.items))
+    # Approving a plan is no consent to run commands with the user's full rights.
+    mode: Mode = "auto" if ctx.equipment.settings.mode == "auto" else "ask"
+    journal.change(journal.session, mode=mode)
+    return ToolResult(f"The user approved the plan, and the session is now in {mode} mode. Carry it out.")
+
+
+async def call_for_host(name: str, arguments: dict[str, Any], ctx: RunContext) -> None:
+    # With no id, the history gives the result to the model as the user's words, since the model made no call.
+    call = Call(id="", name=name, arguments=codec.encode(arguments).decode())
+    record = ToolCall(run_id=ctx.run.id, name=name, status="pending", input=arguments, output="")
+    await run_calls(ctx, [PendingCall(call, ctx.journal.put(record, CallResult(call_id="", name=name)))])

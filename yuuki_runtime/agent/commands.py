@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 
 from yuuki_runtime.protocol.needs import Verdict
+from yuuki_runtime.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.system.git import find_git, inert_environment, without_libraries_of
 from yuuki_runtime.system.processes import Child, Launcher
-from yuuki_runtime.system.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.tools.base import Start, ToolError
 
 if TYPE_CHECKING:
-    from yuuki_runtime.system.sandbox.sandbox import Sandbox
+    from yuuki_runtime.sandbox.sandbox import Sandbox
 
 # A Mac has only bash 3.2 in /bin, so a newer one comes first.
 BASH_FOLDERS = "/opt/homebrew/bin:/usr/local/bin:/opt/local/bin:/usr/bin:/bin"

@@ -9,8 +9,8 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.context import RunContext
-from yuuki_runtime.agent.steering import waiting_steers
-from yuuki_runtime.agent.toolbox import Prepared
+from yuuki_runtime.agent.lifecycle import waiting_steers
+from yuuki_runtime.agent.permissions import Prepared
 from yuuki_runtime.protocol.conversation import AssistantTurn, UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.hooks import Consult, Occasion, Ruling

@@ -8,12 +8,12 @@ from typing import Any
 
 import anyio
 
-from yuuki_runtime.agent.activity import update_activity
 from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.agent.lifecycle import update_activity
 from yuuki_runtime.config.redaction import StreamRedactor
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Job, record_id
-from yuuki_runtime.system.processes import KeeperLostError
+from yuuki_runtime.system.processes import SupervisorLostError
 from yuuki_runtime.tools.base import JobState, JobWork, ToolError
 
 MAX_RUNNING = 16
@@ -111,7 +111,7 @@ class SessionJobs:
         try:
             with job.scope:
                 exit_code = await work(emit)
-        except (OSError, KeeperLostError) as error:
+        except (OSError, SupervisorLostError) as error:
             job.ending = "interrupted"
             emit(f"[The job was lost: {error!r}]")
         except Exception:

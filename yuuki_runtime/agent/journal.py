@@ -13,9 +13,8 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from yuuki_runtime.agent.fitting import fit
 from yuuki_runtime.agent.history import History
-from yuuki_runtime.agent.streams import Streams
+from yuuki_runtime.agent.truncation import Streams, fit
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import Turn

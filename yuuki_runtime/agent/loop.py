@@ -2,13 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
-from yuuki_runtime.agent.budget import has_round_left
 from yuuki_runtime.agent.calls import run_calls, skip_calls
-from yuuki_runtime.agent.context import RunContext
+from yuuki_runtime.agent.compaction import ask_with_room
+from yuuki_runtime.agent.context import RunContext, has_round_left
+from yuuki_runtime.agent.lifecycle import waiting_steers
 from yuuki_runtime.agent.moderation import despite_moderation
-from yuuki_runtime.agent.prefix import mention_changed_prefix
-from yuuki_runtime.agent.room import ask_with_room
-from yuuki_runtime.agent.steering import waiting_steers
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.records import Notice, RunReason
 
@@ -63,3 +61,11 @@ async def _is_final(ctx: RunContext, answer: str, accept: Accept | None) -> bool
     if waiting_steers(ctx.journal, ctx.run) or (accept and not await accept(ctx, answer)):
         return False
     return not (hooks and await hooks.objects_to_stopping(ctx, answer))
+
+
+async def mention_changed_prefix(ctx: RunContext) -> None:
+    last = (await ctx.journal.history()).last_answer()
+    if last and last.prefix and (last.prefix, last.model) != (ctx.equipment.prefix, ctx.equipment.model.name):
+        changed = "The model has" if last.prefix == ctx.equipment.prefix else "The instructions or the tools have"
+        text = f"{changed} changed, so the provider's cache of this session starts afresh."
+        ctx.journal.put(Notice(kind="context", text=text, run_id=ctx.run.id))

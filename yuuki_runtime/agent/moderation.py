@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from yuuki_runtime.agent.context import RunContext
 from yuuki_runtime.agent.history import History
-from yuuki_runtime.agent.requests import ask_aside
+from yuuki_runtime.agent.request import ask_aside
 from yuuki_runtime.protocol.conversation import AssistantTurn, Call, Image, Turn, UserTurn
 from yuuki_runtime.protocol.records import Failure, Message, Notice, Record, ToolCall, record_id
 from yuuki_runtime.providers.model import ModelError

@@ -1,9 +1,18 @@
-"""The system prompt. It stays the same for a whole session, so that providers can cache it."""
+"""The system prompt, with the instruction files. It stays the same for a session, so that providers can cache it."""
 
+import os
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
 
+from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes, text_of
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.records import Session
+from yuuki_runtime.system.ancestry import from_repository_root
+from yuuki_runtime.system.places import within
 
 _CONDUCT = """\
 You are Yuuki, a coding agent. You work in the user's project through tools, and you finish the task you are given.
@@ -26,3 +35,48 @@ def system_prompt(session: Session, instructions: list[str]) -> str:
     started = datetime.fromtimestamp(session.times["created"] / 1000, UTC).date()
     place = f"The workspace is {session.workspace}, on {system}. Paths are relative to it. Started: {started} UTC."
     return "\n\n".join(filter(None, [_CONDUCT, place, *instructions]))
+
+
+MAX_FILE_BYTES = 256 * KIB
+# Asking for each spelling costs less than listing a large folder.
+_NAMES = [
+    f"{stem}.{suffix}"
+    for stem in ("AGENTS", "agents", "Agents", "CLAUDE", "claude", "Claude")
+    for suffix in ("md", "MD")
+]
+
+
+def instruction_files(
+    config: Path, workspace: str, is_secret: Callable[[str], bool], report: Callable[[str], None]
+) -> list[str]:
+    """Each as a section of the system prompt. `report` is told of links that are not followed."""
+    folders = from_repository_root(workspace)
+    sections = []
+    for folder, author in [(str(config), "the user"), *((folder, "the project") for folder in folders)]:
+        if not (path := _first_in(folder)):
+            continue
+        if not os.path.exists(real := os.path.realpath(path)):
+            report(f"{path} is left out: it is a link to something that does not exist.")
+        # A cloned repository could link the file to a key.
+        elif author == "the project" and (is_secret(real) or not within(real, folders[0])):
+            report(f"{path} is left out: it leads to a file that may hold secrets, or out of {folders[0]}.")
+        elif text := _text(path):
+            sections.append(f"Instructions from {author}, in {path}:\n\n{text}")
+    return sections
+
+
+def _first_in(folder: str) -> str | None:
+    paths = (os.path.join(folder, name) for name in _NAMES)
+    return next((x for x in paths if os.access(x, os.F_OK, follow_symlinks=False) and not os.path.isdir(x)), None)
+
+
+def _text(path: str) -> str:
+    try:
+        return _read(path, current_version(path, MAX_FILE_BYTES))
+    except UnusableError as error:
+        raise YuukiError("bad_settings", f"{path} {error}.") from None
+
+
+@lru_cache(maxsize=32)
+def _read(path: str, version: object) -> str:
+    return text_of(read_bytes(path)).strip()

@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from yuuki_runtime.agent.activity import update_activity
 from yuuki_runtime.agent.approvals import Approvals
-from yuuki_runtime.agent.budget import within_budget
-from yuuki_runtime.agent.context import Equipment, RunContext, Tally
-from yuuki_runtime.agent.endings import close_approvals, end_run, hand_back_queue
+from yuuki_runtime.agent.context import Equipment, RunContext, Tally, within_budget
 from yuuki_runtime.agent.jobs import SessionJobs
 from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.agent.lifecycle import add_prompt, close_approvals, end_run, hand_back_queue, update_activity
 from yuuki_runtime.agent.loop import converse
-from yuuki_runtime.agent.steering import add_prompt
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol.commands import SessionBudget
 from yuuki_runtime.protocol.conversation import UserTurn
@@ -47,15 +44,16 @@ class Runner:
         self,
         journal: Journal,
         equip: Callable[[], Awaitable[Equipment]],
-        attended: Callable[[], bool],
+        approvals: Approvals,
         jobs: SessionJobs,
+        parent: "Runner | None" = None,
     ) -> None:
-        self.approvals = Approvals(journal, attended)
+        self.approvals = approvals
         self.jobs = jobs
         self.active: Run | None = None
         # The active run's, which its sub-agents share.
         self.tally, self.budget = Tally(), SessionBudget()
-        self.parent: Runner | None = None
+        self._parent = parent
         self._journal = journal
         self._equip = equip
         self._by_device = False
@@ -63,6 +61,8 @@ class Runner:
         self._prompt: tuple[Message, Task] | None = None
         self._scope = anyio.CancelScope()
         self.stopped_as: RunStatus | None = None
+        # Set when `work` has first returned. A sub-agent works only once.
+        self.finished = anyio.Event()
 
     def submit(self, task: Task) -> Run:
         """If the run becomes `active`, the caller has to start `work`. It also syncs the store before it replies."""
@@ -97,7 +97,7 @@ class Runner:
             self._tasks[run_id] = task._replace(by_device=True)
 
     def is_directed_by_device(self) -> bool:
-        return self._by_device or (self.parent is not None and self.parent.is_directed_by_device())
+        return self._by_device or (self._parent is not None and self._parent.is_directed_by_device())
 
     async def expand_prompt(self, expand: Callable[[str], Awaitable[UserTurn | None]]) -> None:
         """The model gets what `expand` makes of the active run's prompt, if anything. The message stays as typed."""
@@ -112,8 +112,17 @@ class Runner:
             self._stop("interrupted", "expired")
 
     async def work(self) -> None:
+        try:
+            await self._work()
+            if self._parent:
+                # Nobody could read or stop a sub-agent's jobs any more.
+                await self.jobs.end_all()
+        finally:
+            self.finished.set()
+
+    async def _work(self) -> None:
         while run := self.active:
-            tally = self.tally = Tally(parent=self.parent.tally if self.parent else None)
+            tally = self.tally = Tally(parent=self._parent.tally if self._parent else None)
             status, fields = await self._outcome(run, tally)
             close_approvals(self._journal, "expired")
             if status == "failed":

@@ -5,23 +5,22 @@ from argparse import ArgumentParser
 from importlib.util import find_spec
 from typing import Literal, NamedTuple
 
-from yuuki_runtime.agent.instructions import instruction_files
+from yuuki_runtime.agent.prompt import instruction_files
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import PROJECT_FILE
 from yuuki_runtime.config.settings import Settings
-from yuuki_runtime.engine.permissions import claude_rules
-from yuuki_runtime.engine.settings import settings_in
+from yuuki_runtime.engine.settings import claude_rules, settings_in
 from yuuki_runtime.extensions.definitions import definitions_in
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.catalogue import default_model, key_names, key_origin, resolve
+from yuuki_runtime.sandbox.sandbox import Sandboxes
 from yuuki_runtime.store.errors import StoreError
 from yuuki_runtime.store.store import Store
 from yuuki_runtime.system.environment import Environments
 from yuuki_runtime.system.git import find_git
 from yuuki_runtime.system.processes import Launcher
-from yuuki_runtime.system.sandbox.sandbox import Sandboxes
 from yuuki_runtime.system.text import inert
 
 

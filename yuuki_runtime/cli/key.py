@@ -10,7 +10,7 @@ from yuuki_runtime.cli.process import refusal, run_async
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.handlers.key import MAX_KEY_CHARACTERS, keyed_provider
+from yuuki_runtime.engine.handlers.settings import MAX_KEY_CHARACTERS, keyed_provider
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.text import inert

@@ -9,14 +9,13 @@ from yuuki_runtime.cli.report import note
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.permissions import claude_rules, places_of, policy_of
-from yuuki_runtime.engine.settings import resolve_workspace, settings_in
+from yuuki_runtime.engine.settings import claude_rules, places_of, policy_of, resolve_workspace, settings_in
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.needs import RunCommand, Verdict
 from yuuki_runtime.protocol.records import Grant, Mode
+from yuuki_runtime.sandbox.sandbox import Sandboxes
 from yuuki_runtime.system.processes import Launcher
-from yuuki_runtime.system.sandbox.sandbox import Sandboxes
 from yuuki_runtime.system.text import revealed
 
 

@@ -75,7 +75,7 @@ async def _run(options: Namespace, piped: bytes, stdout: int, home: Home, cwd: s
     else:
         from yuuki_runtime.replay.recorder import Recorder
 
-        engine = Recorder(home, options.record)
+        engine = Recorder(home, options.record).engine
     async with EmbeddedClient(engine, cwd) as client:
         task = Task(client, stdout, as_json=options.json, structured=options.output_schema is not None)
         return await task.run(partial(_session, client, options), prompt)

@@ -21,14 +21,13 @@ def main(arguments: list[str]) -> int:
     from yuuki_runtime.transports.stdio import StdioServer
 
     async def serve(home: Home, cwd: str) -> int:
-        engine: Engine
         if options and options.record is not None:
             from yuuki_runtime.replay.recorder import Recorder
 
-            engine = Recorder(home, options.record)
+            engine = Recorder(home, options.record).engine
         elif options and (stage := _stage(options)):
             await stage.restore_history()
-            engine, cwd = stage, stage.cwd
+            engine, cwd = stage.engine, stage.cwd
         else:
             engine = Engine(home)
         return await StdioServer(engine, cwd, stdin, stdout).serve()

@@ -1,28 +1,26 @@
-"""One host: its commands are taken in order, and each is answered once."""
+"""Takes one host's commands in order, and answers each once."""
 
 import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import Any
 
 from yuuki_runtime.config.redaction import HOLDER, KNOWN, Holder
-from yuuki_runtime.engine.dispatch import is_detached
+from yuuki_runtime.engine.commands import HANDLERS, RUN_MODULES, Handler
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.outbox import Outbox
+from yuuki_runtime.engine.host import Host
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import Command, RunCancel, RunStart, SessionNew, SessionOpen
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import Error, Reply
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES
-from yuuki_runtime.protocol.records import locate
+from yuuki_runtime.protocol.results import Result
 from yuuki_runtime.system import environ
-
-if TYPE_CHECKING:
-    from yuuki_runtime.engine.live import LiveSession
-    from yuuki_runtime.engine.subscription import Subscription
-    from yuuki_runtime.speech.dictation import Dictation
+from yuuki_runtime.system.tasks import Tasks
 
 # How long a cancel waits for its turn before it takes effect ahead of its reply.
 CANCEL_PATIENCE_SECONDS = 0.02
@@ -42,38 +40,29 @@ _NOT_SCREENED = {
 }
 
 
-class Connection:
-    """`write` sends bytes to the host. `on_full` asks the transport to stop or resume reading from it."""
+class Connection(Host):
+    """`on_full` asks the transport to stop or resume reading from the host."""
 
     def __init__(
-        self, engine: Engine, cwd: str, write: Callable[[bytes], None], on_full: Callable[[bool], None]
+        self,
+        engine: Engine,
+        cwd: str,
+        write: Callable[[bytes], None],
+        on_full: Callable[[bool], None],
+        *,
+        admin: bool = True,
+        variables: environ.Variables | None = None,
     ) -> None:
-        self.engine = engine
-        self.cwd = cwd
-        self.outbox = Outbox(write)
-        self.attended = True
-        self.admin = True
-        # The environment of a host of the daemon, if it passed one on.
-        self.variables: environ.Variables | None = None
+        super().__init__(cwd, write, admin, variables)
+        self._engine = engine
         self._secrets = Holder()
-        # False once no further command can come.
-        self.listening = True
-        self.last_session: str | None = None
-        self.subscriptions: dict[str, Subscription] = {}
-        self.dictation: Dictation | None = None
         self._on_full = on_full
         self._inbox: deque[tuple[Command | Error, int]] = deque()
         self._inbox_bytes = 0
         self._arrived = asyncio.Event()
-        self._detached: set[asyncio.Task[None]] = set()
+        self._detached = Tasks()
         self._ended = False
-        # The last run that it started in each session, for as long as it follows that session.
-        self.started: dict[str, str] = {}
-        # From then on its commands are refused.
-        self.leaving = False
-        self.unheard = False
-        self._stirred = asyncio.Event()
-        engine.connections.add(self)
+        engine.hosts.add(self)
 
     def receive(self, command: Command | Error, size: int = 0) -> None:
         """An `Error` stands for a line that was no command, and is answered in its turn."""
@@ -87,38 +76,11 @@ class Connection:
 
     @property
     def ended(self) -> bool:
-        """No further command will be taken."""
         return self._ended and not self._inbox
 
     def end_input(self) -> None:
         self._ended = True
         self._arrived.set()
-
-    def stop_telling(self) -> None:
-        """Nothing reaches the host any more, so nothing waits for it. What it has sent is still done."""
-        self.unheard = True
-        self.cancel_dictation()
-        self.outbox.set_full(False)
-        self._stirred.set()
-
-    def cancel_dictation(self) -> None:
-        if self.dictation:
-            self.dictation.cancel()
-
-    async def settled(self) -> None:
-        """Returns when the runs that it started have ended, or their sessions wait for a person."""
-        for subscription in self.subscriptions.values():
-            subscription.on_change = self._stirred.set
-        while not (self.leaving or self.unheard) and any(
-            self.subscriptions[session_id].live.view.is_under_way(run_id) for session_id, run_id in self.started.items()
-        ):
-            self._stirred.clear()
-            await self._stirred.wait()
-
-    def leave(self) -> None:
-        for session_id in list(self.subscriptions):
-            self.unsubscribe(session_id)
-        self.engine.remove(self)
 
     async def serve(self) -> None:
         """Returns when the input has ended and every command is answered."""
@@ -132,64 +94,27 @@ class Connection:
             command, size = self._inbox[0]
             if isinstance(command, Error):
                 await self._send(command)
-            elif is_detached(command):
+            elif HANDLERS[type(command)].detached:
                 await self._detach(command)
             else:
                 await self._send(await self._answer(command))
             self._inbox.popleft()
             self._inbox_bytes -= size
             unheard += self.unheard
-            if self._inbox and self.engine.daemon:
+            if self._inbox and self._engine.daemon:
                 # A flood of commands that never wait would keep every other host out.
                 await asyncio.sleep(0)
             elif self.last_session and not self._inbox and self.outbox.flowing:
-                self.engine.warm()
+                self._engine.warm()
         self.attended = self.listening = False
-        self.engine.abandon_calls(self)
-        self.engine.deny_if_unattended()
+        self._engine.abandon_calls(self)
+        self._engine.deny_if_unattended()
         if self.dictation:
             # Nobody is left to stop a recording.
             if self.dictation.is_recording:
                 self.dictation.cancel()
             await self.dictation.ended.wait()
-        if self._detached:
-            await asyncio.wait(self._detached)
-
-    def subscribe(self, live: "LiveSession", cursor: int) -> "Subscription":
-        from yuuki_runtime.engine.subscription import Subscription
-
-        subscription = Subscription(live, self.outbox, cursor)
-        live.subscriptions.add(subscription)
-        if earlier := self.subscriptions.get(live.id):
-            earlier.close()
-        self.subscriptions[live.id] = subscription
-        self.outbox.forget_newest(live.id)
-        self.last_session = live.id
-        return subscription
-
-    def unsubscribe(self, session_id: str) -> None:
-        if subscription := self.subscriptions.pop(session_id, None):
-            subscription.close()
-        self.started.pop(session_id, None)
-        if self.last_session == session_id:
-            self.last_session = None
-
-    async def rejoin(self, session_id: str, pos: int) -> None:
-        """For a resent command: show what has become of the record that it made the first time."""
-        sessions = await self.engine.sessions()
-        await sessions.recover(session_id)
-        if session_id not in self.subscriptions:
-            await self.subscribe(sessions.get(session_id), pos - 1).catch_up(pos)
-        self.last_session = session_id
-
-    async def caught_up(self) -> None:
-        if self.outbox.overflowing:
-            await self.outbox.drained()
-        if lagging := [task for subscription in self.subscriptions.values() if (task := subscription.lagging)]:
-            await asyncio.wait(lagging)
-
-    def cancel_target(self, command: RunCancel) -> str | None:
-        return locate(command.run_id)[0] if command.run_id else command.session_id or self.last_session
+        await self._detached.wait()
 
     def _cancel_early(self, command: RunCancel) -> None:
         ahead = list(takewhile(lambda queued: queued is not command, (queued for queued, _ in self._inbox)))
@@ -198,7 +123,7 @@ class Connection:
         # Without an id it means the last session, which the commands ahead of it may be about to change.
         if not (command.run_id or command.session_id) and any(map(self._may_switch_session, ahead)):
             return
-        self.engine.cancel_early(self.cancel_target(command) or "", command.run_id)
+        self._engine.cancel_early(self.cancel_target(command) or "", command.run_id)
 
     def _may_switch_session(self, command: Command | Error) -> bool:
         if isinstance(command, RunStart | SessionOpen):
@@ -213,9 +138,7 @@ class Connection:
             # Waiting for room would hold up a cancel.
             message = f"{MAX_DETACHED} slow commands are still unanswered. Send this one again after their replies."
             return await self._send(Error(command.id, "too_many", message))
-        task = asyncio.create_task(answer())
-        self._detached.add(task)
-        task.add_done_callback(self._detached.discard)
+        self._detached.spawn(answer())
         # Lets it start before the next command does.
         return await asyncio.sleep(0)
 
@@ -228,9 +151,21 @@ class Connection:
         op = str(command.__struct_config__.tag)
         if op in _NOT_SCREENED or op.startswith(("key.", "settings.")):
             return command
-        from yuuki_runtime.engine.secrets import without_keys
+        from yuuki_runtime.engine.settings import without_keys
 
-        return without_keys(self.engine.home, command)
+        return without_keys(self._engine.home, command)
+
+    async def _handle(self, command: Command) -> Result:
+        self._engine.refuse_if_stopping()
+        if not self.admin:
+            from yuuki_runtime.engine import rights
+
+            await rights.check(self._engine, self, command)
+        handler = HANDLERS[type(command)]
+        if handler.module in RUN_MODULES:
+            await self._engine.run_factory()
+        result: Result = await _function(handler)(self._engine, self, command)
+        return result
 
     async def _answer(self, command: Command) -> Reply | Error:
         environ.HOSTS.set(self.variables)
@@ -238,9 +173,16 @@ class Connection:
         try:
             if self.leaving:
                 raise YuukiError("shutting_down", "This connection is closing.")
-            return Reply(command.id, await self.engine.handle(self, self._without_keys(command)))
+            return Reply(
+                command.id, await self._engine.observer.handle(self, self._without_keys(command), self._handle)
+            )
         except YuukiError as error:
             return Error(command.id, error.code, codec.well_formed(error.message))
         except Exception as error:
             logging.exception("A command crashed")
-            return Error(command.id, "internal", f"Yuuki has a bug: {error!a:.300}. See {self.engine.home.log_file}.")
+            return Error(command.id, "internal", f"Yuuki has a bug: {error!a:.300}. See {self._engine.home.log_file}.")
+
+
+@cache
+def _function(handler: Handler) -> Any:
+    return getattr(import_module(f"yuuki_runtime.engine.handlers.{handler.module}"), handler.function)

@@ -1,56 +1,81 @@
-"""What every connection shares. Each part is made when it is first needed."""
+"""What all hosts share. Each part is made when it is first needed."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.engine.dispatch import handler_for
+from yuuki_runtime.engine.host import Host
 from yuuki_runtime.protocol.commands import Command
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import Result
+from yuuki_runtime.system.tasks import Tasks
 
 if TYPE_CHECKING:
+    from yuuki_runtime.agent.context import Equipment
+    from yuuki_runtime.agent.journal import Journal
     from yuuki_runtime.agent.runner import Runner
-    from yuuki_runtime.engine.connection import Connection
-    from yuuki_runtime.engine.hosting import Daemon
-    from yuuki_runtime.engine.outfitter import Outfitter
+    from yuuki_runtime.engine.daemon import Daemon
+    from yuuki_runtime.engine.run_factory import RunFactory
+    from yuuki_runtime.engine.session import Session
     from yuuki_runtime.engine.sessions import Sessions
 
-# The first request would otherwise import the last one while the loop waits.
-_RUN_MODULES = ("yuuki_runtime.engine.outfitter", "anyio._backends._asyncio")
+_RUN_MODULES = ("engine.run_factory", "engine.handlers.start", "engine.handlers.runs")
+
+Proceed = Callable[[Command], Awaitable[Result]]
+
+
+class Observer:
+    """The seam for recording and replay. `proceed` is what the engine would do by itself, as it does with this one."""
+
+    async def handle(self, host: Host, command: Command, proceed: Proceed) -> Result:
+        return await proceed(command)
+
+    async def editing(self, journal: "Journal") -> None:
+        """The current task has taken hold of a session, and is about to change it."""
+
+    async def equip(self, session: "Session", proceed: "Callable[[], Awaitable[Equipment]]") -> "Equipment":
+        """The model and the tools of the session's active run."""
+        return await proceed()
+
+    def offers(self, op: str) -> bool:
+        return True
+
+    def may_ask(self, session_id: str) -> bool:
+        return True
+
+    def attendance_changed(self) -> None:
+        """A host has said whether it answers approvals, or has stopped sending commands."""
+
+    def cancel_early(self, session_id: str, run_id: str | None, proceed: Callable[[str | None], None]) -> None:
+        proceed(run_id)
+
+    def interrupt(self, proceed: Callable[[], None]) -> None:
+        proceed()
+
+    async def close(self, proceed: Callable[[], Awaitable[None]]) -> None:
+        await proceed()
 
 
 class Engine:
-    """`outfit` replaces what gives runs their model and tools, as a recording or a replay does."""
-
-    def __init__(self, home: Home, outfit: "Callable[[Home], Outfitter] | None" = None) -> None:
+    def __init__(self, home: Home, *, daemon: "Daemon | None" = None, observer: Observer | None = None) -> None:
         self.home = home
-        self._outfit = outfit
-        self.connections: set[Connection] = set()
-        self.daemon: Daemon | None = None
+        self.daemon = daemon
+        self.observer = observer or Observer()
+        self.hosts: set[Host] = set()
         self.stopping = False
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.tasks = Tasks()
         # Jobs are not waited for: they are stopped when the runs are done.
-        self._background: set[asyncio.Task[None]] = set()
+        self._jobs = Tasks()
         self._opening = asyncio.Lock()
         self._sessions: Sessions | None = None
         self._warming: asyncio.Future[object] | None = None
-        self._outfitter: Outfitter | None = None
-
-    async def handle(self, connection: "Connection", command: Command) -> Result:
-        """Every command of every host passes here, where a recording or a replay can step in."""
-        self.refuse_if_stopping()
-        if not connection.admin:
-            from yuuki_runtime.engine import rights
-
-            await rights.check(connection, command)
-        return await handler_for(command)(connection, command)
+        self._run_factory: RunFactory | None = None
 
     def offers(self, op: str) -> bool:
-        return self.daemon is not None or not op.startswith(("daemon.", "device."))
+        return (self.daemon is not None or not op.startswith(("daemon.", "device."))) and self.observer.offers(op)
 
     async def sessions(self) -> "Sessions":
         """If the store cannot be opened, the next command tries again."""
@@ -59,11 +84,12 @@ class Engine:
                 from yuuki_runtime.engine.sessions import Sessions
                 from yuuki_runtime.store.store import Store
 
-                self._sessions = Sessions(await Store.open(self.home.data), self.spawn)
+                store = await Store.open(self.home.data)
+                self._sessions = Sessions(store, self.tasks, self._jobs, self.hosts, self.observer.editing)
                 await self._sessions.recover_all()
                 await self._sessions.erase_deleted()
                 if self.home.audio.is_dir() and any(self.home.audio.iterdir()):
-                    from yuuki_runtime.system.sandbox.scratch import sweep
+                    from yuuki_runtime.sandbox.scratch import sweep
 
                     # A killed runtime may have left a recording.
                     sweep(str(self.home.audio))
@@ -73,58 +99,60 @@ class Engine:
         """Import what a run needs, on a thread, so that commands are answered meanwhile."""
         if self._warming is None:
             loop = asyncio.get_running_loop()
-            self._warming = loop.run_in_executor(None, lambda: [import_module(name) for name in _RUN_MODULES])
+            self._warming = loop.run_in_executor(None, _import_run_modules)
         return self._warming
 
-    async def outfitter(self) -> "Outfitter":
-        if self._outfitter is None:
+    async def run_factory(self) -> "RunFactory":
+        if self._run_factory is None:
             await asyncio.shield(self.warm())
-            from yuuki_runtime.engine.outfitter import Outfitter
+            from yuuki_runtime.engine.run_factory import RunFactory
 
-            self._outfitter = self._outfitter or (self._outfit or Outfitter)(self.home)
-        return self._outfitter
+            self._run_factory = self._run_factory or RunFactory(self.home, self._may_ask, self.observer.equip)
+        return self._run_factory
 
-    def forget(self, session_id: str) -> None:
-        """Ends what was kept running for a session that is deleted."""
-        if self._outfitter:
-            self._outfitter.mcp.release(session_id)
-
-    def spawn(self, work: Coroutine[Any, Any, None], background: bool = False) -> None:
-        task = asyncio.create_task(work)
-        (self._background if background else self._tasks).add(task)
-        task.add_done_callback(self._finished)
+    def open_sessions(self) -> "list[Session]":
+        """Those in memory."""
+        return self._sessions.in_memory() if self._sessions else []
 
     def runner(self, session_id: str) -> "Runner | None":
-        live = self._sessions and self._sessions.live.get(session_id)
-        return live.runner if live else None
+        session = self._sessions and self._sessions.find(session_id)
+        return session.runner if session else None
+
+    def runners(self) -> "list[Runner]":
+        return [session.runner for session in self.open_sessions() if session.runner]
+
+    def forget(self, session_id: str) -> None:
+        """Ends what was kept for a session that is deleted."""
+        if self._run_factory:
+            self._run_factory.mcp.release(session_id)
+        for host in self.hosts:
+            host.unsubscribe(session_id)
 
     def cancel_early(self, session_id: str, run_id: str | None) -> None:
         """For a cancel that is stuck behind other commands. It is still handled in its turn."""
-        if runner := self.runner(session_id):
-            runner.cancel(run_id)
-
-    def runners(self) -> list["Runner"]:
-        return [live.runner for live in (self._sessions.live.values() if self._sessions else ()) if live.runner]
+        self.observer.cancel_early(session_id, run_id, partial(self._cancel, session_id))
 
     def attended(self) -> bool:
         """Under the daemon, somebody may always come."""
-        return self.daemon is not None or any(connection.attended for connection in self.connections)
-
-    def remove(self, connection: "Connection") -> None:
-        self.connections.discard(connection)
-        if self._sessions:
-            self._sessions.watchers.discard(connection)
-            self._sessions.unstored.host_left(connection)
+        return self.daemon is not None or any(host.attended for host in self.hosts)
 
     def deny_if_unattended(self) -> None:
+        self.observer.attendance_changed()
         if not (self.attended() or self.stopping):
             for runner in self.runners():
                 runner.approvals.deny_unattended()
 
-    def abandon_calls(self, host: "Connection | None") -> None:
+    def abandon_calls(self, host: Host | None) -> None:
         """Calls that wait for this host, or with None for any, will get no answer."""
+        for session in self.open_sessions():
+            session.abandon_calls(host)
+
+    def remove(self, host: Host) -> None:
+        for session_id in list(host.subscriptions):
+            host.unsubscribe(session_id)
+        self.hosts.discard(host)
         if self._sessions:
-            self._sessions.abandon_calls(host)
+            self._sessions.host_left(host)
 
     def refuse_if_stopping(self) -> None:
         if self.stopping:
@@ -132,27 +160,43 @@ class Engine:
 
     def interrupt(self) -> None:
         self.stopping = True
-        self.abandon_calls(None)
-        for connection in self.connections:
-            connection.cancel_dictation()
-        for runner in self.runners():
-            runner.interrupt()
+        self.observer.interrupt(self._interrupt)
 
     async def idle(self) -> None:
         """Let every run end, then stop the jobs."""
-        while self._tasks or self._background:
-            for runner in () if self._tasks else self.runners():
+        while self.tasks or self._jobs:
+            for runner in () if self.tasks else self.runners():
                 runner.jobs.stop_all("stopped")
-            await asyncio.wait(self._tasks or self._background)
+            await (self.tasks or self._jobs).wait()
 
     async def aclose(self) -> None:
-        if self._outfitter:
-            await self._outfitter.aclose()
+        await self.observer.close(self._close)
+
+    def _may_ask(self, session_id: str) -> bool:
+        return self.attended() and self.observer.may_ask(session_id)
+
+    def _cancel(self, session_id: str, run_id: str | None) -> None:
+        if runner := self.runner(session_id):
+            runner.cancel(run_id)
+
+    def _interrupt(self) -> None:
+        self.abandon_calls(None)
+        for host in self.hosts:
+            host.cancel_dictation()
+        for runner in self.runners():
+            runner.interrupt()
+
+    async def _close(self) -> None:
+        if self._run_factory:
+            await self._run_factory.aclose()
         if self._sessions:
             await self._sessions.aclose()
 
-    def _finished(self, task: "asyncio.Task[None]") -> None:
-        self._tasks.discard(task)
-        self._background.discard(task)
-        if not task.cancelled() and task.exception():
-            logging.error("A task crashed", exc_info=task.exception())
+
+def _import_run_modules() -> None:
+    import anyio
+
+    for name in _RUN_MODULES:
+        import_module(f"yuuki_runtime.{name}")
+    # anyio loads its asyncio back end at its first use, which would otherwise be while the loop waits.
+    anyio.run(anyio.sleep, 0)

@@ -1,22 +1,21 @@
 """Tools that a host declares for a session and answers itself. They are never stored."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.engine.host import Host
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import ToolDeclaration
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.needs import CallHost, Need
 from yuuki_runtime.protocol.records import ToolCall
-from yuuki_runtime.tools.base import Action, OutcomeUnknownError, ToolContext, ToolError, ToolResult
+from yuuki_runtime.tools.base import Action, AnyTool, OutcomeUnknownError, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.registry import NAMES
 from yuuki_runtime.tools.schemas import portable_spec
 from yuuki_runtime.tools.validation import lookup_in, misfit, validator_of
-
-if TYPE_CHECKING:
-    from yuuki_runtime.engine.connection import Connection
 
 _ABSENT = "Not run: the host that provides this tool is not connected."
 _LEFT = (
@@ -58,27 +57,27 @@ class HostTool:
         return CallHost("the host", text, asks=self.declared.ask, only_reads=self.declared.read_only)
 
 
-class Desk:
-    """Where a session's calls wait for the host that declared its tools last. They come one at a time."""
+class HostToolBroker:
+    """Where a session's calls wait, one at a time, for the host that declared its tools last. `host` gives that."""
 
-    def __init__(self) -> None:
+    def __init__(self, host: Callable[[], Host | None]) -> None:
+        self._host = host
         self._tools: list[HostTool] = []
-        self._host: Connection | None = None
         self._waiting: _Waiting | None = None
 
-    @property
-    def is_vacant(self) -> bool:
-        return self._host is None
+    def declare(self, tools: list[HostTool]) -> None:
+        self._tools = tools
 
-    def declare(self, host: "Connection | None", tools: list[HostTool]) -> None:
-        self._host, self._tools = host, tools
+    def declare_again(self, declarations: list[ToolDeclaration]) -> None:
+        """They were checked when they were first declared."""
+        self._tools = [*map(HostTool, declarations)]
 
-    def tools(self, journal: Journal) -> list["_Offered"]:
-        return [_Offered(tool, self, journal) for tool in self._tools]
+    def tools(self, journal: Journal) -> list[AnyTool]:
+        return [_OfferedHostTool(tool, self, journal) for tool in self._tools]
 
     def expect_answer(self, journal: Journal) -> Action:
         """Before the record says `running`, so that no answer and no leaving can come too early to be noticed."""
-        host = self._host
+        host = self._host()
         if not (host and host.listening and journal.session_id in host.subscriptions):
             raise ToolError(_ABSENT)
         waiting = self._waiting = _Waiting(host, journal, asyncio.get_running_loop().create_future())
@@ -88,20 +87,17 @@ class Desk:
         """False if the call already has its outcome."""
         return self._waiting is not None and self._waiting.settle(result)
 
-    def abandon(self, host: "Connection | None") -> None:
+    def abandon(self, host: Host | None) -> None:
         """The host has left. None stands for every host."""
         if (waiting := self._waiting) and host in (None, waiting.host):
             asked = any(call.answered_by for call in waiting.journal.open_of(ToolCall))
             waiting.settle(OutcomeUnknownError(_LEFT) if asked else ToolError(_ABSENT))
             self._waiting = None
-        # The desk outlasts its host under the daemon, and must not keep it in memory.
-        if host and host is self._host and not host.listening:
-            self._host = None
 
 
 @dataclass(frozen=True)
 class _Waiting:
-    host: "Connection"
+    host: Host
     journal: Journal
     outcome: "asyncio.Future[ToolResult | Exception]"
 
@@ -116,15 +112,15 @@ class _Waiting:
         return outcome
 
 
-class _Offered:
+class _OfferedHostTool:
     concurrent = False
 
-    def __init__(self, tool: HostTool, desk: Desk, journal: Journal) -> None:
+    def __init__(self, tool: HostTool, broker: HostToolBroker, journal: Journal) -> None:
         self.spec, self.need, self._tool = tool.spec, tool.need, tool
-        self._desk, self._journal = desk, journal
+        self._broker, self._journal = broker, journal
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._tool.parse(arguments)
 
     async def prepare(self, arguments: dict[str, Any], ctx: ToolContext) -> Action:
-        return self._desk.expect_answer(self._journal)
+        return self._broker.expect_answer(self._journal)

@@ -3,19 +3,16 @@
 import asyncio
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.engine.permissions import session_places
-from yuuki_runtime.engine.settings import resolve_workspace
+from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.settings import resolve_workspace, session_places
 from yuuki_runtime.protocol import commands as c
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Approval, Session, locate
 from yuuki_runtime.store import grants, options
 from yuuki_runtime.system.places import Places, within
-
-if TYPE_CHECKING:
-    from yuuki_runtime.engine.connection import Connection
 
 # A command that is added later is an admin's until it is named here.
 OPEN_TO_ALL = frozenset(
@@ -32,20 +29,20 @@ NAMED_WORKSPACES = 5
 _PAIR = "pair this device with `yuuki daemon pair --admin`"
 
 
-async def check(connection: "Connection", command: c.Command) -> None:
+async def check(engine: Engine, host: Host, command: c.Command) -> None:
     op = str(command.__struct_config__.tag)
     if deed := f"use {op}" if op not in OPEN_TO_ALL else _stated(command):
         raise _refusal(deed)
     if isinstance(command, c.RunStart | c.HostCall | c.PathList) or hasattr(command, "workspace"):
-        await _check_folders(connection, command)
-    if session_id := _session_used(connection, command):
-        await _check_session(connection, command, await (await connection.engine.sessions()).stored(session_id))
+        await _check_folders(engine, host, command)
+    if session_id := _session_used(host, command):
+        await _check_session(engine, command, await (await engine.sessions()).stored(session_id))
 
 
-async def reachable_workspaces(connection: "Connection") -> list[str]:
+async def reachable_workspaces(engine: Engine) -> list[str]:
     """The last used first."""
-    used = await (await connection.engine.sessions()).store.database.run(grants.used_workspaces)
-    return [folder for folder in used if _may_be_shared(connection.engine.home, folder)]
+    used = await (await engine.sessions()).store.database.run(grants.used_workspaces)
+    return [folder for folder in used if _may_be_shared(engine.home, folder)]
 
 
 def check_rewind(paths: Iterable[str], places: Places) -> None:
@@ -56,9 +53,9 @@ def check_rewind(paths: Iterable[str], places: Places) -> None:
         raise _refusal("rewind these files", why)
 
 
-async def unreachable(connection: "Connection", folder: str) -> YuukiError:
-    named = ", ".join((await reachable_workspaces(connection))[:NAMED_WORKSPACES])
-    if _may_be_shared(connection.engine.home, folder):
+async def unreachable(engine: Engine, folder: str) -> YuukiError:
+    named = ", ".join((await reachable_workspaces(engine))[:NAMED_WORKSPACES])
+    if _may_be_shared(engine.home, folder):
         remedy = f"Start a session there on the daemon's machine first, or {_PAIR}."
     else:
         remedy = f"Start a session in a project's own folder on the daemon's machine, or {_PAIR}."
@@ -88,13 +85,13 @@ def _stated(command: c.Command) -> str | None:
     return None
 
 
-def _folders_named(connection: "Connection", command: c.Command) -> list[str]:
-    """Those that the command would work or look in. None stands for the connection's own."""
+def _folders_named(host: Host, command: c.Command) -> list[str]:
+    """Those that the command would work or look in. None stands for the host's own."""
     named: list[str | None] = []
     match command:
         case c.SessionNew():
             named = [command.workspace, *command.extra_dirs]
-        case c.RunStart() | c.HostCall() if not (command.session_id or connection.last_session):
+        case c.RunStart() | c.HostCall() if not (command.session_id or host.last_session):
             named = [None]
         case c.PathFind() | c.McpList() | c.TrustList() if not command.session_id:
             named = [command.workspace]
@@ -103,26 +100,26 @@ def _folders_named(connection: "Connection", command: c.Command) -> list[str]:
             pass
         case _ if workspace := getattr(command, "workspace", None):
             named = [workspace]
-    return [resolve_workspace(connection.cwd, folder) for folder in named]
+    return [resolve_workspace(host.cwd, folder) for folder in named]
 
 
-async def _check_folders(connection: "Connection", command: c.Command) -> None:
-    reachable = await reachable_workspaces(connection)
-    if reachable and connection.cwd not in reachable:
+async def _check_folders(engine: Engine, host: Host, command: c.Command) -> None:
+    reachable = await reachable_workspaces(engine)
+    if reachable and host.cwd not in reachable:
         # A device would otherwise start in the home folder, where it may not work.
-        connection.cwd = reachable[0]
-    folders = _folders_named(connection, command)
+        host.cwd = reachable[0]
+    folders = _folders_named(host, command)
     # A subfolder does not count, since the project's settings and protected names would not hold in it.
     if folder := next((folder for folder in folders if folder not in reachable), None):
-        raise await unreachable(connection, folder)
+        raise await unreachable(engine, folder)
     if isinstance(command, c.SessionNew) and command.worktree and not os.path.lexists(f"{folders[0]}/.git"):
         raise _refusal("make a worktree from a folder that is not the top of its repository")
 
 
-def _session_used(connection: "Connection", command: c.Command) -> str | None:
+def _session_used(host: Host, command: c.Command) -> str | None:
     match command:
         case c.RunStart() | c.HostCall():
-            return command.session_id or connection.last_session
+            return command.session_id or host.last_session
         case (
             c.SessionUpdate() | c.SessionFork() | c.SessionRewind() | c.SessionCompact()
             | c.PathFind() | c.McpList() | c.TrustList() | c.CommandList()
@@ -140,34 +137,34 @@ def _session_used(connection: "Connection", command: c.Command) -> str | None:
     return None
 
 
-async def _check_session(connection: "Connection", command: c.Command, session: Session) -> None:
+async def _check_session(engine: Engine, command: c.Command, session: Session) -> None:
     # A command in the folder above could have put a link in its place.
     folder = os.path.realpath(session.workspace)
-    if folder != session.workspace or not _may_be_shared(connection.engine.home, folder):
-        raise await unreachable(connection, folder)
+    if folder != session.workspace or not _may_be_shared(engine.home, folder):
+        raise await unreachable(engine, folder)
     if isinstance(command, c.PathFind | c.McpList | c.TrustList | c.CommandList):
         return
     if session.mode == "full":
         raise _refusal("direct a session in full mode")
     if isinstance(command, c.ApprovalRespond) and command.allow:
-        await _check_approval(connection, command.approval_id, session)
+        await _check_approval(engine, command.approval_id, session)
     # Its words reach the model, which would otherwise act on them with an admin's rules and grants.
     speaks = isinstance(command, c.RunSteer | c.QuestionRespond | c.ToolRespond) or getattr(command, "note", None)
-    if speaks and (runner := connection.engine.runner(session.id)) and runner.active:
+    if speaks and (runner := engine.runner(session.id)) and runner.active:
         runner.note_device(command.run_id if isinstance(command, c.RunSteer) else runner.active.id)
 
 
-async def _check_approval(connection: "Connection", approval_id: str, session: Session) -> None:
+async def _check_approval(engine: Engine, approval_id: str, session: Session) -> None:
     from yuuki_runtime.policy.devices import beyond_a_device
 
-    sessions = await connection.engine.sessions()
-    async with sessions.edit_around(approval_id) as (live, journal):
+    sessions = await engine.sessions()
+    async with sessions.edit_around(approval_id) as (held, journal):
         approval = await journal.still_open(Approval, approval_id)
-        about = live.runner and live.runner.approvals.about
+        about = held.runner and held.runner.approvals.about
     assert about
     asker = await sessions.stored(approval.child_id) if approval.child_id else session
     chosen = await sessions.store.database.run(options.of_session, asker.id)
-    if why := await asyncio.to_thread(beyond_a_device, *about, session_places(connection.engine.home, asker, chosen)):
+    if why := await asyncio.to_thread(beyond_a_device, *about, session_places(engine.home, asker, chosen)):
         raise _refusal("allow this call", why)
 
 

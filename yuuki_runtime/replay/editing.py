@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import msgspec
 
+from yuuki_runtime.archive.copying import Entry
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.config.settings import Settings
-from yuuki_runtime.engine.archive.copying import Entry
 from yuuki_runtime.engine.settings import settings_of_user
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Session

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from yuuki_runtime.agent.journal import now
-from yuuki_runtime.engine.archive.copying import Entry
+from yuuki_runtime.archive.copying import Entry
 from yuuki_runtime.protocol.conversation import Turn
 from yuuki_runtime.protocol.records import AnyRecord, Session, record_id
 from yuuki_runtime.replay.entries import Earlier, Json

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from yuuki_runtime.agent.fitting import cuts_of
-from yuuki_runtime.engine.archive.copying import Entry, read_session
+from yuuki_runtime.agent.truncation import cuts_of
+from yuuki_runtime.archive.copying import Entry, read_session
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Approval, Job, Notice, Question, Record, Rewind, Run, Session, ToolCall
 from yuuki_runtime.replay.entries import NO_MODEL, Json

@@ -8,9 +8,11 @@ from typing import Any
 import anyio
 
 from yuuki_runtime.agent.context import Equipment
-from yuuki_runtime.agent.toolbox import Prepared
+from yuuki_runtime.agent.permissions import Prepared
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.engine.connection import Connection
+from yuuki_runtime.engine.engine import Proceed
+from yuuki_runtime.engine.host import Host
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import Command, RunStart, SessionOpen
 from yuuki_runtime.protocol.conversation import ToolSpec
@@ -67,21 +69,21 @@ class Load(Served):
         super().__init__(recording)
         self._unstarted = set(recording.history.sessions)
 
-    async def handle(self, connection: Connection, command: Command) -> Result:
-        result = await super().handle(connection, command)
+    async def handle(self, host: Host, command: Command, proceed: Proceed) -> Result:
+        result = await super().handle(host, command, proceed)
         if isinstance(command, SessionOpen) and command.session_id in self._unstarted:
             self._unstarted.remove(command.session_id)
             # On a connection of its own, so that the UI gets no reply that it did not ask for.
-            self.spawn(self._start(command.session_id))
+            self.engine.tasks.spawn(self._start(command.session_id))
         return result
 
-    async def equip(self, run: Run) -> Equipment:
+    async def play(self, run: Run) -> Equipment:
         ticker = _Ticker(self, run)
         return Equipment(ticker, ticker, "", Settings(max_rounds=2**31))
 
     async def _start(self, session_id: str) -> None:
-        connection = Connection(self, self.cwd, lambda lines: None, lambda full: None)
-        self.connections.remove(connection)
+        connection = Connection(self.engine, self.cwd, lambda lines: None, lambda full: None)
+        self.engine.hosts.remove(connection)
         connection.receive(RunStart(session_id=session_id, text="Keep going."))
         connection.end_input()
         await connection.serve()

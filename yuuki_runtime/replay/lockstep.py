@@ -37,7 +37,7 @@ class Replayed(NamedTuple):
 
 async def replay(recording: Recording) -> Replayed:
     stage = _Lockstep(recording)
-    async with EmbeddedClient(stage, stage.cwd) as client:
+    async with EmbeddedClient(stage.engine, stage.cwd) as client:
         return await stage.perform(client)
 
 
@@ -46,16 +46,12 @@ class _Lockstep(Stage):
         super().__init__(recording)
         self.departures: list[str] = []
         self._ledger = Ledger()
-        self._attended = True
         self._released: float = 0
         self._waiting: dict[asyncio.Event, tuple[str, float]] = {}
         self._moves = 0
 
-    def attended(self) -> bool:
-        return self._attended
-
-    async def equip(self, run: Run) -> Equipment:
-        await self._ledger.refresh((await self.sessions()).store, run.session_id)
+    async def play(self, run: Run) -> Equipment:
+        await self._ledger.refresh((await self.engine.sessions()).store, run.session_id)
         name = self._ledger.names[run.id]
         return await _Player(self.recording.takes.get(name, Take()), self, run.session_id, name).equip()
 
@@ -73,10 +69,10 @@ class _Lockstep(Stage):
                     if problem := await self._act(client, entry):
                         refused[line] = problem
         finally:
-            self.interrupt()
+            self.engine.interrupt()
             self._release(math.inf)
-        await self.idle()
-        await self._ledger.refresh((await self.sessions()).store)
+        await self.engine.idle()
+        await self._ledger.refresh((await self.engine.sessions()).store)
         return Replayed(self._ledger.records(Scrubber(self.places, self._ledger.names)), self.departures, refused)
 
     async def reach(self, session_id: str, line: float) -> None:
@@ -95,13 +91,13 @@ class _Lockstep(Stage):
             reached.set()
 
     async def _settle(self) -> None:
-        sessions, deadline = await self.sessions(), time.monotonic() + PATIENCE_SECONDS
+        sessions, deadline = await self.engine.sessions(), time.monotonic() + PATIENCE_SECONDS
         quiet, before = 0, None
         while quiet < _QUIET_ROUNDS and time.monotonic() < deadline:
             await sessions.store.writer.drain()
             # The store's thread works in order, so this also waits for every read under way.
             await sessions.store.database.run(lambda db: None)
-            working = [live.journal for live in sessions.live.values() if live.journal and live.journal.open]
+            working = [each.journal for each in sessions.in_memory() if each.journal and each.journal.open]
             parked = {session_id for session_id, _ in self._waiting.values()}
             still = all(x.session_id in parked or x.session.activity == "waiting" for x in working)
             state = self._moves, [journal.seq for journal in working]
@@ -112,10 +108,11 @@ class _Lockstep(Stage):
             case e.Sent():
                 return await self._send(client, entry)
             case e.Attendance():
-                self._attended = entry.attended
-                self.deny_if_unattended()
+                for host in self.engine.hosts:
+                    host.attended = entry.attended
+                self.engine.deny_if_unattended()
             case e.Stop(runs="interrupted"):
-                self.interrupt()
+                self.engine.interrupt()
             case e.Stop():
                 # It is answered only when the runs have ended, which takes the steps after it.
                 client.send("shutdown")
@@ -123,7 +120,7 @@ class _Lockstep(Stage):
         return None
 
     async def _send(self, client: EmbeddedClient, sent: e.Sent) -> str | None:
-        store, fields = (await self.sessions()).store, dict(sent.command)
+        store, fields = (await self.engine.sessions()).store, dict(sent.command)
         for name in [value for key, value in fields.items() if key.endswith("Id") and value]:
             if session_id := self._ledger.id_of(name.partition(".")[0]):
                 await self._ledger.refresh(store, session_id)

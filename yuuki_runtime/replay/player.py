@@ -10,7 +10,7 @@ import msgspec
 
 from yuuki_runtime.agent.context import Equipment, Tally
 from yuuki_runtime.agent.hooks import Hooks
-from yuuki_runtime.agent.toolbox import Prepared
+from yuuki_runtime.agent.permissions import Prepared
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.protocol.conversation import ToolSpec
 from yuuki_runtime.protocol.errors import YuukiError

@@ -1,26 +1,24 @@
-"""An engine that works as usual, and writes a recording when it closes."""
+"""Watches an engine that works as usual, and writes a recording when it closes."""
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from yuuki_runtime.agent.context import Equipment
 from yuuki_runtime.agent.journal import Journal, now
+from yuuki_runtime.archive.copying import Entry
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.engine.archive.copying import Entry
-from yuuki_runtime.engine.connection import Connection
-from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.live import LiveSession
-from yuuki_runtime.engine.outfitter import Outfitter
-from yuuki_runtime.engine.sessions import Sessions
+from yuuki_runtime.engine.engine import Engine, Observer, Proceed
+from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.session import Session
+from yuuki_runtime.protocol import records
 from yuuki_runtime.protocol.commands import Command, stated_fields
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.protocol.records import Run, Session, decode_record, locate
+from yuuki_runtime.protocol.records import Run, decode_record, locate
 from yuuki_runtime.protocol.results import Result
 from yuuki_runtime.replay import entries as e
 from yuuki_runtime.replay import recording
@@ -32,56 +30,37 @@ from yuuki_runtime.store import children, queries
 _MAX_COMMITS_AWAITED = 10
 
 
-class _TappingOutfitter(Outfitter):
-    def __init__(self, home: Home, tape: Tape, ledger: Ledger) -> None:
-        super().__init__(home)
-        self._tape, self._ledger = tape, ledger
-
-    async def equip(self, live: LiveSession, journal: Journal) -> Equipment:
-        assert live.runner and live.runner.active
-        if live.parent:
-            return await super().equip(live, journal)
-        run_id = live.runner.active.id
-        self._ledger.add(live.id)
-        await journal.stored()
-        with Track(self._tape, run_id).ending(e.Equipped) as opening:
-            equipment = await super().equip(live, journal)
-            # Otherwise a command could land between this entry and the first request, where no replay can put it.
-            await journal.history()
-            return tapped(equipment, self._tape, run_id, opening, live.runner.tally)
-
-
-class Recorder(Engine):
+class Recorder(Observer):
     def __init__(self, home: Home, path: str) -> None:
         self._path = recording.check_writable(path)
         self._tape, self._ledger = Tape(), Ledger()
-        super().__init__(home, lambda home: _TappingOutfitter(home, self._tape, self._ledger))
+        self.engine = Engine(home, observer=self)
         self._earlier: dict[str, list[Entry]] = {}
         self._made: set[str] = set()
         self._handling: dict[object, e.Sent] = {}
         self._began = now()
         self._attended, self._stop_noted = True, False
 
-    async def handle(self, connection: Connection, command: Command) -> Result:
+    async def handle(self, host: Host, command: Command, proceed: Proceed) -> Result:
         op = str(command.__struct_config__.tag)
-        if self.stopping:
-            return await super().handle(connection, command)
+        if self.engine.stopping:
+            return await proceed(command)
         if op in ("session.delete", "session.prune"):
-            await self._ledger.refresh((await self.sessions()).store)
+            await self._ledger.refresh((await self.engine.sessions()).store)
         if op == "shutdown":
             await self._note_stop(e.Stop(runs="cancelled"))
         if not e.is_recorded(op) or await self._concerns_subagent(command):
-            return await super().handle(connection, command)
+            return await proceed(command)
         sent = e.Sent(command=_stated(command))
-        if op in ("run.start", "run.cancel") and "runId" not in sent.command and connection.last_session:
-            sent.command.setdefault("sessionId", connection.last_session)
+        if op in ("run.start", "run.cancel") and "runId" not in sent.command and host.last_session:
+            sent.command.setdefault("sessionId", host.last_session)
         for key, value in sent.command.items():
             if key.endswith("Id"):
                 await self._keep_history(locate(value)[0])
         self._tape.act(sent)
         self._handling[task := asyncio.current_task()] = sent
         try:
-            result = await super().handle(connection, command)
+            result = await proceed(command)
         except BaseException:
             self._tape.forget(sent)
             raise
@@ -90,72 +69,74 @@ class Recorder(Engine):
         await self._complete(sent, msgspec.to_builtins(result), keyed=bool(getattr(command, "key", None)))
         return result
 
-    async def sessions(self) -> Sessions:
-        sessions = await super().sessions()
-        if "edit" not in vars(sessions):
-            vars(sessions)["edit"] = partial(self._edit, sessions.edit)
-        return sessions
+    async def editing(self, journal: Journal) -> None:
+        """A command belongs on the tape where it takes hold of its session, which may be well after it came."""
+        if sent := self._handling.get(asyncio.current_task()):
+            await _between_commits([journal] if journal.open else [])
+            self._tape.forget(sent)
+            self._tape.act(sent)
 
-    def cancel_early(self, session_id: str, run_id: str | None) -> None:
+    async def equip(self, session: Session, proceed: Callable[[], Awaitable[Equipment]]) -> Equipment:
+        journal, runner = session.journal, session.runner
+        assert journal and runner and runner.active
+        if session.parent:
+            return await proceed()
+        run_id = runner.active.id
+        self._ledger.add(session.id)
+        await journal.stored()
+        with Track(self._tape, run_id).ending(e.Equipped) as opening:
+            equipment = await proceed()
+            # Otherwise a command could land between this entry and the first request, where no replay can put it.
+            await journal.history()
+            return tapped(equipment, self._tape, run_id, opening, runner.tally)
+
+    def cancel_early(self, session_id: str, run_id: str | None, proceed: Callable[[str | None], None]) -> None:
         async def cancel(run_id: str) -> None:
             await _between_commits(journals := [x for x in self._working() if x.session_id == session_id])
             if any(isinstance(journal.open.get(run_id), Run) for journal in journals):
                 if not journals[0].session.parent_tool_id:
                     self._tape.act(e.Sent(command={"op": "run.cancel", "runId": run_id}))
-                Engine.cancel_early(self, session_id, run_id)
+                proceed(run_id)
 
-        if (runner := self.runner(session_id)) and runner.active:
-            self.spawn(cancel(run_id or runner.active.id))
+        if (runner := self.engine.runner(session_id)) and runner.active:
+            self.engine.tasks.spawn(cancel(run_id or runner.active.id))
 
-    def deny_if_unattended(self) -> None:
-        if self.attended() != self._attended and not self.stopping:
-            self._attended = self.attended()
+    def attendance_changed(self) -> None:
+        if self.engine.attended() != self._attended and not self.engine.stopping:
+            self._attended = self.engine.attended()
             self._tape.act(e.Attendance(attended=self._attended))
-        super().deny_if_unattended()
 
-    def interrupt(self) -> None:
+    def interrupt(self, proceed: Callable[[], None]) -> None:
         async def interrupt() -> None:
             await self._note_stop(e.Stop(runs="interrupted"))
-            Engine.interrupt(self)
+            proceed()
 
-        self.stopping = True
-        self.spawn(interrupt())
+        self.engine.tasks.spawn(interrupt())
 
-    async def aclose(self) -> None:
+    async def close(self, proceed: Callable[[], Awaitable[None]]) -> None:
         try:
             # A mistyped flag must not cost the user the recording that is already there.
             if any(isinstance(x, e.Sent) for x in self._tape.entries) or not os.path.exists(self._path):
-                if self._sessions:
-                    await self._ledger.refresh(self._sessions.store)
-                scrubber = scrubber_for(self.home, self._ledger, self._tape.entries, self._earlier)
+                if self._ledger.sessions:
+                    await self._ledger.refresh((await self.engine.sessions()).store)
+                scrubber = scrubber_for(self.engine.home, self._ledger, self._tape.entries, self._earlier)
                 recording.write(self._path, edited(self._tape.entries, self._earlier, self._ledger, scrubber))
         finally:
-            await super().aclose()
+            await proceed()
 
     async def _note_stop(self, stop: e.Stop) -> None:
         await _between_commits(self._working())
-        if not self._stop_noted and any(runner.active for runner in self.runners()):
+        if not self._stop_noted and any(runner.active for runner in self.engine.runners()):
             self._stop_noted = True
             self._tape.act(stop)
 
-    @asynccontextmanager
-    async def _edit(self, edit: Any, *arguments: Any, **named: Any) -> AsyncIterator[tuple[LiveSession, Journal]]:
-        """A command belongs on the tape where it takes hold of its session, which may be well after it came."""
-        async with edit(*arguments, **named) as (live, journal):
-            if sent := self._handling.get(asyncio.current_task()):
-                await _between_commits([journal] if journal.open else [])
-                self._tape.forget(sent)
-                self._tape.act(sent)
-            yield live, journal
-
     def _working(self) -> list[Journal]:
-        lives = self._sessions.live.values() if self._sessions else ()
-        return [live.journal for live in lives if live.journal and live.journal.open]
+        return [each.journal for each in self.engine.open_sessions() if each.journal and each.journal.open]
 
     async def _concerns_subagent(self, command: Command) -> bool:
         """Such a command shows only in the result of the call that started the sub-agent."""
         for named in (value for key, value in stated_fields(command).items() if key.endswith("Id")):
-            sessions, session_id = await self.sessions(), locate(named)[0]
+            sessions, session_id = await self.engine.sessions(), locate(named)[0]
             if session_id not in self._ledger.sessions:
                 return bool(await sessions.store.database.run(children.parent_of, session_id))
             if any(is_relayed(journal.open.get(named)) for journal in self._working()):
@@ -164,7 +145,7 @@ class Recorder(Engine):
 
     async def _keep_history(self, session_id: str) -> None:
         if session_id not in self._ledger.sessions:
-            await self._ledger.refresh((await self.sessions()).store, session_id)
+            await self._ledger.refresh((await self.engine.sessions()).store, session_id)
             if entries := self._ledger.sessions.get(session_id):
                 self._earlier[session_id] = entries
 
@@ -185,7 +166,7 @@ class Recorder(Engine):
             await self._complete(implied, {"sessionId": result["sessionId"]}, keyed=False)
         elif fields["op"] in ("session.new", "session.update"):
             session = await self._stored(made or fields["sessionId"])
-            assert isinstance(session, Session)
+            assert isinstance(session, records.Session)
             chosen = {"workspace": session.workspace, "model": session.model, "mode": session.mode}
             fields |= {key: value for key, value in chosen.items() if value and (made or key in (*fields, "mode"))}
 
@@ -194,7 +175,7 @@ class Recorder(Engine):
 
     async def _stored(self, record_id: str) -> Any:
         session_id, pos = locate(record_id)
-        found = await (await self.sessions()).store.database.run(queries.record, session_id, pos or 1)
+        found = await (await self.engine.sessions()).store.database.run(queries.record, session_id, pos or 1)
         assert found
         return decode_record(found[0])
 

@@ -10,7 +10,8 @@ import anyio
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.context import Equipment
-from yuuki_runtime.engine.connection import Connection
+from yuuki_runtime.engine.engine import Proceed
+from yuuki_runtime.engine.host import Host
 from yuuki_runtime.protocol.commands import Command, ModelList, RunSteer, ToolRespond
 from yuuki_runtime.protocol.records import Run
 from yuuki_runtime.protocol.results import Accepted, Result
@@ -36,7 +37,7 @@ class Served(Stage):
         self.steers: Counter[str] = Counter()
         self._changed = asyncio.Event()
 
-    async def handle(self, connection: Connection, command: Command) -> Result:
+    async def handle(self, host: Host, command: Command, proceed: Proceed) -> Result:
         op = str(command.__struct_config__.tag)
         if isinstance(command, ToolRespond):
             # The call gets its recorded result.
@@ -46,7 +47,7 @@ class Served(Stage):
         if workspace := getattr(command, "workspace", None):
             self.workspaces[workspace] = "<workspace>"
         neutral = {field: None for field in ("workspace", "model") if hasattr(command, field)}
-        result = await super().handle(connection, replace(command, **neutral))
+        result = await super().handle(host, replace(command, **neutral), proceed)
         if isinstance(command, RunSteer):
             self.steers[command.run_id] += 1
             self._wake()
@@ -55,14 +56,13 @@ class Served(Stage):
     def offers(self, op: str) -> bool:
         return e.is_recorded(op) or op in ("tool.respond", "model.list") or bool(_READING_OPS.fullmatch(op))
 
-    def deny_if_unattended(self) -> None:
-        super().deny_if_unattended()
+    def attendance_changed(self) -> None:
         self._wake()
 
     @property
     def deserted(self) -> bool:
         """No command can come any more."""
-        return all(connection.ended for connection in self.connections)
+        return all(host.ended for host in self.engine.hosts)
 
     async def until(self, condition: Callable[[], bool]) -> None:
         """Also returns when waiting has become pointless."""
@@ -71,7 +71,7 @@ class Served(Stage):
 
     async def cancel_when_deserted(self, run: Run) -> None:
         await self.until(lambda: False)
-        if not self.stopping and (runner := self.runner(run.session_id)):
+        if not self.engine.stopping and (runner := self.engine.runner(run.session_id)):
             runner.cancel(run.id)
         await anyio.lowlevel.checkpoint()
 
@@ -88,7 +88,7 @@ class Playback(Served):
         self.tell, self.paced, self.strict = tell, paced, strict
         self._unplayed = [take for take in recording.takes.values() if take.line]
 
-    async def equip(self, run: Run) -> Equipment:
+    async def play(self, run: Run) -> Equipment:
         prompt = Scrubber(self.workspaces, {}).value(run.text)
         take = next((take for take in self._unplayed if take.prompt == prompt), None)
         if take is None:
@@ -118,7 +118,7 @@ class _Player(Player):
         if stage.paced and not (isinstance(step, e.Outcome) and step.stopped):
             await anyio.sleep(step.wait)
         if isinstance(step, e.Judged):
-            stage.may_ask[self._run.session_id] = stage.recording.attended_at(cue.line)
+            stage.askable[self._run.session_id] = stage.recording.attended_at(cue.line)
 
     async def hold(self) -> None:
         self._stage.tell("The recorded run was stopped here. Waiting for run.cancel.")

@@ -5,20 +5,17 @@ import logging
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.context import Equipment, Tally
-from yuuki_runtime.agent.journal import Journal
-from yuuki_runtime.agent.runner import Runner
+from yuuki_runtime.archive.copying import save_copy
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.engine.archive.copying import save_copy
-from yuuki_runtime.engine.connection import Connection
-from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.live import LiveSession
-from yuuki_runtime.engine.outfitter import Outfitter
+from yuuki_runtime.engine.engine import Engine, Observer, Proceed
+from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.session import Session
 from yuuki_runtime.protocol.commands import Command, SessionNew
 from yuuki_runtime.protocol.records import Run
 from yuuki_runtime.protocol.results import Result
@@ -26,47 +23,41 @@ from yuuki_runtime.replay import entries as e
 from yuuki_runtime.replay.recording import Recording
 
 
-class _PlayingOutfitter(Outfitter):
-    def __init__(self, stage: "Stage") -> None:
-        super().__init__(stage.home)
-        self._stage = stage
-
-    def runner(self, live: LiveSession, journal: Journal, attended: Callable[[], bool]) -> Runner:
-        return super().runner(live, journal, lambda: attended() and self._stage.may_ask.get(live.id, True))
-
-    async def equip(self, live: LiveSession, journal: Journal) -> Equipment:
-        assert live.runner and live.runner.active
-        run = live.runner.active
-        await journal.stored()
-        return await self._stage.equip(run)
-
-
-class Stage(Engine, ABC):
+class Stage(Observer, ABC):
     """Closing it removes its folder. `places` maps its workspaces to the recording's placeholders."""
 
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self._folder = tempfile.TemporaryDirectory(prefix="yuuki-replay-", ignore_cleanup_errors=True)
         root = Path(os.path.realpath(self._folder.name))
-        super().__init__(Home(root, root), lambda home: _PlayingOutfitter(self))
+        self.engine = Engine(Home(root, root), observer=self)
         self.places: dict[str, str] = {}
         # False for a session whose call, when it was recorded, had nobody to approve it.
-        self.may_ask: dict[str, bool] = {}
+        self.askable: dict[str, bool] = {}
         self.cwd = self.workspace("<workspace>")
-        self.home.settings_file.write_text(_settings(recording.entries.values()), encoding="utf-8")
+        self.engine.home.settings_file.write_text(_settings(recording.entries.values()), encoding="utf-8")
         # The log is in the user's folder, and a replayed crash is no news.
         logging.disable()
 
     @abstractmethod
-    async def equip(self, run: Run) -> Equipment: ...
+    async def play(self, run: Run) -> Equipment: ...
 
-    async def handle(self, connection: Connection, command: Command) -> Result:
+    async def equip(self, session: Session, proceed: Callable[[], Awaitable[Equipment]]) -> Equipment:
+        assert session.journal and session.runner and session.runner.active
+        run = session.runner.active
+        await session.journal.stored()
+        return await self.play(run)
+
+    def may_ask(self, session_id: str) -> bool:
+        return self.askable.get(session_id, True)
+
+    async def handle(self, host: Host, command: Command, proceed: Proceed) -> Result:
         if isinstance(command, SessionNew):
             command = replace(command, worktree=False)
-        return await super().handle(connection, command)
+        return await proceed(command)
 
     def tally(self, session_id: str) -> Tally:
-        runner = self.runner(session_id)
+        runner = self.engine.runner(session_id)
         assert runner
         return runner.tally
 
@@ -74,21 +65,21 @@ class Stage(Engine, ABC):
         """Whatever a recording names, even a real folder, it gets an empty one."""
         if known := next((path for path, label in self.places.items() if label == placeholder), None):
             return known
-        path = self.home.data / f"workspace{len(self.places) + 1}"
+        path = self.engine.home.data / f"workspace{len(self.places) + 1}"
         path.mkdir()
         self.places[str(path)] = placeholder
         return str(path)
 
     async def restore_history(self) -> None:
-        history, store = self.recording.history, (await self.sessions()).store
+        history, store = self.recording.history, (await self.engine.sessions()).store
         for session_id in history.sessions:
             session, entries = history.restored(session_id)
             session = replace(session, workspace=self.workspace(session.workspace), worktree=None)
             await save_copy(store, session_id, session, entries)
 
-    async def aclose(self) -> None:
+    async def close(self, proceed: Callable[[], Awaitable[None]]) -> None:
         try:
-            await super().aclose()
+            await proceed()
         finally:
             self._folder.cleanup()
             logging.disable(logging.NOTSET)

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from yuuki_runtime.agent.context import Equipment, Tally
-from yuuki_runtime.agent.toolbox import Prepared, Tools
+from yuuki_runtime.agent.permissions import Prepared, Tools
 from yuuki_runtime.protocol.events import StreamedField
 from yuuki_runtime.protocol.hooks import Consult, Occasion, Ruling
 from yuuki_runtime.protocol.limits import KIB

@@ -6,11 +6,11 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from yuuki_runtime.agent.toolbox import Prepared
+from yuuki_runtime.agent.permissions import Prepared
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.replay.entries import Fault, Json
-from yuuki_runtime.system.processes import KeeperLostError
+from yuuki_runtime.system.processes import SupervisorLostError
 from yuuki_runtime.tools.base import Action, OutcomeUnknownError, ToolError
 
 _hints = cache(get_type_hints)
@@ -65,7 +65,7 @@ def fault_of(error: Exception) -> Fault:
             return Fault(kind="tool", message=os_error_text(error))
         case OutcomeUnknownError():
             return Fault(kind="unknown", message=str(error))
-        case KeeperLostError():
+        case SupervisorLostError():
             return Fault(kind="lost", message=str(error))
     return Fault(kind="crash", message=repr(error))
 
@@ -77,7 +77,7 @@ def error_of(fault: Fault) -> Exception:
         return YuukiError(fault.code, fault.message)
     kinds: dict[str, type[Exception]] = {
         "tool": ToolError,
-        "lost": KeeperLostError,
+        "lost": SupervisorLostError,
         "unknown": OutcomeUnknownError,
         "crash": _Crash,
     }

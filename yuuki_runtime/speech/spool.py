@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.limits import MIB
-from yuuki_runtime.system.sandbox.scratch import Scratch
+from yuuki_runtime.sandbox.scratch import Scratch
 
 MAX_BYTES = 256 * MIB
 

@@ -4,10 +4,11 @@ import sqlite3
 
 from yuuki_runtime.protocol.records import Grant, Session
 from yuuki_runtime.protocol.results import StoredGrant
+from yuuki_runtime.store.writer import Batch
 
 PAGE = 100
 # A project's grant has an empty session id, since NULLs would never collide.
-SAVE = "INSERT OR IGNORE INTO grants (workspace, session_id, kind, pattern, created) VALUES (?, ?, ?, ?, ?)"
+_SAVE = "INSERT OR IGNORE INTO grants (workspace, session_id, kind, pattern, created) VALUES (?, ?, ?, ?, ?)"
 
 
 def in_force(db: sqlite3.Connection, session: Session) -> list[Grant]:
@@ -36,3 +37,7 @@ def used_workspaces(db: sqlite3.Connection) -> list[str]:
     """The last used first. A device that is no admin cannot add one, so each is one that an admin has opened to it."""
     sql = "SELECT coalesce(origin, workspace) FROM sessions WHERE parent IS NULL GROUP BY 1 ORDER BY max(updated) DESC"
     return [workspace for (workspace,) in db.execute(sql)]
+
+
+def save(batch: Batch, workspace: str, session_id: str, grant: Grant, created: int) -> None:
+    batch.statements.append((_SAVE, (workspace, session_id, grant.kind, grant.pattern, created)))

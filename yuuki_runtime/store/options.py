@@ -4,10 +4,16 @@ import sqlite3
 
 import msgspec
 
+from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
+from yuuki_runtime.store.writer import Batch
 
-SAVE = "INSERT INTO session_options (session_id, options) VALUES (?, ?)"
 COPY = "INSERT INTO session_options SELECT ?, options FROM session_options WHERE session_id = ?"
+
+
+def save(batch: Batch, session_id: str, options: SessionOptions) -> None:
+    sql = "INSERT INTO session_options (session_id, options) VALUES (?, ?)"
+    batch.statements.append((sql, (session_id, codec.encode(options))))
 
 
 def of_session(db: sqlite3.Connection, session_id: str) -> SessionOptions:

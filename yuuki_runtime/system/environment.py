@@ -11,7 +11,7 @@ import anyio
 from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.system import environ
 from yuuki_runtime.system.places import within
-from yuuki_runtime.system.processes import KeeperLostError, Launcher
+from yuuki_runtime.system.processes import Launcher, SupervisorLostError
 
 UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
@@ -133,7 +133,7 @@ async def _probe(launcher: Launcher, env: dict[str, str]) -> dict[str, str]:
     mark, output = os.urandom(8).hex(), b""
     # A profile may print anything, even the command itself, which is why the mark is put together by printf.
     script = f"printf %s%s {mark} begin; /usr/bin/env -0; printf %s%s {mark} end"
-    with suppress(OSError, KeyError, KeeperLostError), anyio.move_on_after(PROBE_SECONDS):
+    with suppress(OSError, KeyError, SupervisorLostError), anyio.move_on_after(PROBE_SECONDS):
         shell = env.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell
         # Many people set PATH in the file that only an interactive shell reads.
         async with launcher.start([shell, "-l", "-i", "-c", script], os.path.expanduser("~"), env) as child:

@@ -1,4 +1,4 @@
-"""Child processes, each under a keeper that ends its whole tree."""
+"""Child processes, each under a supervisor that ends its whole tree."""
 
 import asyncio
 import marshal
@@ -14,14 +14,14 @@ from dataclasses import dataclass
 import anyio
 
 from yuuki_runtime.interpreter import OWN_LOADER
-from yuuki_runtime.system import keeper
-from yuuki_runtime.system.sandbox.stubs import Stub, Stubs
+from yuuki_runtime.system import supervisor
+from yuuki_runtime.system.stubs import Stub, Stubs
 
 READ_BYTES = 256 * 1024
 
 
-class KeeperLostError(Exception):
-    """The keeper was killed, so nobody knows how its command ended."""
+class SupervisorLostError(Exception):
+    """The supervisor was killed, so nobody knows how its command ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +32,12 @@ class Ending:
     ended: int
 
 
-class _Keeper:
+class _Supervisor:
     def __init__(self) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", keeper.__file__],
+                [sys.executable, "-I", "-S", supervisor.__file__],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 cwd="/",
@@ -55,9 +55,9 @@ class _Keeper:
 class Child:
     """A running command. Read its output to the end, then `wait`."""
 
-    def __init__(self, kept: _Keeper, output: int, stdin: int | None) -> None:
+    def __init__(self, kept: _Supervisor, output: int, stdin: int | None) -> None:
         self._link = kept.socket
-        self._keeper_pid = kept.process.pid
+        self._supervisor_pid = kept.process.pid
         self._output = output
         self._stdin = stdin
         self._loop = asyncio.get_running_loop()
@@ -105,7 +105,7 @@ class Child:
         """Raises `OSError` if the command could not start."""
         await self._answered()
         if not self._answer:
-            raise KeeperLostError
+            raise SupervisorLostError
         exit_code, ended, errno = marshal.loads(self._answer)
         if errno:
             raise OSError(errno, os.strerror(errno))
@@ -115,14 +115,14 @@ class Child:
         """End the whole tree and wait until it is gone, even under a cancel."""
         if self._answer is None:
             with suppress(OSError):
-                self._link.send(keeper.STOP)
-                # A keeper that something has suspended would never answer.
-                os.kill(self._keeper_pid, signal.SIGCONT)
+                self._link.send(supervisor.STOP)
+                # A supervisor that something has suspended would never answer.
+                os.kill(self._supervisor_pid, signal.SIGCONT)
             with anyio.CancelScope(shield=True):
                 await self._answered()
 
     @property
-    def keeper_is_free(self) -> bool:
+    def supervisor_is_free(self) -> bool:
         return bool(self._answer)
 
     def _on_answer(self) -> None:
@@ -134,7 +134,7 @@ class Child:
         if answer:
             self._settle(answer)
         else:
-            ending = self._loop.run_in_executor(None, keeper.end_abandoned, self._keeper_pid)
+            ending = self._loop.run_in_executor(None, supervisor.end_abandoned, self._supervisor_pid)
             ending.add_done_callback(lambda _: self._settle(b""))
 
     def _settle(self, answer: bytes) -> None:
@@ -148,10 +148,10 @@ class Child:
 
 
 class Launcher:
-    """One keeper per running command, so that an orphan always has a known origin. One spare is kept."""
+    """One supervisor per running command, so that an orphan always has a known origin. One spare is kept."""
 
     def __init__(self) -> None:
-        self._spare: _Keeper | None = None
+        self._spare: _Supervisor | None = None
 
     @asynccontextmanager
     async def start(
@@ -180,7 +180,7 @@ class Launcher:
             try:
                 descriptors = [input_end, output_end, output_end if stderr is None else stderr]
                 descriptors += [] if extra is None else [extra]
-                socket.send_fds(kept.socket, [len(request).to_bytes(len(keeper.STOP))], descriptors)
+                socket.send_fds(kept.socket, [len(request).to_bytes(len(supervisor.STOP))], descriptors)
                 await asyncio.get_running_loop().sock_sendall(kept.socket, request)
             finally:
                 os.close(input_end)
@@ -192,13 +192,13 @@ class Launcher:
                 yield child
             finally:
                 await child.stop()
-                if not child.keeper_is_free:
+                if not child.supervisor_is_free:
                     Stubs(list(stubs)).release()
         finally:
             os.close(output)
             if writer is not None:
                 os.close(writer)
-            if child and child.keeper_is_free and self._spare is None:
+            if child and child.supervisor_is_free and self._spare is None:
                 self._spare = kept
             else:
                 kept.dismiss()
@@ -208,6 +208,6 @@ class Launcher:
             self._spare.dismiss()
             self._spare = None
 
-    def _take(self) -> _Keeper:
+    def _take(self) -> _Supervisor:
         spare, self._spare = self._spare, None
-        return spare if spare and spare.process.poll() is None else _Keeper()
+        return spare if spare and spare.process.poll() is None else _Supervisor()

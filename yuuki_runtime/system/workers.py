@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from yuuki_runtime.interpreter import OWN_PYTHON
-from yuuki_runtime.system.processes import Child, KeeperLostError, Launcher
+from yuuki_runtime.system.processes import Child, Launcher, SupervisorLostError
 
 # A list of what passes, because a provider's key can be in a variable of any name.
 PASSED = (
@@ -32,7 +32,7 @@ class Worker:
 
     @property
     def has_ended(self) -> bool:
-        return self._child.keeper_is_free
+        return self._child.supervisor_is_free
 
     async def send(self, line: bytes) -> None:
         with suppress(BrokenPipeError):  # `receive` notices.
@@ -51,7 +51,7 @@ class Worker:
     async def fate(self) -> str:
         try:
             return f"exit code {(await self._child.wait()).exit_code}"
-        except (OSError, KeeperLostError) as error:
+        except (OSError, SupervisorLostError) as error:
             return str(error) or "killed"
 
 

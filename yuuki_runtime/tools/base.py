@@ -17,8 +17,8 @@ from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.conversation import FileIntent, Image, Sight, ToolSpec
 from yuuki_runtime.protocol.displays import Display
 from yuuki_runtime.protocol.needs import Need, NoAccess, ReadPath, WritePath
+from yuuki_runtime.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.system.processes import Child, Launcher
-from yuuki_runtime.system.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.tools.schemas import portable_spec
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.displays import FilesDisplay
-from yuuki_runtime.system.sandbox.layout import is_stub
+from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, tool
 from yuuki_runtime.tools.files.reading import DISPLAY_ENTRIES, look_at, reads_path_or_lookalike
 

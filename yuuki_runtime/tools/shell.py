@@ -9,8 +9,8 @@ from msgspec import Meta
 from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.protocol.displays import CommandDisplay
 from yuuki_runtime.protocol.needs import Need, RunCommand
+from yuuki_runtime.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.system.processes import Child, Ending
-from yuuki_runtime.system.sandbox.blame import Outcome, Remarks
 from yuuki_runtime.tools.base import (
     HIDDEN_KEY,
     Action,

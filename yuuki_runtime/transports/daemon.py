@@ -11,10 +11,9 @@ from contextlib import suppress
 
 from yuuki_runtime import __version__
 from yuuki_runtime.config.home import Home
+from yuuki_runtime.engine.daemon import Gateway
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.hosting import Gateway
-from yuuki_runtime.engine.secrets import learn_environment
-from yuuki_runtime.engine.settings import settings_of_user
+from yuuki_runtime.engine.settings import learn_environment, settings_of_user
 from yuuki_runtime.protocol.commands import DaemonListen
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import DaemonState
@@ -30,8 +29,7 @@ class DaemonServer:
     """The caller holds the daemon's lock."""
 
     def __init__(self, home: Home) -> None:
-        self._engine = Engine(home)
-        self._engine.daemon = self
+        self._engine = Engine(home, daemon=self)
         self._guests = Guests(self._engine)
         self._door = UnixDoor(socket_path(str(home.data)), self._guests, self._welcome)
         self._gateway: Gateway | None = None
@@ -43,9 +41,9 @@ class DaemonServer:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._stop)
         await self._door.open()
-        loop.add_signal_handler(LISTEN_AGAIN, lambda: engine.spawn(self._listen_again()))
+        loop.add_signal_handler(LISTEN_AGAIN, lambda: engine.tasks.spawn(self._listen_again()))
         on_listening()
-        engine.spawn(self._prepare())
+        engine.tasks.spawn(self._prepare())
         await self._stopped.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(engine.idle(), STOP_SECONDS)

@@ -3,11 +3,12 @@
 import asyncio
 import os
 from collections.abc import Callable
+from functools import partial
 
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.engine.connection import Connection
+from yuuki_runtime.engine.daemon import Surroundings
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.hosting import Surroundings
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.environ import Variables
 from yuuki_runtime.transports.lines import CommandLines
@@ -40,8 +41,8 @@ class Guests:
         # A keyring that was locked at login would otherwise stay so for as long as the daemon lives.
         credentials_of(self.engine.home).forget_failures()
         cwd, variables = self.inherited.get(device or "", (cwd, variables))
-        guest = Guest(self, write, on_close, cwd or os.path.expanduser("~"), device)
-        guest.connection.admin, guest.connection.variables = admin, variables
+        connect = partial(Connection, self.engine, cwd or os.path.expanduser("~"), admin=admin, variables=variables)
+        guest = Guest(self, write, on_close, connect, device)
         self.present.add(guest)
         return guest
 
@@ -57,11 +58,16 @@ class Guests:
 
 class Guest:
     def __init__(
-        self, guests: Guests, write: Callable[[bytes], None], on_close: Callable[[], None], cwd: str, device: str | None
+        self,
+        guests: Guests,
+        write: Callable[[bytes], None],
+        on_close: Callable[[], None],
+        connect: Callable[..., Connection],
+        device: str | None,
     ) -> None:
         self.device = device
         self.closed = False
-        self.connection = Connection(guests.engine, cwd, self._pass_on, self._throttle)
+        self.connection = connect(self._pass_on, self._throttle)
         self._guests, self._write, self._on_close = guests, write, on_close
         self._lines = CommandLines(self.connection.receive)
         self._reachable = True
@@ -113,7 +119,7 @@ class Guest:
             await self.connection.outbox.drained()
         finally:
             self.close()
-            self.connection.leave()
+            self._guests.engine.remove(self.connection)
 
     def _pass_on(self, lines: bytes) -> None:
         if self._reachable:

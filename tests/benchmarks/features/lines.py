@@ -111,7 +111,7 @@ def host_tool(s: Scene) -> None:
 
 
 def resolve(s: Scene) -> None:
-    """A command that kills its keeper ends as `unknown`."""
+    """A command that kills its supervisor ends as `unknown`."""
     s.ask("tool.call", sessionId=s.new(mode="full"), name="shell", input={"command": "kill -9 $PPID"})
     call = s.until("tool", "unknown")
     s.until("run", "completed")

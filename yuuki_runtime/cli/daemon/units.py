@@ -53,7 +53,7 @@ def launchd_plist(unit: Unit) -> bytes:
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
         "ExitTimeOut": STOP_SECONDS,
-        # Otherwise launchd kills the keepers with the daemon, before they have ended their commands.
+        # Otherwise launchd kills the supervisors with the daemon, before they have ended their commands.
         "AbandonProcessGroup": True,
         # Otherwise every command that it runs has its CPU and I/O throttled.
         "ProcessType": "Interactive",
@@ -78,7 +78,7 @@ def systemd_unit(unit: Unit) -> bytes:
         f"UnsetEnvironment={' '.join(unset)}",
         "Restart=on-failure",
         "RestartSec=1",
-        "# Each command has a keeper process, which outlives the daemon to end that command and clean up after it.",
+        "# Each command has a supervisor process, which outlives the daemon to end that command and clean up after it.",
         "KillMode=process",
         f"TimeoutStopSec={STOP_SECONDS}",
         "# One command that runs out of memory must not stop every session.",

@@ -17,7 +17,7 @@ from yuuki_runtime.config.storage.client import Job, Outcome
 from yuuki_runtime.config.storage.errors import CredentialError
 
 
-class Keeper(Protocol):
+class Supervisor(Protocol):
     def get(self, name: str) -> str | None: ...
 
     def put(self, name: str, secret: str | None) -> None:
@@ -25,7 +25,7 @@ class Keeper(Protocol):
 
 
 @cache
-def _open(home: Home, place: index.Place) -> Keeper:
+def _open(home: Home, place: index.Place) -> Supervisor:
     if place == "vault":
         from yuuki_runtime.config.storage.vault import Vault
 

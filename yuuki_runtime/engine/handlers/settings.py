@@ -1,38 +1,57 @@
+"""Commands about the user's set-up: settings, keys, models and updates."""
+
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import msgspec
 
+from yuuki_runtime.config.credentials import CredentialError, credentials_of, is_usable, key_variable, pasted
 from yuuki_runtime.config.editing import save_settings, stated_settings
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN, PLACEHOLDER
 from yuuki_runtime.config.settings import Settings, SettingsError
-from yuuki_runtime.engine.connection import Connection
-from yuuki_runtime.engine.dispatch import handles
-from yuuki_runtime.engine.secrets import learn_environment
-from yuuki_runtime.engine.settings import resolve_workspace, settings_in, settings_of_user
+from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.listing import count_fitting
+from yuuki_runtime.engine.settings import learn_environment, resolve_workspace, settings_in, settings_of_user
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.commands import SettingsGet, SettingsSave
+from yuuki_runtime.protocol.commands import (
+    KeyDelete,
+    KeyList,
+    KeySet,
+    ModelList,
+    SettingsGet,
+    SettingsSave,
+    UpdateCheck,
+)
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.protocol.results import SettingsView
-from yuuki_runtime.providers.catalogue import find_provider, resolve
+from yuuki_runtime.protocol.results import (
+    Keys,
+    KeyStatus,
+    ListedModel,
+    ListedProvider,
+    ModelListing,
+    SettingsView,
+    Update,
+)
+from yuuki_runtime.providers.catalogue import CATALOGUE, LOCAL, LOCAL_MODEL, Provider, find_provider, resolve
 
 
-@handles(SettingsGet)
-async def get(connection: Connection, command: SettingsGet) -> SettingsView:
-    learn_environment(home := connection.engine.home)
-    view = _view(home, command.workspace and resolve_workspace(connection.cwd, command.workspace))
-    if connection.admin:
+async def get_settings(engine: Engine, host: Host, command: SettingsGet) -> SettingsView:
+    learn_environment(home := engine.home)
+    view = _view(home, command.workspace and resolve_workspace(host.cwd, command.workspace))
+    if host.admin:
         return view
     # An MCP server's definition or a provider's address may hold a secret.
     effective = view.effective and {name: view.effective[name] for name in ("model", "mode")}
     return SettingsView(view.path, {}, effective, view.error and "The settings have a mistake.")
 
 
-@handles(SettingsSave)
-async def save(connection: Connection, command: SettingsSave) -> SettingsView:
-    learn_environment(home := connection.engine.home)
+async def save(engine: Engine, host: Host, command: SettingsSave) -> SettingsView:
+    learn_environment(home := engine.home)
     if not codec.is_shallow(command.settings):
         raise YuukiError("invalid_command", "`settings` is nested too deeply.")
     if PLACEHOLDER.encode() in KNOWN.redact_bytes(codec.encode(command.settings)):
@@ -67,3 +86,113 @@ def _with_defaults(value: Any) -> Any:
     if isinstance(value, msgspec.Struct):
         value = msgspec.structs.asdict(value)
     return {name: _with_defaults(item) for name, item in value.items()} if isinstance(value, dict) else value
+
+
+MAX_KEY_CHARACTERS = 8192
+
+
+async def set_key(engine: Engine, host: Host, command: KeySet) -> KeyStatus:
+    home, key = engine.home, pasted(command.key)
+    credentials, provider = credentials_of(home), keyed_provider(home, command.provider)
+    if not key:
+        raise YuukiError("invalid_command", "The key is empty.")
+    if not is_usable(key) or " " in key or len(key) > MAX_KEY_CHARACTERS:
+        raise YuukiError("invalid_command", "That is not a key: one word of plain ASCII is expected. Copy it again.")
+    if command.persist:
+        variable = f"set {provider.key_variables[0]}, or " if provider.key_variables else ""
+        vault = "have it stored in the vault by setting PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring"
+        with _reported("The key was not stored, and lasts only as long as this process. ", variable + vault):
+            await credentials.store_key(provider.name, key, provider.key_variables)
+    else:
+        credentials.supply(provider.name, key)
+    return _status(home, provider.name, provider)
+
+
+async def delete_key(engine: Engine, host: Host, command: KeyDelete) -> KeyStatus:
+    home, name = engine.home, command.provider
+    provider = _keyed_providers(home).get(name)
+    with _reported("The key was not deleted. "):
+        # A key may outlast its provider's settings.
+        if not await credentials_of(home).delete_key(name) and not provider:
+            keyed_provider(home, name)
+    return _status(home, name, provider)
+
+
+async def list_keys(engine: Engine, host: Host, command: KeyList) -> Keys:
+    home = engine.home
+    providers = _keyed_providers(home)
+    with _reported():
+        names = dict.fromkeys([*providers, *credentials_of(home).providers()])
+    return Keys([_status(home, name, providers.get(name)) for name in names])
+
+
+def keyed_provider(home: Home, name: str) -> Provider:
+    if provider := (providers := _keyed_providers(home)).get(name):
+        return provider
+    # The name is not quoted, since it may be a key in the wrong place.
+    remedy = f"Use one of {', '.join(providers)}, or add it with a base_url to {home.settings_file}."
+    raise YuukiError("unknown_provider", f"No provider of that name takes a key. {remedy}")
+
+
+def _keyed_providers(home: Home) -> dict[str, Provider]:
+    settings, found = settings_of_user(home).settings, {}
+    for name in (*CATALOGUE, *settings.providers):
+        with suppress(YuukiError):
+            provider = find_provider(name, settings, home.settings_file)
+            if provider.auth == "api_key" or provider.key_variables:
+                found[name] = provider
+    return found
+
+
+def _status(home: Home, name: str, provider: Provider | None) -> KeyStatus:
+    credentials, variables = credentials_of(home), provider.key_variables if provider else ()
+    with _reported():
+        return KeyStatus(
+            provider=name,
+            source=credentials.source(name, variables),
+            stored=credentials.stored_in(name),
+            variable=key_variable(variables) or next(iter(variables), None),
+            in_environment=bool(key_variable(variables)),
+        )
+
+
+@contextmanager
+def _reported(outcome: str = "", alternative: str = "") -> Iterator[None]:
+    try:
+        yield
+    except CredentialError as error:
+        remedy = f" You can also {alternative}." if alternative else ""
+        raise YuukiError("key_storage", f"{outcome}{error}{remedy}") from None
+
+
+async def list_models(engine: Engine, host: Host, command: ModelList) -> ModelListing:
+    home = engine.home
+    settings = settings_of_user(home).settings
+    embedded = [] if LOCAL in settings.providers else [ListedProvider(name=LOCAL, default_model=LOCAL_MODEL)]
+    if command.provider is None:
+        names = dict.fromkeys([*CATALOGUE, *settings.providers])
+        return ModelListing([_listed(find_provider(name, settings, home.settings_file)) for name in names] + embedded)
+    if command.provider == LOCAL and embedded:
+        return ModelListing(embedded, [ListedModel(LOCAL_MODEL)])
+    provider = find_provider(command.provider, settings, home.settings_file)
+    models = await (await engine.run_factory()).models.listed(provider, settings)
+    fitting = count_fitting(models)
+    return ModelListing([_listed(provider)], models[:fitting], more=fitting < len(models))
+
+
+def _listed(provider: Provider) -> ListedProvider:
+    return ListedProvider(
+        name=provider.name,
+        wire=provider.wire,
+        # A query may hold a key.
+        base_url=provider.base_url.partition("?")[0],
+        auth=provider.auth,
+        key_variables=list(provider.key_variables),
+        default_model=provider.default_model,
+    )
+
+
+async def check_update(engine: Engine, host: Host, command: UpdateCheck) -> Update:
+    from yuuki_runtime.engine import updates
+
+    return await updates.check(engine.home)

@@ -1,3 +1,5 @@
+"""Commands for dictation."""
+
 import os
 import re
 import shutil
@@ -5,8 +7,8 @@ from functools import partial
 
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import LANGUAGE, SpeechSettings
-from yuuki_runtime.engine.connection import Connection
-from yuuki_runtime.engine.dispatch import handles
+from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.host import Host
 from yuuki_runtime.engine.settings import settings_of_user
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SpeechAudio, SpeechCancel, SpeechStart, SpeechStop
@@ -22,39 +24,37 @@ from yuuki_runtime.system.workers import python_module
 MAX_DICTATIONS = 4
 
 
-@handles(SpeechStart)
-async def start(connection: Connection, command: SpeechStart) -> SpeechRef:
-    engine, source = connection.engine, command.source or ("microphone" if command.path is None else "file")
+async def start(engine: Engine, host: Host, command: SpeechStart) -> SpeechRef:
+    source = command.source or ("microphone" if command.path is None else "file")
     if (source == "file") != (command.path is not None) or (command.sample_rate and source != "host"):
         raise YuukiError("invalid_command", "speech.start: `path` goes with the source file, `sampleRate` with host.")
     if command.language and not re.fullmatch(LANGUAGE, command.language):
         raise YuukiError(
             "invalid_command", "speech.start: `language` is a tag such as en or zh-CN. Leave it out to detect it."
         )
-    if earlier := connection.dictation:
+    if earlier := host.dictation:
         if not earlier.is_settled:
             raise YuukiError("busy", "A dictation is under way. Wait for its end, or send speech.cancel.")
         await earlier.ended.wait()
         engine.refuse_if_stopping()
-    if sum(bool(x.dictation and not x.dictation.is_settled) for x in engine.connections) >= MAX_DICTATIONS:
+    if sum(bool(x.dictation and not x.dictation.is_settled) for x in engine.hosts) >= MAX_DICTATIONS:
         raise YuukiError("too_many", f"{MAX_DICTATIONS} dictations are under way. Try again after one has ended.")
     settings = settings_of_user(engine.home).settings.speech
     try:
         spool = Spool(engine.home.audio, command.sample_rate) if source == "host" else None
     except OSError as error:
         raise YuukiError("store_error", f"The audio cannot be kept. {os_error_text(error)}") from None
-    path = spool.path if spool else command.path and os.path.join(connection.cwd, os.path.expanduser(command.path))
+    path = spool.path if spool else command.path and os.path.join(host.cwd, os.path.expanduser(command.path))
     order = Start("microphone" if source == "microphone" else "file", path, command.language or settings.language)
-    dictation = connection.dictation = Dictation(order, spool, partial(_tell, connection))
-    if connection.unheard:
+    dictation = host.dictation = Dictation(order, spool, partial(_tell, host))
+    if host.unheard:
         dictation.cancel()
-    engine.spawn(_run(dictation, order, engine.home, settings))
+    engine.tasks.spawn(_run(dictation, order, engine.home, settings))
     return SpeechRef(dictation.id)
 
 
-@handles(SpeechAudio)
-async def audio(connection: Connection, command: SpeechAudio) -> Accepted:
-    dictation = _named(connection, command.speech_id)
+async def audio(engine: Engine, host: Host, command: SpeechAudio) -> Accepted:
+    dictation = _named(host, command.speech_id)
     if not (dictation and dictation.is_recording):
         raise YuukiError("already_settled", "That dictation is not recording.")
     if not dictation.spool:
@@ -63,22 +63,20 @@ async def audio(connection: Connection, command: SpeechAudio) -> Accepted:
     return Accepted()
 
 
-@handles(SpeechStop)
-async def stop(connection: Connection, command: SpeechStop) -> Accepted:
-    if dictation := _named(connection, command.speech_id):
+async def stop(engine: Engine, host: Host, command: SpeechStop) -> Accepted:
+    if dictation := _named(host, command.speech_id):
         dictation.stop()
     return Accepted()
 
 
-@handles(SpeechCancel)
-async def cancel(connection: Connection, command: SpeechCancel) -> Accepted:
-    if dictation := _named(connection, command.speech_id):
+async def cancel(engine: Engine, host: Host, command: SpeechCancel) -> Accepted:
+    if dictation := _named(host, command.speech_id):
         dictation.cancel()
     return Accepted()
 
 
-def _named(connection: Connection, speech_id: str | None) -> Dictation | None:
-    dictation = connection.dictation
+def _named(host: Host, speech_id: str | None) -> Dictation | None:
+    dictation = host.dictation
     return dictation if dictation and speech_id in (None, dictation.id) else None
 
 
@@ -100,7 +98,7 @@ async def _run(dictation: Dictation, order: Start, home: Home, settings: SpeechS
     await dictation.run(helper, str(home.config) if home.config.is_dir() else "/", home.data / "speech.log")
 
 
-def _tell(connection: Connection, event: SpeechEvent) -> None:
+def _tell(host: Host, event: SpeechEvent) -> None:
     # A host that reads slowly gets only the newest of each type, in the order of those.
-    connection.outbox.forget_newest(key := f"{event.speech_id} {type(event).__name__}")
-    connection.outbox.send_newest(key, codec.encode_line(event))
+    host.outbox.forget_newest(key := f"{event.speech_id} {type(event).__name__}")
+    host.outbox.send_newest(key, codec.encode_line(event))

@@ -12,7 +12,7 @@ import anyio
 
 from yuuki_runtime.extensions.definitions import Hook, scope_at
 from yuuki_runtime.extensions.source import Site
-from yuuki_runtime.system.processes import READ_BYTES, KeeperLostError
+from yuuki_runtime.system.processes import READ_BYTES, SupervisorLostError
 
 # Enough for an `updatedInput` that holds a whole file.
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
@@ -56,11 +56,11 @@ async def run_hook(hook: Hook, stdin: bytes, site: Site) -> Finished:
                 stderr += _ready(errors)
                 exit_code = (await child.wait()).exit_code
             if exit_code is None:
-                raise KeeperLostError
+                raise SupervisorLostError
             return Finished(exit_code, *(data.decode("utf-8-sig", "replace").strip() for data in (stdout, stderr)))
     except OSError as error:
         raise HookError(f"could not start: {error.strerror}") from None
-    except KeeperLostError:
+    except SupervisorLostError:
         raise HookError("was killed") from None
     raise HookError(f"timed out after {hook.timeout:g} s")
 

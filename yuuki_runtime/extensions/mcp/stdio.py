@@ -1,4 +1,4 @@
-"""The stdio transport. Unlike the SDK's, its server runs under a keeper, and so cannot outlive the runtime."""
+"""The stdio transport. Unlike the SDK's, its server runs under a supervisor, and so cannot outlive the runtime."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from mcp.shared.message import SessionMessage
 from yuuki_runtime.extensions.mcp.config import Config, ServerError
 from yuuki_runtime.extensions.mcp.log import Log
 from yuuki_runtime.protocol.limits import MIB
-from yuuki_runtime.system.processes import READ_BYTES, Child, KeeperLostError, Launcher
+from yuuki_runtime.system.processes import READ_BYTES, Child, Launcher, SupervisorLostError
 
 MAX_MESSAGE_BYTES = 32 * MIB
 
@@ -87,7 +87,7 @@ async def _receive(
             ended(f"exited with status {(await child.wait()).exit_code}.")
         except OSError as error:
             ended(f"cannot start: {error.strerror}.")
-        except KeeperLostError:
+        except SupervisorLostError:
             ended("was killed.")
 
 

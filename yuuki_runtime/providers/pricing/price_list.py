@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from yuuki_runtime.interpreter import OWN_PYTHON
-from yuuki_runtime.system.processes import KeeperLostError, Launcher
+from yuuki_runtime.system.processes import Launcher, SupervisorLostError
 
 ANSWER_SECONDS = 30
 COVERED_SECONDS = 24 * 3600
@@ -99,7 +99,7 @@ async def _look_up(provider: str, model: str, start: int) -> _Tariff | None:
                 launcher.start(argv, "/", OWN_PYTHON, stderr=null.fileno()) as worker,
             ):
                 return msgspec.json.decode(await worker.read_all(), type=_Tariff)
-    except (OSError, KeeperLostError, TimeoutError, msgspec.DecodeError):
+    except (OSError, SupervisorLostError, TimeoutError, msgspec.DecodeError):
         logging.exception("The price library failed")
         return None
     finally:

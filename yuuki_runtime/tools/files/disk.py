@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from yuuki_runtime.protocol.limits import MIB
-from yuuki_runtime.system.sandbox.layout import is_stub
+from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.tools.base import ToolError
 
 # A change holds the old text, the new text and their diff in memory.

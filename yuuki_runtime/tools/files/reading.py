@@ -9,7 +9,7 @@ from typing import Any
 from anyio import to_thread
 
 from yuuki_runtime.protocol.needs import Need
-from yuuki_runtime.system.sandbox.layout import is_stub
+from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.tools.base import ToolContext, ToolError, ToolResult, reads_path
 from yuuki_runtime.tools.files.lookalikes import lookalikes
 

@@ -7,8 +7,6 @@ That also holds in the middle of a snapshot, and pages of history do not touch i
 
 import re
 import time
-from collections.abc import Container
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -64,17 +62,11 @@ class Bookmark:
         self._missed_since = start.watched_until
         self._resumed_watch = start.watched_until is not None
         self._told: dict[str, int] = {}
-        self._watchers: Container[Connection] = ()
         for session_id, cursor in start.cursors.items():
             connection.receive(SessionOpen(id=_RESUME + session_id, session_id=session_id, after=cursor))
         if self._resumed_watch:
             connection.receive(SessionWatch(id=_RESUME + _WATCH))
             connection.receive(SessionList(id=_LISTING))
-
-    async def expect_commands(self) -> None:
-        """Any of them may start a watch. If the store cannot be opened, they will say so themselves."""
-        with suppress(YuukiError):
-            self._watchers = (await self._connection.engine.sessions()).watchers
 
     def place(self) -> Place:
         connection = self._connection
@@ -86,7 +78,7 @@ class Bookmark:
             # Opened last, it is the last session again.
             cursors[connection.last_session] = cursors.pop(connection.last_session)
         until = self._missed_since
-        if until is None and (self._resumed_watch or connection in self._watchers):
+        if until is None and (self._resumed_watch or connection.watching):
             until = (int(time.time()) // _WATCH_MARGIN_SECONDS - 1) * _WATCH_MARGIN_SECONDS
         return Place(cursors, until)
 

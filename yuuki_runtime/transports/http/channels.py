@@ -95,11 +95,6 @@ class EventStream(Channel):
         with suppress(YuukiError):
             await self.take([], last=True)
 
-    async def _feed(self, body: list[bytes]) -> None:
-        if body:
-            await self._bookmark.expect_commands()
-        await super()._feed(body)
-
     def _greet(self) -> None:
         greeting = codec.encode({"type": "stream", "path": self.path})
         self._link.write_chunk(b"event: stream\ndata: %b\nid: %b\n\n" % (greeting, self._event_id))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from yuuki_runtime.config.settings import HttpSettings
+from yuuki_runtime.engine.daemon import Surroundings
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.hosting import Surroundings
 from yuuki_runtime.engine.settings import settings_of_user
 from yuuki_runtime.protocol import results
 from yuuki_runtime.protocol.commands import DaemonListen, DevicePair

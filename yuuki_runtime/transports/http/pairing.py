@@ -4,7 +4,7 @@ import secrets
 import time
 from typing import NamedTuple
 
-from yuuki_runtime.engine.hosting import Surroundings
+from yuuki_runtime.engine.daemon import Surroundings
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.transports.http.limits import CODE_SECONDS, WAITING_CODES, WRONG_CODES
 

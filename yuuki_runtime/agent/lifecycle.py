@@ -1,0 +1,119 @@
+"""The records of a run from its prompt to its ending. A live run and a recovered one end through the same steps."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.conversation import CallResult, Image, Sight, UserTurn
+from yuuki_runtime.protocol.records import (
+    Activity,
+    Approval,
+    Attached,
+    ContextFill,
+    Job,
+    Message,
+    Question,
+    Run,
+    RunStatus,
+    Steer,
+    ToolCall,
+    ToolStatus,
+    Usage,
+)
+
+
+def awaiting_answer(journal: Journal) -> list[Approval | Question]:
+    return [record for record in journal.open.values() if isinstance(record, Approval | Question)]
+
+
+def update_activity(journal: Journal, *, ending: Run | None = None, **session_fields: Any) -> None:
+    waiting = {asked.run_id for asked in awaiting_answer(journal)}
+    runs = [run for run in journal.open_of(Run) if ending is None or run.id != ending.id]
+    for run in runs:
+        status = "waiting" if run.id in waiting else "running"
+        if run.status in ("running", "waiting") and run.status != status:
+            journal.change(run, status=status)
+    activity: Activity = "waiting" if waiting else "running" if runs else "idle"
+    jobs = sum(isinstance(record, Job) for record in journal.open.values())
+    if session_fields or (activity, jobs) != (journal.session.activity, journal.session.jobs):
+        journal.change(journal.session, activity=activity, jobs=jobs, **session_fields)
+
+
+def add_prompt(journal: Journal, run: Run, text: str, turn: UserTurn, attached: Sequence[Attached] = ()) -> Message:
+    message = Message(run_id=run.id, role="user", status="complete", text=text, reasoning="", attachments=[*attached])
+    return journal.put(message, turn)
+
+
+def waiting_steers(journal: Journal, run: Run) -> list[Steer]:
+    return [steer for steer in journal.open_of(Steer) if steer.run_id == run.id]
+
+
+def deliver_steers(journal: Journal, run: Run, is_held: Callable[[Steer], bool] | None = None) -> None:
+    for steer in waiting_steers(journal, run):
+        if is_held and is_held(steer):
+            break
+        text = journal.waiting_text[steer.id]
+        message = add_prompt(journal, run, text, UserTurn(text=text))
+        journal.change(steer, status="delivered", message_id=message.id)
+
+
+def end_call(
+    journal: Journal,
+    call: ToolCall,
+    call_id: str,
+    status: ToolStatus,
+    text: str,
+    images: tuple[Image, ...] = (),
+    sight: Sight | None = None,
+    **fields: Any,
+) -> ToolCall:
+    """`text` follows what the call has streamed. Host and model then see the same bounded output."""
+    output = _add_output(journal, call, text)
+    result = CallResult(
+        call_id=call_id, name=call.name, text=output, failed=status != "succeeded", images=images, sight=sight
+    )
+    return journal.change(call, result, status=status, **fields)
+
+
+def keep_result(
+    journal: Journal, call: ToolCall, call_id: str, text: str, images: tuple[Image, ...], **fields: Any
+) -> None:
+    """For a call that has succeeded and cannot be ended yet. After a crash, recovery ends it with this result."""
+    output = _add_output(journal, call, text)
+    result = CallResult(call_id=call_id, name=call.name, text=output, images=images, finished=True)
+    journal.change(call, result, **fields)
+
+
+def _add_output(journal: Journal, call: ToolCall, text: str) -> str:
+    so_far = journal.current(call, last=True).output
+    gap = "\n" if text and so_far and not so_far.endswith("\n") else ""
+    return journal.append(call, "output", gap + codec.well_formed(text)).output
+
+
+def close_approvals(journal: Journal, status: str) -> None:
+    for asked in awaiting_answer(journal):
+        journal.change(asked, status=status)
+
+
+def hand_back_queue(journal: Journal, status: RunStatus) -> None:
+    for run in journal.open_of(Run):
+        if run.status == "queued":
+            end_run(journal, run, status, reason="handed_back")
+
+
+def end_run(
+    journal: Journal,
+    run: Run,
+    status: RunStatus,
+    usage: Usage | None = None,
+    context: ContextFill | None = None,
+    **fields: Any,
+) -> None:
+    """The run's line comes last, so a host may stop reading at it."""
+    for steer in waiting_steers(journal, run):
+        journal.change(steer, status="handed_back")
+    session = journal.session
+    totals = {"usage": (session.usage or Usage()) + usage, "context": context or session.context} if usage else {}
+    update_activity(journal, ending=run, **totals)
+    journal.change(run, status=status, usage=usage or Usage(), **fields)

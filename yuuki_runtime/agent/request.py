@@ -1,0 +1,288 @@
+"""One request to the model: its size, its bounded and visible retries, and the records of its response."""
+
+import itertools
+import random
+import re
+import weakref
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple
+
+import anyio
+import msgspec
+from msgspec.structs import replace
+
+from yuuki_runtime.agent.context import RunContext, check_budget, count_round
+from yuuki_runtime.agent.lifecycle import deliver_steers
+from yuuki_runtime.config.redaction import redact_unfinished
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Reasoning, Text, Turn, UserTurn
+from yuuki_runtime.protocol.records import ContextFill, Failure, Message, Notice, ToolCall, Usage
+from yuuki_runtime.providers.model import Answer, ModelError, Request
+
+IMAGE_TOKENS = 1500
+TURN_TOKENS = 8
+
+
+def text_tokens(text: str) -> int:
+    """On the high side: three ASCII characters to a token, and one token for any other character."""
+    plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
+    return plain // 3 + len(text) - plain
+
+
+def fewest_tokens(text: str) -> int:
+    """On the low side: half the usual estimate, with indentation and ruled lines as one character."""
+    return text_tokens(re.sub(r"([\W_])\1+", r"\1", text)) // 2
+
+
+def turn_tokens(turn: Turn) -> int:
+    if isinstance(turn, AssistantTurn):
+        return TURN_TOKENS + sum(text_tokens(b.arguments if isinstance(b, Call) else b.text) for b in turn.blocks)
+    return TURN_TOKENS + text_tokens(turn.text) + IMAGE_TOKENS * len(turn.images)
+
+
+def turns_tokens(turns: Sequence[Turn]) -> int:
+    return sum(map(turn_tokens, turns))
+
+
+def request_tokens(request: Request, reported: AssistantTurn | None) -> int:
+    """`reported` is one of the request's turns, whose count covers it and all before it."""
+    if reported:
+        later = takewhile(lambda turn: turn is not reported, reversed(request.turns))
+        return reported.tokens + turns_tokens(list(later))
+    return text_tokens(request.system + codec.encode(request.tools).decode()) + turns_tokens(request.turns)
+
+
+_BAR = "[|｜‖]{1,2}"
+_DSML = f"{_BAR}DSML{_BAR} ?"
+_SECTION = r"(?:\w{1,20}:)?(?:tool_calls?|function_calls?|tool_use)"
+_CLOSING = rf"</(?:{_DSML}\w+|{_SECTION}|(?:\w{{1,20}}:)?(?:invoke|parameter)|function|arg_value)>"
+_ENDING_TOKEN = rf"<{_BAR}(?:tool[▁_]calls?[▁_](?:section_)?end|call|eom_id){_BAR}>"
+# Each has a tag and what follows that tag in a real call, so that a sentence which only names the tag does not match.
+_OPENINGS = (
+    # DeepSeek, from V3.2 on.
+    rf"<{_DSML}(?:\w*calls>\s*+(?:<|\Z)|(?:invoke|parameter) name=)",
+    # DeepSeek before that, and Kimi.
+    rf"<{_BAR}tool[▁_]calls?[▁_](?:section_)?begin{_BAR}>\s*+(?:[\w.:-]*+\s*+<|\Z)",
+    # Qwen and Hermes, GLM, MiniMax, Seed and Claude.
+    rf"<{_SECTION}>\s*+(?:[{{\[]|[\w.-]*+\s*+<|\Z)",
+    r"<(?:\w{1,20}:)?invoke name=[^<>]*+>\s*+<(?:/|(?:\w{1,20}:)?parameter)",
+    r"<function=[\w.-]++>\s*+[{<]",
+    # Mistral, Llama and gpt-oss.
+    r"\[TOOL_CALLS\]\s*+(?:\[|[\w.-]++[\[{])",
+    r"<\|python_tag\|>\s*+(?:\{|[\w.]++\()",
+    r"<\|channel\|>\w++ to=",
+    # The server took the call's beginning, and left its end.
+    rf"^(?:{_CLOSING}|{_ENDING_TOKEN})",
+)
+_QUOTED = r"^ {0,3}(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)|`[^`\n]++`|^(?:>|    |\t).*"
+_SCAN = f"(?m){_QUOTED}|(?P<opening>{'|'.join(_OPENINGS)})"
+_TAG = f"(?P<closing>{_CLOSING}|{_ENDING_TOKEN})|<{_DSML}|{'|'.join(_OPENINGS)}|<parameter[ =]|<arg_key>"
+
+
+class NonAnswer(NamedTuple):
+    """`prose` is what came before any markup."""
+
+    prose: str
+    for_user: str
+    for_model: str
+
+
+def non_answer(text: str) -> NonAnswer | None:
+    text = text.strip()
+    if not text or (text.startswith("<think>") and text.partition("</think>")[1:] == ("</think>", "")):
+        advice = "[Your last reply had neither an answer nor a tool call. Go on with the task, or give your answer.]"
+        return NonAnswer("", "The model replied with neither an answer nor a call.", advice)
+    if (start := _leaked_call(text)) is None:
+        return None
+    advice = (
+        "[Your last reply wrote a tool call as text, so nothing was run. Make it again as a real tool call, or give "
+        "your answer. If you only meant to show such markup, put it in a code block.]"
+    )
+    return NonAnswer(text[:start].rstrip(), "The model wrote a call as text, which was not run.", advice)
+
+
+def _leaked_call(text: str) -> int | None:
+    """Where the call markup begins that the text ends in."""
+    if "<" not in text and "[TOOL_CALLS]" not in text:
+        return None
+    start = next((found.start() for found in re.finditer(_SCAN, text) if found["opening"]), None)
+    if start is None or _is_json(text):
+        return None
+    *_, last = re.finditer(_TAG, text[start:])
+    if last["closing"]:
+        return start if start + last.end() == len(text) else None
+    # The call was never closed, or its format has no closing tag.
+    return start if start == 0 or text[start - 1] == "\n" or text.endswith(("}", "]", ">")) else None
+
+
+def _is_json(text: str) -> bool:
+    """An answer to an output schema may quote markup in its strings."""
+    try:
+        codec.decode(msgspec.json.Decoder(), text.encode(errors="replace"))
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+MAX_NAME_CHARACTERS = 128
+
+
+class PendingCall(NamedTuple):
+    call: Call
+    record: ToolCall
+
+
+class Response:
+    """Its message is born with the first text, so a request that fails outright leaves no empty message."""
+
+    def __init__(self, ctx: RunContext, *, shown: bool) -> None:
+        self._shown = shown
+        self._ctx = ctx
+        self._journal = ctx.journal
+        self._mode = ctx.journal.session.mode
+        self._notice: Notice | None = None
+        self.message: Message | None = None
+        self.non_answer: NonAnswer | None = None
+        # A cycle would keep every piece of the answer until the collector next ran.
+        self.answer = Answer(weakref.proxy(self))
+
+    def stream(self, field: Literal["text", "reasoning"], text: str) -> None:
+        if not self._shown:
+            return
+        if self.message is None:
+            self.message = self._journal.put(self._blank())
+        self._journal.stream(self.message, field, text)
+
+    def progress(self, text: str, done: int | None = None, total: int | None = None) -> None:
+        if self._notice is None or self._notice.text != text:
+            self._notice = Notice(kind="progress", text=text, run_id=self._ctx.run.id)
+        self._notice = self._journal.put(replace(self._notice, done=done, total=total))
+
+    def finish(self) -> list[PendingCall]:
+        """The message and its calls share a transaction, so that no stored call lacks a result."""
+        blocks: list[Block] = []
+        calls: dict[str, tuple[Call, dict[str, Any] | None]] = {}
+        for block in (draft.block() for draft in self.answer.drafts):
+            if isinstance(block, Call):
+                # With the answer cut short, no arguments means that they had not arrived yet.
+                arguments = _arguments(block.arguments.strip() or ("{}" if self.answer.finish == "stop" else ""))
+                usable_id = block.id if block.id and block.id not in calls else f"call_{self._journal.seq}_{len(calls)}"
+                name = block.name[:MAX_NAME_CHARACTERS] or "unnamed"
+                block = replace(block, id=usable_id, name=name, malformed=arguments is None)
+                calls[block.id] = block, arguments
+            blocks.append(block)
+        if self.answer.finish == "stop" and not calls and self._ctx.equipment.checks_answers:
+            self.non_answer = non_answer(self.answer.text)
+        if self.non_answer:
+            # A model that is shown its own markup tends to write more of it.
+            blocks = [Text(text=self.non_answer.prose)]
+        self._close("complete" if self.answer.finish == "stop" and not self.non_answer else "partial", blocks)
+        return [PendingCall(call, self._record(call, arguments)) for call, arguments in calls.values()]
+
+    def abandon(self, *, was_served: bool) -> None:
+        """Keep the text of a response that did not end. Its calls are dropped, since any may be half a call."""
+        blocks = [draft.block() for draft in self.answer.drafts if draft.kind != "call"]
+        if blocks and isinstance(last := blocks[-1], Text | Reasoning):
+            blocks[-1] = replace(last, text=redact_unfinished(last.text))
+        if self._shown and (self.message or self.answer.usage):
+            self._close("partial", blocks)
+        elif was_served or self.answer.drafts or self.answer.usage:
+            self._ctx.spend(self._ctx.equipment.model.name, self.answer.usage or Usage(unreported=1))
+
+    def _blank(self) -> Message:
+        model = self._ctx.equipment.model.name
+        return Message(
+            run_id=self._ctx.run.id, role="assistant", status="streaming", text="", reasoning="", model=model
+        )
+
+    def _close(self, status: str, blocks: list[Block]) -> None:
+        equipment, usage = self._ctx.equipment, self.answer.usage or Usage(unreported=1)
+        self._ctx.spend(equipment.model.name, usage)
+        tokens = usage.input + (usage.output or 0) if usage.input else 0
+        if tokens:
+            self._ctx.note_context(ContextFill(tokens=tokens, window=equipment.model.context_window))
+        turn = AssistantTurn(
+            model=equipment.model.name, blocks=blocks, tokens=tokens, prefix=equipment.prefix, mode=self._mode
+        )
+        message = self.message or self._blank()
+        self.message = self._journal.change(
+            message, turn, status=status, usage=usage, refusal=self.answer.refusal or None
+        )
+
+    def _record(self, call: Call, arguments: dict[str, Any] | None) -> ToolCall:
+        record = ToolCall(run_id=self._ctx.run.id, name=call.name, status="pending", input=arguments, output="")
+        return self._journal.put(record, CallResult(call_id=call.id, name=call.name))
+
+
+def _arguments(text: str) -> dict[str, Any] | None:
+    try:
+        arguments = codec.decode_object(text)
+    except msgspec.DecodeError:
+        return None
+    return arguments if codec.is_shallow(arguments) else None
+
+
+FIRST_BACKOFF_SECONDS = 0.5
+LONGEST_BACKOFF_SECONDS = 8
+LONGEST_WAIT_SECONDS = 120
+
+
+async def ask_model(ctx: RunContext) -> Response:
+    history = await ctx.journal.history()
+
+    def request() -> Request:
+        hooks = ctx.equipment.hooks
+        deliver_steers(ctx.journal, ctx.run, hooks.holds_back if hooks else None)
+        return ctx.request(history)
+
+    return await _ask(ctx, request, shown=True)
+
+
+async def ask_aside(ctx: RunContext, system: str, turn: UserTurn) -> Answer:
+    """A request that is no part of the conversation. It leaves no message, but its usage counts."""
+    response = await _ask(ctx, lambda: Request(system, (), [turn], {}), shown=False)
+    response.abandon(was_served=True)
+    return response.answer
+
+
+async def _ask(ctx: RunContext, request: Callable[[], Request], *, shown: bool) -> Response:
+    count_round(ctx)
+    for attempt in itertools.count(1):
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        check_budget(ctx)
+        response = Response(ctx, shown=shown)
+        try:
+            await ctx.equipment.model.respond(request(), response.answer)
+        except ModelError as error:
+            response.abandon(was_served=error.code in ("stream_cut", "idle_timeout"))
+            await _wait_to_retry(ctx, error, attempt)
+            # Only now, since the text of the last attempt stays if a cancel comes during the wait.
+            check_budget(ctx)
+            if response.message:
+                ctx.journal.change(response.message, removed="retried")
+        except BaseException:
+            response.abandon(was_served=True)
+            raise
+        else:
+            break
+    return response
+
+
+async def _wait_to_retry(ctx: RunContext, error: ModelError, attempt: int) -> None:
+    """Raises the error if it is not worth another attempt."""
+    delay, retries = error.retry_after, ctx.equipment.settings.max_retries
+    if delay is not None and delay > LONGEST_WAIT_SECONDS:
+        reset = datetime.now(UTC) + timedelta(seconds=min(delay, 1e9))
+        raise ModelError(error.code, f"{error.message}\nIt asks for {delay:.0f} s, until {reset:%Y-%m-%d %H:%M} UTC.")
+    if not error.retryable or attempt > retries:
+        raise error
+    if delay is None:
+        backoff = min(FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1), LONGEST_BACKOFF_SECONDS)
+        delay = round(backoff * random.uniform(0.75, 1), 2)
+    text = f"Retry {attempt} of {retries} in {delay:g} s. {error.message.splitlines()[0]}"
+    failure = Failure(code=error.code, message=error.message)
+    ctx.journal.put(Notice(kind="retry", text=text, run_id=ctx.run.id, error=failure, attempt=attempt, delay=delay))
+    await ctx.equipment.pause(delay)
+    await anyio.lowlevel.checkpoint_if_cancelled()

@@ -1,0 +1,119 @@
+"""The command that takes files and chat back to how they were before a run."""
+
+from anyio import to_thread
+
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.agent.lifecycle import end_run, update_activity
+from yuuki_runtime.archive.copying import Entry, read_session
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.engine import rights
+from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.session import Session
+from yuuki_runtime.engine.sessions import Sessions
+from yuuki_runtime.engine.settings import require_workspace, session_places
+from yuuki_runtime.protocol.commands import SessionRewind
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.records import Failure, FileReport, Rewind, Run
+from yuuki_runtime.protocol.results import Rewound
+from yuuki_runtime.store import children
+from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.undo.chat import ChatPlan, origin, plan_chat, rewind_chat
+from yuuki_runtime.undo.guard import settle_leftover
+from yuuki_runtime.undo.planning import ChildWork, FilePlan, plan_files
+from yuuki_runtime.undo.reporting import for_model, record_cut_short, report
+from yuuki_runtime.undo.restoring import restore, take_stock
+
+_NO_FILES = FileReport(restored=[], removed=[], conflicts=[], not_undone=[], omitted=0)
+
+
+async def rewind(engine: Engine, host: Host, command: SessionRewind) -> Rewound:
+    if not (command.files or command.chat):
+        raise YuukiError("invalid_command", "With `files` and `chat` both false there is nothing to rewind.")
+    sessions, run_factory = await engine.sessions(), await engine.run_factory()
+    async with sessions.edit(command.session_id, alone=True, beside_jobs=command.preview) as (session, journal):
+        session.refuse_if_subagent()
+        own, entries = await read_session(sessions.store, session.id)
+        start = _start(entries, command.run_id)
+        if command.files:
+            require_workspace(own.workspace)
+        places = session_places(engine.home, own, await session.options())
+        await settle_leftover(journal, places, run_factory.launcher)
+        subagents = await _subagents_since(start, sessions, engine.home, run_factory.launcher)
+        files = await plan_files(journal, [record for record, _ in entries], start, subagents)
+        if command.files and not host.admin:
+            rights.check_rewind(files.moves, places)
+        chat = plan_chat(entries, start) if command.chat else ChatPlan([], [])
+        if command.preview:
+            rewind_id, found = None, await to_thread.run_sync(report, files, own.workspace)
+        else:
+            rewind_id, found = await _carry_out(session, journal, command, start, files, chat)
+    done = found if command.files else _NO_FILES
+    return Rewound(
+        rewind_id=rewind_id,
+        target_id=start.id,
+        restored=done.restored,
+        removed=done.removed,
+        conflicts=done.conflicts,
+        not_undone=done.not_undone,
+        omitted=done.omitted,
+        records_removed=len(chat.remove),
+        records_restored=len(chat.bring_back),
+    )
+
+
+def _start(entries: list[Entry], run_id: str | None) -> Run:
+    """By default the last run that started and is still shown, so that repeating a rewind goes further back."""
+    runs = {record.pos: record for record, _ in entries if isinstance(record, Run)}
+    for run in reversed(runs.values()):
+        if run.id == run_id or not (run_id or run.removed or run.kind == "rewind" or "running" not in run.times):
+            return runs.get(origin(run), run)
+    raise YuukiError("not_found", f"The session has no run {repr(run_id) if run_id else 'to rewind'}.")
+
+
+async def _carry_out(
+    session: Session, journal: Journal, command: SessionRewind, start: Run, files: FilePlan, chat: ChatPlan
+) -> tuple[str, FileReport]:
+    what = "Rewind" if command.files and command.chat else "Rewind the files" if command.files else "Rewind the chat"
+    run = journal.put(Run(status="running", kind="rewind", text=what, target_id=start.id), sync=True)
+    update_activity(journal)
+    statements = []
+    try:
+        await journal.stored()
+        if command.files:
+            await restore(journal, run, files)
+            statements = await take_stock(journal, run, files)
+        found = await to_thread.run_sync(report, files, journal.session.workspace)
+    except Exception as error:
+        await _fail(journal, run, error)
+        raise
+    journal.batch().statements += statements
+    rewind_chat(journal, chat)
+    outcome = found if command.files else _NO_FILES
+    record = Rewind(run_id=run.id, files=command.files, chat=command.chat, outcome=outcome)
+    journal.put(record, for_model(found, files=command.files, chat=command.chat), sync=True)
+    if command.chat:
+        journal.change(journal.session, context=None)
+        # These follow the chat. Where the file does not, the model has to read it before it can change it.
+        session.rewind_seen_files({path: state.digest.hex() for path, state in files.earlier.items()})
+    end_run(journal, run, "completed")
+    return run.id, found
+
+
+async def _fail(journal: Journal, run: Run, error: Exception) -> None:
+    cause = error if isinstance(error, YuukiError) else YuukiError("internal", f"Yuuki has a bug: {error!a:.300}.")
+    try:
+        await record_cut_short(journal, run)
+    finally:
+        end_run(journal, run, "failed", error=Failure(code=cause.code, message=cause.message))
+
+
+async def _subagents_since(start: Run, sessions: Sessions, home: Home, launcher: Launcher) -> dict[str, ChildWork]:
+    found = {}
+    for child_id in await sessions.store.database.run(children.of_session, start.session_id):
+        async with sessions.edit(child_id) as (child, journal):
+            if journal.session.times["created"] >= min(start.times.values()):
+                await settle_leftover(journal, session_places(home, journal.session, await child.options()), launcher)
+                record, entries = await read_session(sessions.store, child_id)
+                found[child_id] = ChildWork(record, [each for each, _ in entries])
+    return found

@@ -1,0 +1,197 @@
+"""Commands about what a workspace holds: paths, definitions to trust, prompts and MCP servers."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable
+from pathlib import PurePath
+
+from yuuki_runtime.engine import rights
+from yuuki_runtime.engine.engine import Engine
+from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.listing import count_fitting
+from yuuki_runtime.engine.settings import require_workspace, resolve_workspace
+from yuuki_runtime.extensions.definitions import Scope, scope_of
+from yuuki_runtime.extensions.definitions_files import Reader
+from yuuki_runtime.extensions.source import Site
+from yuuki_runtime.extensions.trust import ledger
+from yuuki_runtime.extensions.trust.survey import Examined, of_project, track_guards
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.commands import (
+    CommandList,
+    McpList,
+    PathFind,
+    PathList,
+    SessionOptions,
+    TrustAccept,
+    TrustList,
+    TrustRevoke,
+)
+from yuuki_runtime.protocol.errors import YuukiError, os_error_text
+from yuuki_runtime.protocol.records import Session
+from yuuki_runtime.protocol.results import (
+    Accepted,
+    Folder,
+    FoundPaths,
+    ListedCommand,
+    ListedDefinition,
+    McpListing,
+    Palette,
+    TrustListing,
+)
+from yuuki_runtime.store import options
+from yuuki_runtime.system.places import within
+from yuuki_runtime.tools.search.fuzzy import FRESH_SECONDS, best_paths, forget_listing
+
+_forgetting: asyncio.TimerHandle | None = None
+
+
+async def find_paths(engine: Engine, host: Host, command: PathFind) -> FoundPaths:
+    if command.session_id:
+        workspace = (await (await engine.sessions()).stored(command.session_id)).workspace
+    else:
+        workspace = resolve_workspace(host.cwd, command.workspace)
+    require_workspace(workspace)
+    paths, more = await asyncio.to_thread(best_paths, workspace, command.query, command.limit)
+    _forget_listing_later()
+    fitting = count_fitting(paths)
+    return FoundPaths(paths[:fitting], more or fitting < len(paths))
+
+
+def _forget_listing_later() -> None:
+    """A large workspace's takes tens of megabytes."""
+    global _forgetting
+    if _forgetting:
+        _forgetting.cancel()
+    _forgetting = asyncio.get_running_loop().call_later(FRESH_SECONDS, forget_listing)
+
+
+async def list_folders(engine: Engine, host: Host, command: PathList) -> Folder:
+    path = resolve_workspace(host.cwd, command.path)
+    leading = None if host.admin else await _ways_to_workspaces(engine, path)
+    try:
+        names = await asyncio.to_thread(_folders_in, path) if leading is None else leading
+    except OSError as error:
+        raise YuukiError("missing_workspace", f"The folder cannot be listed. {os_error_text(error)}") from None
+    fitting = count_fitting(names)
+    return Folder(path, None if path == "/" else os.path.dirname(path), names[:fitting], fitting < len(names))
+
+
+async def _ways_to_workspaces(engine: Engine, path: str) -> list[str] | None:
+    """The only names that a device may see in `path`, or None inside one of its workspaces."""
+    reachable = await rights.reachable_workspaces(engine)
+    if any(within(path, folder) for folder in reachable):
+        return None
+    if leading := {PurePath(folder).relative_to(path).parts[0] for folder in reachable if within(folder, path)}:
+        return sorted(leading, key=str.casefold)
+    raise await rights.unreachable(engine, path)
+
+
+def _folders_in(path: str) -> list[str]:
+    with os.scandir(path) as entries:
+        names = [x.name for x in entries if os.path.isdir(x) and codec.well_formed(x.name) == x.name]
+    return sorted(names, key=lambda name: (name.startswith("."), name.casefold()))
+
+
+PAGE_BYTES = 256 * 1024
+LISTED_FILES = LISTED_PROBLEMS = 40
+
+
+async def list_definitions(engine: Engine, host: Host, command: TrustList) -> TrustListing:
+    scope = await _scope(engine, host, command)
+    require_workspace(scope.workspace)
+    return await asyncio.to_thread(_listing, scope, command.cursor or 0)
+
+
+async def accept_trust(engine: Engine, host: Host, command: TrustAccept) -> Accepted:
+    scope = await _scope(engine, host, command)
+    found = await asyncio.to_thread(of_project, scope, reader := Reader())
+    if not {each.digest for each in found}.issuperset(command.digests):
+        raise YuukiError("conflict", "A definition has changed since it was listed. Nothing was accepted. List again.")
+    result = await _change(scope, lambda accepted: [*accepted, *command.digests])
+    await asyncio.to_thread(track_guards, found, reader, scope)
+    return result
+
+
+async def revoke_trust(engine: Engine, host: Host, command: TrustRevoke) -> Accepted:
+    scope, named = await _scope(engine, host, command), command.digests
+    return await _change(scope, lambda accepted: [] if named is None else [x for x in accepted if x not in named])
+
+
+async def _scope(engine: Engine, host: Host, command: TrustList | TrustAccept | TrustRevoke) -> Scope:
+    if not command.session_id:
+        return scope_of(engine.home, resolve_workspace(host.cwd, command.workspace))
+    session = await (await engine.sessions()).stored(command.session_id)
+    return scope_of(engine.home, session.workspace, session.project)
+
+
+async def _change(scope: Scope, edit: Callable[[list[str]], list[str]]) -> Accepted:
+    try:
+        await asyncio.to_thread(ledger.change, scope.home, scope.project, edit)
+    except OSError as error:
+        why = error.strerror or "another process holds its lock"
+        raise YuukiError("store_error", f"What is trusted cannot be saved in {scope.home.data}: {why}.") from None
+    return Accepted()
+
+
+def _listing(scope: Scope, start: int) -> TrustListing:
+    reader, accepted = Reader(), ledger.accepted(scope.home, scope.project)
+    found, page, size = of_project(scope, reader), [], 0
+    for examined in found[start:]:
+        page.append(_listed(examined, trusted=examined.digest in accepted))
+        if (size := size + len(codec.encode(page[-1]))) > PAGE_BYTES:
+            break
+    problems = [problem[:1000] for problem in reader.problems[:LISTED_PROBLEMS]]
+    return TrustListing(scope.project, page, problems, end if (end := start + len(page)) < len(found) else None)
+
+
+def _listed(examined: Examined, *, trusted: bool) -> ListedDefinition:
+    candidate, contents, digest = examined
+    files = [codec.well_formed(name) for name, _ in contents[:LISTED_FILES]]
+    text = json.dumps(candidate.definition, ensure_ascii=False, indent=2)
+    return ListedDefinition(candidate.kind, candidate.name, candidate.file, text, files, len(contents), digest, trusted)
+
+
+MAX_PROBLEMS, MAX_PROBLEM_CHARACTERS = 50, 1000
+
+
+async def list_commands(engine: Engine, host: Host, command: CommandList) -> Palette:
+    problems: list[str] = []
+    site = await _site_for(engine, host, command, problems.append)
+    prompts = await (await engine.run_factory()).prompts(site)
+    listed = [
+        ListedCommand(name, each.kind, each.description, each.argument_hint, each.origin)
+        for name, each in sorted(prompts.items())
+        if not each.broken
+    ]
+    fitting = count_fitting(listed)
+    return Palette(listed[:fitting], _problems(problems), more=fitting < len(listed))
+
+
+def _problems(problems: list[str]) -> list[str]:
+    return [codec.well_formed(text[:MAX_PROBLEM_CHARACTERS]) for text in dict.fromkeys(problems)][:MAX_PROBLEMS]
+
+
+async def _site_for(engine: Engine, host: Host, command: CommandList | McpList, report: Callable[[str], None]) -> Site:
+    session, chosen = await _session(engine, host, command)
+    sessions, run_factory = await engine.sessions(), await engine.run_factory()
+    given = sessions.given_to(session.id)
+    return run_factory.site_without_run(session, chosen, report, given.env, given.mcp_servers)
+
+
+async def _session(engine: Engine, host: Host, command: CommandList | McpList) -> tuple[Session, SessionOptions]:
+    """A host draws its palette before the first prompt has made a session, so a blank one may stand in."""
+    if not command.session_id:
+        workspace = resolve_workspace(host.cwd, command.workspace)
+        return Session(title="", workspace=workspace, model=None, mode="ask", activity="idle"), SessionOptions()
+    sessions = await engine.sessions()
+    session = await sessions.stored(command.session_id)
+    return session, await sessions.store.database.run(options.of_session, session.id)
+
+
+async def list_servers(engine: Engine, host: Host, command: McpList) -> McpListing:
+    problems: list[str] = []
+    site = await _site_for(engine, host, command, problems.append)
+    servers = await (await engine.run_factory()).mcp.listed(site)
+    fitting = count_fitting(servers)
+    return McpListing(servers[:fitting], _problems(problems), more=fitting < len(servers))

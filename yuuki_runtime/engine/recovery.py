@@ -1,0 +1,145 @@
+"""Tells the truth about the work that a dead owner left open. Nothing is run again."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.agent.lifecycle import close_approvals, end_run, hand_back_queue, update_activity
+from yuuki_runtime.agent.truncation import cuts_of
+from yuuki_runtime.protocol.conversation import AssistantTurn, CallResult, FileIntent, Text
+from yuuki_runtime.protocol.displays import Agent, AgentsDisplay, Display
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.limits import ARTIFACT_BYTES
+from yuuki_runtime.protocol.records import (
+    Failure,
+    Job,
+    Message,
+    Run,
+    ToolCall,
+    ToolStatus,
+    Usage,
+    decode_record,
+    locate,
+)
+from yuuki_runtime.protocol.status import is_open
+from yuuki_runtime.store import queries
+
+NOT_RUN = "Not run: Yuuki stopped before this call started."
+UNKNOWN = (
+    "[Outcome unknown: Yuuki stopped while this call was running. It may have had all, some or none of its effects. "
+    "Check before you run it again.]"
+)
+
+
+async def recover(journal: Journal, cause: YuukiError | None) -> None:
+    """All is looked up first and then written in one transaction, so a crash in here changes nothing.
+
+    `cause` is the storage failure that ended the work, if this process saw it.
+    """
+    calls = [(call, *await _examine(journal, call)) for call in journal.open_of(ToolCall)]
+    displays = {call.id: await _last_display(journal, call) for call, *_ in calls}
+    runs = [
+        (run, await _usage(journal, run.session_id, run.id, run.pos))
+        for run in journal.open_of(Run)
+        if run.status != "queued"
+    ]
+    for run, _ in runs:
+        if run.kind == "rewind":
+            from yuuki_runtime.undo.reporting import record_cut_short
+
+            await record_cut_short(journal, run)
+    for message in journal.open_of(Message):
+        turn = AssistantTurn(model=message.model or "", blocks=[Text(text=_whole_text(journal, message))])
+        journal.change(message, turn, status="partial")
+    close_approvals(journal, "expired")
+    for call, kept, status, verdict in calls:
+        output = "\n".join(filter(None, (call.output.removesuffix("\n"), verdict)))
+        failed = status != "succeeded"
+        result = CallResult(call_id=kept.call_id, name=call.name, text=output, failed=failed, images=kept.images)
+        journal.change(call, result, status=status, output=output, display=displays[call.id])
+    for job in journal.open_of(Job):
+        journal.change(job, status="interrupted")
+    hand_back_queue(journal, "interrupted")
+    if not runs:
+        update_activity(journal)
+    for run, usage in runs:
+        error = cause and Failure(code=cause.code, message=cause.message)
+        # Unless a call was open, a request may have been under way.
+        unreported = Usage(unreported=int(not calls and run.kind != "rewind"))
+        end_run(journal, run, "failed" if error else "interrupted", usage + unreported, error=error)
+
+
+async def _examine(journal: Journal, call: ToolCall) -> tuple[CallResult, ToolStatus, str]:
+    _, private = await journal.find(ToolCall, call.id)
+    assert isinstance(private, CallResult)
+    if call.status != "running":
+        return private, "not_run", NOT_RUN
+    if private.finished:
+        return private, "succeeded", "[Yuuki stopped after this call, before its hooks had finished.]"
+    if private.harmless:
+        return private, "cancelled", "[Yuuki stopped while this call was running. It changes nothing.]"
+    if private.intent is None:
+        return private, "unknown", UNKNOWN
+    return private, *await asyncio.to_thread(_look_at_file, private.intent)
+
+
+def _look_at_file(intent: FileIntent) -> tuple[ToolStatus, str]:
+    from yuuki_runtime.tools.base import ToolError
+    from yuuki_runtime.tools.files import disk
+
+    path = Path(intent.path)
+    with suppress(OSError):
+        disk.temporary_path(path).unlink()
+    try:
+        data = disk.current_bytes(path)
+    except (OSError, ToolError):
+        return "unknown", UNKNOWN
+    digest = None if data is None else disk.digest(data)
+    if digest == intent.after:
+        return "succeeded", f"Yuuki stopped during this call. {intent.path} was checked: it has the new content."
+    if digest == intent.before:
+        for folder in intent.folders:
+            with suppress(OSError):
+                Path(folder).rmdir()
+        return "not_run", f"Not run: Yuuki stopped during this call. {intent.path} was checked: it is unchanged."
+    return "unknown", f"{UNKNOWN} {intent.path} has neither its old nor its new content."
+
+
+async def _usage(journal: Journal, session_id: str, run_id: str, pos: int) -> Usage:
+    """With that of the run's sub-agents."""
+    usage, lines = Usage(), []
+    for kind in "message", "tool":
+        lines += await journal.store.database.run(queries.lines_from, session_id, kind, pos)
+    for record in map(decode_record, lines):
+        if isinstance(record, Message) and record.usage and record.run_id == run_id:
+            usage += record.usage
+        elif isinstance(record, ToolCall) and isinstance(record.display, AgentsDisplay) and record.run_id == run_id:
+            for agent in record.display.agents:
+                usage += await _usage(journal, agent.session_id, agent.run_id, 1)
+                # A request may have been under way.
+                usage += Usage(unreported=int(agent.status == "running"))
+    return usage
+
+
+async def _last_display(journal: Journal, call: ToolCall) -> Display | None:
+    """A sub-agent may have ended just before the crash. Otherwise its own session's recovery interrupts it."""
+
+    async def ended(agent: Agent) -> Agent:
+        found = await journal.store.database.run(queries.record, *locate(agent.run_id))
+        run = found and decode_record(found[0])
+        return replace(agent, status=run.status if isinstance(run, Run) and not is_open(run) else "interrupted")
+
+    if isinstance(call.display, AgentsDisplay):
+        return AgentsDisplay(agents=[await ended(agent) for agent in call.display.agents])
+    return call.display
+
+
+def _whole_text(journal: Journal, message: Message) -> str:
+    for cut in cuts_of(message):
+        if cut.field == "text" and cut.artifact_id:
+            with suppress(YuukiError):
+                return journal.store.artifacts.read(cut.artifact_id, 0, ARTIFACT_BYTES)[0].decode(errors="ignore")
+    return message.text

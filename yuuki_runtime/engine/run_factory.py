@@ -1,0 +1,239 @@
+"""Gives a run its model, tools and policy. Importing this loads all that a first request needs."""
+
+import zlib
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import anyio
+from msgspec.structs import replace
+
+from yuuki_runtime.agent.approvals import Approvals
+from yuuki_runtime.agent.commands import Commands
+from yuuki_runtime.agent.context import Equipment
+from yuuki_runtime.agent.jobs import SessionJobs
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.agent.lifecycle import awaiting_answer
+from yuuki_runtime.agent.permissions import Gate, Guard, Toolbox, Workbench, review
+from yuuki_runtime.agent.prompt import instruction_files, system_prompt
+from yuuki_runtime.agent.runner import Runner
+from yuuki_runtime.config.ambient import for_child
+from yuuki_runtime.config.credentials import credentials_of
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.config.redaction import KNOWN
+from yuuki_runtime.config.settings import Settings
+from yuuki_runtime.engine.session import Session
+from yuuki_runtime.engine.settings import claude_rules, policy_of, resolve_workspace, session_places, settings_in
+from yuuki_runtime.extensions.definitions import definitions_at
+from yuuki_runtime.extensions.mcp.source import McpServers
+from yuuki_runtime.extensions.memory.source import Memory
+from yuuki_runtime.extensions.packages import PackageTools
+from yuuki_runtime.extensions.prompts.base import Prompt, all_prompts, expansion
+from yuuki_runtime.extensions.prompts.commands import CommandFiles
+from yuuki_runtime.extensions.skills.source import Skills
+from yuuki_runtime.extensions.source import Offer, Site, Source, tools_among
+from yuuki_runtime.protocol import codec, records
+from yuuki_runtime.protocol.commands import SessionOptions
+from yuuki_runtime.protocol.records import Mode, Question, ToolCall
+from yuuki_runtime.providers.catalogue import key_names
+from yuuki_runtime.providers.models import Models
+from yuuki_runtime.system.environment import Environments
+from yuuki_runtime.system.places import Places
+from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.tools.base import Assignment, Emit, ToolResult
+from yuuki_runtime.tools.registry import NOT_FOR_SUBAGENTS, TOOLS
+
+if TYPE_CHECKING:
+    from yuuki_runtime.agent.hooks import Hooks
+    from yuuki_runtime.policy.policy import Policy
+    from yuuki_runtime.sandbox.sandbox import Sandbox, Sandboxes
+
+
+Equip = Callable[[], Awaitable[Equipment]]
+
+
+class RunFactory:
+    """`may_ask` says whether anyone can answer a session's approvals. `around_equip` is the observer's."""
+
+    def __init__(
+        self, home: Home, may_ask: Callable[[str], bool], around_equip: Callable[[Session, Equip], Awaitable[Equipment]]
+    ) -> None:
+        self.launcher = Launcher()
+        self.models = Models(home, self.launcher, credentials_of(home))
+        self.mcp = McpServers()
+        self._home = home
+        self._may_ask = may_ask
+        self._around_equip = around_equip
+        # In the order that a model sees them.
+        self._sources: list[Source] = [Skills(), CommandFiles(), Memory(), PackageTools(), self.mcp]
+        self._environments = Environments(self.launcher, for_child)
+        self._sandboxes: Sandboxes | None = None
+
+    def runner(self, session: Session, approvals: Approvals | None = None) -> Runner:
+        journal = session.journal
+        assert journal
+        return Runner(
+            journal,
+            partial(self._around_equip, session, partial(self._equip, session, journal)),
+            approvals or Approvals(journal, partial(self._may_ask, session.id)),
+            SessionJobs(journal, session.run_job),
+            session.parent.runner if session.parent else None,
+        )
+
+    async def aclose(self) -> None:
+        for source in self._sources:
+            await source.aclose()
+        await self.models.aclose()
+        if self._sandboxes:
+            await self._sandboxes.aclose()
+        self.launcher.close()
+
+    async def _equip(self, session: Session, journal: Journal) -> Equipment:
+        record, runner, options = journal.session, session.runner, await session.options()
+        assert runner and runner.active and record.model
+        effective = settings_in(self._home, record.workspace, record.project)
+        imported = claude_rules(record.workspace, record.worktree)
+        settings, places = effective.settings, imported.guarded_in(session_places(self._home, record, options))
+        for problem in imported.problems:
+            session.report(journal, problem)
+        model = self.models.get(record.model, settings)
+
+        @cache
+        def policy_in(mode: Mode) -> "Policy":
+            return policy_of(effective, places, mode, options, imported)
+
+        reviewer = None
+        if settings.review:
+            judge = self.models.get(settings.review.model or record.model, settings)
+            reviewer = partial(review, judge, settings.review.allow_low_risk, record.workspace)
+        gate = Gate(
+            journal, lambda: policy_in(journal.session.mode), self._has_sandbox, reviewer, runner.is_directed_by_device
+        )
+        given = session.given
+        environment = partial(self._environments.for_command, given.env, key_names(settings), record.workspace)
+        hosts = partial(session.report, journal), partial(_ask, session, journal)
+        servers = given.mcp_servers
+        session.report_dropped_setup(journal)
+        site = Site(
+            self._home, record, options, settings, places, self.launcher, environment, *hosts, host_servers=servers
+        )
+        offers = [Offer(TOOLS), *[await source.offer(site) for source in self._sources]]
+        # A sub-agent's prompt is a model's words, which must not call up what only the user may.
+        if not session.parent:
+            places = places.opening(path for offer in offers for path in offer.readable)
+        sandbox = partial(self._sandbox, session, places, settings)
+        commands = partial(Commands, self.launcher, record.workspace, environment, sandbox)
+        guard = cache(partial(self._undo_guard, journal, places))
+        delegate = partial(self._delegate, session)
+        bench = Workbench(
+            Path(record.workspace),
+            self.launcher,
+            session.seen_files,
+            runner.jobs,
+            commands,
+            guard,
+            self.models.network,
+            delegate,
+        )
+        # A sub-agent's prompt is a model's, and some prompts are for people only.
+        if not session.parent:
+            await runner.expand_prompt(lambda text: expansion(text, self._sources, site))
+        tools = tools_among(offers, site)
+        if session.parent:
+            tools = [tool for tool in tools if tool.spec.name not in NOT_FOR_SUBAGENTS]
+        elif of_host := session.host_tools(journal):
+            tools = list({tool.spec.name: tool for tool in (*tools, *of_host)}.values())
+        instructions = [
+            *instruction_files(self._home.config, record.workspace, places.is_secret, site.report),
+            *(text for offer in offers for text in offer.instructions),
+            options.instructions,
+        ]
+        toolbox, system = Toolbox(tools, gate, bench), KNOWN.redact(system_prompt(record, instructions))
+        prefix = zlib.crc32(system.encode() + codec.encode(toolbox.specs))
+        settings = replace(settings, budget=settings.budget.within(options.budget))
+        return Equipment(model, toolbox, system, settings, prefix, hooks=await self._hooks(site, session))
+
+    async def prompts(self, site: Site) -> dict[str, Prompt]:
+        """What `/name` can call for."""
+        return await all_prompts(self._sources, site)
+
+    def site_without_run(
+        self,
+        record: records.Session,
+        options: SessionOptions,
+        report: Callable[[str], None],
+        env: Mapping[str, str],
+        servers: Mapping[str, dict[str, Any]],
+    ) -> Site:
+        """Nobody can be asked anything."""
+
+        async def nobody(text: str, choices: list[str]) -> None:
+            return None
+
+        settings = settings_in(self._home, record.workspace, record.project).settings
+        environment = partial(self._environments.for_command, env, key_names(settings), record.workspace)
+        places = session_places(self._home, record, options)
+        return Site(
+            self._home,
+            record,
+            options,
+            settings,
+            places,
+            self.launcher,
+            environment,
+            report,
+            nobody,
+            host_servers=servers,
+        )
+
+    async def _delegate(self, session: Session, tasks: Sequence[Assignment], emit: Emit) -> ToolResult:
+        from yuuki_runtime.engine.subagents import Delegation
+
+        return await Delegation(self._home, session, self.runner).run(tasks, emit)
+
+    async def _hooks(self, site: Site, session: Session) -> "Hooks | None":
+        # A sub-agent's prompt and answer are not the user's, but its calls are guarded like any other.
+        hooks = [x for x in (await definitions_at(site)).hooks if not session.parent or x.event.endswith("ToolUse")]
+        if not hooks:
+            return None
+        from yuuki_runtime.agent.hooks import Hooks
+        from yuuki_runtime.extensions.hooks.panel import consult
+
+        return Hooks({hook.event for hook in hooks}, partial(consult, hooks, site))
+
+    def _undo_guard(self, journal: Journal, places: Places) -> Guard:
+        from yuuki_runtime.undo.guard import UndoGuard
+
+        return UndoGuard(journal, places, self.launcher)
+
+    async def _has_sandbox(self) -> bool:
+        from yuuki_runtime.sandbox.sandbox import Sandboxes
+
+        self._sandboxes = self._sandboxes or Sandboxes(self.launcher, str(self._home.data))
+        return await self._sandboxes.available()
+
+    def _sandbox(self, session: Session, places: Places, settings: Settings) -> "Sandbox":
+        from yuuki_runtime.sandbox.sandbox import Confinement
+
+        assert self._sandboxes
+        writable = tuple(resolve_workspace(places.workspace, path) for path in settings.sandbox.writable)
+        confinement = Confinement(places, writable, settings.sandbox.network)
+        return session.sandbox(confinement, partial(self._sandboxes.create, session.id, confinement))
+
+
+async def _ask(session: Session, journal: Journal, text: str, choices: list[str]) -> str | None:
+    """An extension's question for the user."""
+    if not ((runner := session.runner) and runner.active):
+        return None
+    call = next((call.id for call in journal.open_of(ToolCall) if call.status == "running"), None)
+    question = Question(run_id=runner.active.id, tool_id=call, status="pending", text=text, choices=choices)
+    try:
+        return (await runner.approvals.ask(question)).answer
+    except anyio.get_cancelled_exc_class():
+        # A run that is stopped settles its questions itself, by how it ends.
+        if not runner.stopped_as:
+            for pending in awaiting_answer(journal):
+                if isinstance(pending, Question) and (pending.tool_id, pending.text) == (call, text):
+                    runner.approvals.answer(pending, status="withdrawn")
+        raise

@@ -1,0 +1,239 @@
+"""Child sessions that work for one call of their parent, with no more rights than it has. None outlives that call."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import NamedTuple
+
+import anyio
+from anyio.lowlevel import checkpoint_if_cancelled
+from msgspec.structs import replace
+
+from yuuki_runtime.agent.approvals import Approvals, Relay
+from yuuki_runtime.agent.calls import MAX_BLOCKED
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.agent.runner import Runner, Task
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.config.settings import Settings
+from yuuki_runtime.engine.session import Session
+from yuuki_runtime.engine.settings import settings_in
+from yuuki_runtime.engine.worktrees.git import GitError, git_in
+from yuuki_runtime.engine.worktrees.making import new_worktree
+from yuuki_runtime.engine.worktrees.release import has_changes
+from yuuki_runtime.protocol import records
+from yuuki_runtime.protocol.commands import Patterns, SessionOptions
+from yuuki_runtime.protocol.conversation import UserTurn
+from yuuki_runtime.protocol.displays import Agent, AgentsDisplay
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.records import Message, Run, Worktree, decode_record
+from yuuki_runtime.store import options, queries
+from yuuki_runtime.tools.base import Assignment, Emit, ToolError, ToolResult
+
+TITLE_CHARACTERS = 60
+_ROLE = (
+    "You are a sub-agent. Another agent wrote the prompt, and gets only your final message, so make that complete. "
+    "Others may be working in this project too: keep to your task. In plan mode, give the plan as that message."
+)
+_OWN_BRANCH = "You have a git worktree and branch of your own. Commit your changes, so that they can be merged."
+
+
+def _title_of(task: Assignment) -> str:
+    return " ".join((task.title.strip() or task.prompt).split())[:TITLE_CHARACTERS]
+
+
+def _child_session(parent: records.Session, call_id: str, task: Assignment) -> records.Session:
+    return records.Session(
+        title=_title_of(task),
+        workspace=parent.workspace,
+        model=parent.model,
+        mode=parent.mode,
+        activity="idle",
+        parent_id=parent.id,
+        parent_tool_id=call_id,
+        worktree=parent.worktree,
+    )
+
+
+def _child_options(
+    options: SessionOptions, settings: Settings, parent: records.Session, child: records.Session
+) -> SessionOptions:
+    instructions, rules = [options.instructions, _ROLE], options.rules
+    if child.worktree and child.worktree != parent.worktree:
+        instructions.append(_OWN_BRANCH)
+        copy = child.worktree.path
+        original = parent.workspace.removesuffix(child.workspace.removeprefix(copy))
+
+        def in_copy(*patterns: str) -> list[str]:
+            """Otherwise a worktree would be a way around a rule that names a file by its absolute path."""
+            whole = (os.path.expanduser(pattern) for pattern in patterns)
+            return [copy + path.removeprefix(original) for path in whole if f"{path}/".startswith(f"{original}/")]
+
+        def extended(kind: str) -> Patterns:
+            own: Patterns = getattr(options.rules, kind)
+            users = getattr(settings.rules, kind)
+            read, write = in_copy(*own.read, *users.read), in_copy(*own.write, *users.write)
+            return replace(own, read=[*own.read, *read], write=[*own.write, *write])
+
+        rules = replace(rules, ask=extended("ask"), deny=extended("deny"))
+    return replace(options, instructions="\n\n".join(filter(None, instructions)), rules=rules)
+
+
+# A cancel waits for this too.
+LOOK_SECONDS = 3
+
+
+class Ending(NamedTuple):
+    title: str
+    summary: str
+    text: str = ""
+    completed: bool = False
+
+
+async def _ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> Ending:
+    lines = await journal.store.database.run(queries.lines_from, journal.session_id, "message", run.pos)
+    messages = (message for message in map(decode_record, reversed(lines)) if isinstance(message, Message))
+    last = next((message for message in messages if message.role == "assistant" and not message.removed), None)
+    text, completed = (last.text or last.refusal or "") if last else "", run.status == "completed"
+    cause = run.error.message if run.error else run.reason
+    facts = [f"{run.status} ({cause})." if cause else f"{run.status}."]
+    if run.blocked:
+        names = ", ".join(dict.fromkeys(call.name for call in run.blocked))
+        facts.append(f"Calls of {names} were denied, since nobody could approve them.")
+    if worktree:
+        facts.append(await _work_in(worktree))
+    if not completed:
+        facts.append("What it had already done was not undone.")
+        # Its markup would invite the parent's model to write the same.
+        text = f"[Its last words, not a final answer]\n{text}" if text and run.reason != "no_answer" else ""
+    return Ending(journal.session.title, " ".join(facts), text, completed)
+
+
+async def _work_in(worktree: Worktree) -> str:
+    branch, path = worktree.branch, worktree.path
+    with anyio.move_on_after(LOOK_SECONDS), suppress(GitError, OSError, YuukiError):
+        async with git_in(path) as git:
+            commits = int(await git("rev-list", "--count", f"{worktree.base}..refs/heads/{branch}", "--"))
+            strayed = await git(
+                "rev-list", "--max-count=1", "HEAD", "--not", worktree.base, f"refs/heads/{branch}", "--"
+            )
+            changed = await has_changes(git, path)
+        made = f"{commits} commit{'s' * (commits > 1)}, not merged" if commits else "no commits"
+        elsewhere = f" Its worktree is at {strayed[:12]}, which is not on that branch." if strayed else ""
+        left = "uncommitted changes" if changed else "no uncommitted changes"
+        return f"Its branch {branch} has {made}.{elsewhere} It left {left} in {path}."
+    return f"Its worktree {path}, on the branch {branch}, could not be checked for commits or changes."
+
+
+def _report(endings: Sequence[Ending]) -> str:
+    """The summaries come first, where cutting a long output cannot lose one."""
+    numbered = list(enumerate(endings, 1))
+    summaries = "\n".join(f"{number}. {ending.title}: {ending.summary}" for number, ending in numbered)
+    return "\n\n".join([summaries, *(f"--- From {number} ---\n{end.text}" for number, end in numbered if end.text)])
+
+
+PER_RUN = 32
+
+
+class _Child(NamedTuple):
+    journal: Journal
+    runner: Runner
+    run: Run
+    own_worktree: Worktree | None
+
+
+class Delegation:
+    def __init__(self, home: Home, session: Session, new_runner: Callable[[Session, Approvals], Runner]) -> None:
+        assert session.journal and session.runner
+        self._home, self._session, self._new_runner = home, session, new_runner
+        self._journal, self._runner = session.journal, session.runner
+        self._call = self._journal.acting_call()
+        self._agents: dict[str, Agent] = {}
+        self._endings: list[Ending] = []
+        # Git cannot add two worktrees at once.
+        self._starting = anyio.Lock()
+
+    async def run(self, tasks: Sequence[Assignment], emit: Emit) -> ToolResult:
+        tally = self._runner.tally
+        if tally.children + len(tasks) > PER_RUN:
+            raise ToolError(f"A run may start {PER_RUN} sub-agents, and has started {tally.children}. Do it yourself.")
+        tally.children += len(tasks)
+        self._endings = [Ending(_title_of(task), "not started.") for task in tasks]
+        try:
+            async with anyio.create_task_group() as group:
+                for index, task in enumerate(tasks):
+                    group.start_soon(self._see_through, index, task)
+            await checkpoint_if_cancelled()
+        except BaseException:
+            # Some may have finished, and the model should not have to ask them again.
+            emit(_report(self._endings))
+            raise
+        failed = not any(ending.completed for ending in self._endings)
+        return ToolResult(_report(self._endings), self._display(), failed)
+
+    async def _see_through(self, index: int, task: Assignment) -> None:
+        try:
+            async with self._starting:
+                child = await self._start(task)
+        except YuukiError as error:
+            self._endings[index] = Ending(_title_of(task), f"not started. {error.message}")
+            return
+        try:
+            await child.runner.finished.wait()
+        finally:
+            with anyio.CancelScope(shield=True):
+                self._endings[index] = await self._finish(child)
+
+    async def _start(self, task: Assignment) -> _Child:
+        async with AsyncExitStack() as stack:
+            place = None
+            if task.worktree:
+                if self._journal.session.mode == "plan":
+                    raise YuukiError("worktree_failed", "No worktree may be made in plan mode.")
+                place = await stack.enter_async_context(new_worktree(self._home, self._journal.session.workspace))
+            await checkpoint_if_cancelled()
+            # A cancel in here would leave a child running that nobody waits for.
+            with anyio.CancelScope(shield=True):
+                child = await self._create(task, place)
+                await stack.aclose()
+        return child
+
+    async def _create(self, task: Assignment, place: tuple[Worktree, str] | None) -> _Child:
+        inherited, parent = await self._session.options(), self._journal.session
+        settings = settings_in(self._home, parent.workspace, parent.project).settings
+        async with self._session.create_child() as (session, journal):
+            # Nothing waits from here on, so the child has the newest mode and shares a transaction with the display.
+            record = _child_session(self._journal.session, self._call.id, task)
+            worktree = place and replace(place[0], origin=parent.project)
+            if place:
+                record = replace(record, workspace=place[1], worktree=worktree)
+            journal.put(record)
+            options.save(journal.batch(), session.id, _child_options(inherited, settings, parent, record))
+            runner = self._new_runner(session, Relay(journal, self._journal, self._runner.approvals, self._call))
+            prompt = Task(task.prompt, UserTurn(text=task.prompt), budget=self._runner.budget)
+            run = session.submit(prompt, lambda _: runner)
+            child = _Child(journal, runner, run, worktree)
+            branch = worktree.branch if worktree else None
+            self._show(Agent(session_id=session.id, run_id=run.id, title=record.title, status="running", branch=branch))
+        return child
+
+    async def _finish(self, child: _Child) -> Ending:
+        if not child.runner.finished.is_set():
+            if self._runner.stopped_as == "interrupted":
+                child.runner.interrupt()
+            else:
+                child.runner.cancel()
+            await child.runner.finished.wait()
+        with suppress(YuukiError):
+            run, _ = await child.journal.find(Run, child.run.id)
+            blocked = self._runner.tally.blocked
+            blocked += [replace(call, tool_id=self._call.id) for call in run.blocked][: MAX_BLOCKED - len(blocked)]
+            self._show(replace(self._agents[run.session_id], status=run.status))
+            return await _ending_of(child.journal, run, child.own_worktree)
+        return Ending(child.journal.session.title, "outcome unknown, since the store failed.")
+
+    def _show(self, agent: Agent) -> None:
+        self._agents[agent.session_id] = agent
+        self._journal.change(self._call, display=self._display())
+
+    def _display(self) -> AgentsDisplay:
+        return AgentsDisplay(agents=list(self._agents.values()))

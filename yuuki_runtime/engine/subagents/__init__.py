@@ -1,1 +1,0 @@
-"""Child sessions that work for one call of their parent."""

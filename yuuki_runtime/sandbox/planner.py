@@ -1,0 +1,193 @@
+"""Works out one command's layout from a session's places and what is on the disk now."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from yuuki_runtime.sandbox import watch
+from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.repositories import (
+    Repository,
+    conceal,
+    open_for_commits,
+    repository_around,
+    repository_at,
+    tracked_among,
+)
+from yuuki_runtime.sandbox.scratch import Scratch
+from yuuki_runtime.sandbox.survey import Survey
+from yuuki_runtime.system.places import GUARDED, HOME_CODE_LATER, HOME_SECRETS, SYSTEM_SECRETS, Places, within
+from yuuki_runtime.system.stubs import is_vacant
+
+MASK_NOTICE = b"# Hidden by Yuuki's sandbox, since this file may hold a secret.\n"
+# The mask of a tracked file has that file's size, so it gets the longest of these that fits.
+_NOTICES = (MASK_NOTICE, b"# Hidden by Yuuki\n", b"#hidden", b"#", b"")
+MAX_MASK_BYTES = 1024 * 1024
+# Each takes several mounts. The git folders of any further ones are read-only.
+MAX_INNER_REPOSITORIES = 8
+
+_survey = lru_cache(maxsize=16)(Survey)
+# Apart, or many small folders would push out a large workspace.
+_small_survey = lru_cache(maxsize=512)(Survey)
+
+
+class Planner:
+    """It reads the disk, so it belongs on a thread."""
+
+    def __init__(self, layout: Layout, places: Places, unlocks: Sequence[str]) -> None:
+        self._layout = layout
+        self._places = places
+        self._unlocks = unlocks
+        self._repositories: dict[str, Repository] = {}
+        self._watched: dict[str, tuple[int, int]] = {}
+        # The repositories that the command can write.
+        self.opened: list[Repository] = []
+
+    def plan(
+        self, writable: Sequence[str], needed: Iterable[str], read_only: bool, check_cancelled: Callable[[], None]
+    ) -> None:
+        """`needed` are paths that should stay readable if a private temp folder covers them."""
+        layout, places = self._layout, self._places
+        for root in places.roots:
+            if repository := repository_around(root):
+                self._repositories[repository.top] = repository
+        git_folders = [repository.common for repository in self._repositories.values()]
+        for path in places.workspace, places.user_home, *places.own, *git_folders, *needed:
+            layout.show(path)
+        for path in *places.roots, *writable:
+            if os.path.exists(path):
+                layout.allow(path, "read" if read_only else "write")
+        self._hide_known()
+        notable = self._search(check_cancelled)
+        for path in *notable, *self._show_readable(check_cancelled):
+            if places.is_secret(path) and (not os.path.isdir(path) or self._leads_to_secrets(path)):
+                self._hide(path)
+        self._open_repositories(writable, [os.path.dirname(path) for path in notable if path.endswith("/.git")])
+        self._guard_code(writable, notable)
+        self._watched = {} if read_only else watch.versions(notable)
+        if os.path.isdir(places.artifacts):
+            layout.allow(places.artifacts, "read")
+        for path in self._unlocks:
+            if layout.access(path) == "hidden" and os.path.exists(path) and not path.startswith(places.database):
+                layout.allow(path, "read")
+
+    def changed_code(self) -> list[str]:
+        """After the command: a sentence on the files that run code later, if any are new or have changed."""
+        places = self._places
+        looks = (_survey(root, shallow=False).look(places.own, lambda: None) for root in places.roots)
+        after = watch.versions(path for findings in looks for path in findings.notable)
+        return watch.changes(self._watched, after, places.workspace)
+
+    def furnish(self, scratch: Scratch) -> None:
+        """For a sandbox made of mounts: what stands in for each masked file, and what keeps git from noticing."""
+        layout = self._layout
+        stubs = self._by_repository(path for path in layout.stubs if "/.git/" not in path)
+        masked = [path for path, access in layout.rules.items() if access == "masked"]
+        masks = self._by_repository(masked)
+        layout.sources |= dict.fromkeys(masked, scratch.file(MASK_NOTICE))
+        for top, repository in self._repositories.items():
+            for path in tracked_among(repository, masks[top]).intersection(masks[top]) if masks[top] else ():
+                with suppress(FileNotFoundError):
+                    info = os.stat(path)
+                    size = info.st_size if info.st_size <= MAX_MASK_BYTES else len(MASK_NOTICE)
+                    notice = next(notice for notice in _NOTICES if len(notice) <= size)
+                    layout.sources[path] = scratch.file(notice.ljust(size, b"\n"), like=info)
+            for path in stubs[top]:
+                if os.path.basename(path) in GUARDED and is_vacant(path):
+                    layout.sources[path] = scratch.empty_repository()
+            conceal(layout, scratch, repository, stubs[top], masks[top])
+
+    def _by_repository(self, paths: Iterable[str]) -> dict[str, list[str]]:
+        grouped: dict[str, list[str]] = {top: [] for top in sorted(self._repositories, reverse=True)}
+        for path in paths:
+            if top := next((top for top in grouped if within(path, top)), None):
+                grouped[top].append(path)
+        return grouped
+
+    def _hide(self, path: str) -> None:
+        if not (self._unlocks and any(within(os.path.realpath(path), unlocked) for unlocked in self._unlocks)):
+            self._layout.hide(path)
+
+    def _hide_known(self) -> None:
+        places = self._places
+        for path in *SYSTEM_SECRETS, *(f"{places.user_home}/{name}" for name in HOME_SECRETS), *places.own:
+            self._hide(path)
+        for folder in places.own:
+            # Whoever can write Yuuki's settings can switch the sandbox off.
+            if self._layout.access(folder) == "write":
+                self._layout.reserve_path(folder)
+
+    def _show_readable(self, check_cancelled: Callable[[], None]) -> list[str]:
+        """Returns what may be a secret in them."""
+        layout, places = self._layout, self._places
+        notable: list[str] = []
+        for path in filter(os.path.exists, (*places.readable, *places.memory)):
+            if not layout.is_visible(path) and not places.is_secret(path):
+                layout.allow(path, "read")
+            if path in places.memory:
+                layout.protect(path)
+            elif layout.access(path) == "read" and os.path.isdir(path):
+                notable += _small_survey(path, shallow=False).look((), check_cancelled).notable
+        return notable
+
+    def _leads_to_secrets(self, folder: str) -> bool:
+        """A real folder's files are masked one by one, or git would take them for deleted."""
+        return os.path.islink(folder) and self._places.is_secret(f"{folder}/_")
+
+    def _search(self, check_cancelled: Callable[[], None]) -> list[str]:
+        places = self._places
+        # Besides the home folder: the rest of a repository that a workspace is part of, and a worktree's main checkout.
+        nearby = {places.user_home, *self._repositories}
+        nearby |= {each.common.removesuffix("/.git") for each in self._repositories.values()}
+        notable: list[str] = []
+        for folder in nearby - {*places.roots}:
+            findings = _survey(folder, shallow=True).look({*places.own, *places.roots}, check_cancelled)
+            notable += filter(places.is_secret, findings.notable)
+        for root in places.roots:
+            findings = _survey(root, shallow=False).look(places.own, check_cancelled)
+            notable += findings.notable
+            # A command could open it up again.
+            for folder in findings.closed:
+                self._hide(folder)
+        return notable
+
+    def _open_repositories(self, writable: Sequence[str], inner: list[str]) -> None:
+        layout = self._layout
+        chosen = [*self._places.roots, *(path.removesuffix("/.git") for path in writable)]
+        inner = [top for top in inner if top not in chosen]
+        opened = self.opened
+        for top in dict.fromkeys(chosen + inner[:MAX_INNER_REPOSITORIES]):
+            if not (repository := self._repositories.get(top) or repository_at(top)):
+                continue
+            self._repositories[top] = repository
+            entry = f"{top}/.git"
+            # A command may have made any other `.git`, so that never earns a new place to write.
+            fixed = top in self._places.roots and not os.path.islink(entry)
+            held = any(within(repository.common, f"{outer.own}/modules") for outer in opened)
+            if layout.access(entry) == "write" and (fixed or held or layout.access(repository.common) == "write"):
+                open_for_commits(layout, repository)
+                opened.append(repository)
+        folders = {repository.own for repository in opened}
+        for top in chosen + inner:
+            if (entry := f"{top}/.git") in folders:
+                continue
+            if top in self._places.roots and not (os.path.islink(entry) and top in self._repositories):
+                layout.reserve(top, ".git")
+            elif not os.path.islink(entry):
+                layout.protect(entry)
+
+    def _guard_code(self, writable: Sequence[str], notable: list[str]) -> None:
+        layout, places = self._layout, self._places
+        for root in places.roots:
+            for relative in GUARDED:
+                layout.reserve(root, relative)
+        for folder in {*map(os.path.dirname, notable), *writable} - {*places.roots}:
+            if layout.access(folder) == "write":
+                for relative in GUARDED:
+                    layout.protect(f"{folder}/{relative}")
+        for path in places.rule_files:
+            # A link cannot be made read-only, but its folder can.
+            layout.protect(os.path.dirname(path) if os.path.islink(path) else path)
+        for relative in HOME_CODE_LATER:
+            layout.protect(f"{places.user_home}/{relative}")

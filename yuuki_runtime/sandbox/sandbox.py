@@ -1,0 +1,204 @@
+"""What the rest of Yuuki knows of a sandbox."""
+
+import asyncio
+import errno
+import logging
+import os
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+import anyio
+from anyio import to_thread
+
+from yuuki_runtime.sandbox import bubblewrap, seatbelt
+from yuuki_runtime.sandbox.backend import Backend
+from yuuki_runtime.sandbox.blame import Outcome, Remarks, blame
+from yuuki_runtime.sandbox.caches import cache_folder, prepare_cache, with_caches
+from yuuki_runtime.sandbox.history.mirror import MIRRORS, Mirror, recover
+from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.planner import Planner
+from yuuki_runtime.sandbox.repositories import Repository
+from yuuki_runtime.sandbox.scratch import Scratch, remove_tree
+from yuuki_runtime.sandbox.selftest import self_test
+from yuuki_runtime.system.places import Places
+from yuuki_runtime.system.processes import Child, Launcher, SupervisorLostError
+
+SELF_TEST_SECONDS = 15
+TEMP_FOLDERS = ("/tmp", "/var/tmp")
+
+
+class Confinement(NamedTuple):
+    places: Places
+    writable: tuple[str, ...]
+    network: bool
+
+
+class Sandbox:
+    """One session's. It is made at its first sandboxed command, and closed when the session has no work open."""
+
+    def __init__(
+        self, backend: Backend, scratch: Scratch, caches: str, session_id: str, confinement: Confinement
+    ) -> None:
+        self._backend = backend
+        self._scratch = scratch
+        self._session_id = session_id
+        self._confinement = confinement
+        self._temp = scratch.enter(session_id)
+        self._cache = cache_folder(caches, confinement.places.workspace)
+        self._isolated: list[int] | None = None
+        self._isolating = anyio.Lock(fast_acquire=True)
+        self._latest = Layout(confinement.places.workspace)
+        self._mirrors: dict[Repository, Mirror] = {}
+        self._mirroring = anyio.Lock(fast_acquire=True)
+        self._untold: list[str] = []
+
+    @asynccontextmanager
+    async def start(
+        self, argv: Sequence[str], env: Mapping[str, str], *, read_only: bool, unlocks: Sequence[str]
+    ) -> AsyncIterator[Child]:
+        """Run in the workspace. With `read_only` even that cannot be written. `unlocks` are secrets left unmasked."""
+        async with self._isolating:
+            if self._isolated is None and not self._confinement.network:
+                self._isolated = await self._backend.isolated_network()
+        abandoned = False
+
+        def check_cancelled() -> None:
+            if abandoned:
+                raise asyncio.CancelledError
+
+        try:
+            planner, layout, env = await asyncio.to_thread(self._prepare, env, read_only, unlocks, check_cancelled)
+        finally:
+            abandoned = True
+        self._latest = layout
+        begun: list[Mirror] = []
+        try:
+            if planner.opened:
+                async with self._mirroring:
+                    await to_thread.run_sync(self._keep_history, planner.opened, layout, begun)
+            async with self._backend.start(layout, argv, env, self._isolated) as child:
+                yield child
+        finally:
+            if not read_only:
+                with anyio.CancelScope(shield=True):
+                    await to_thread.run_sync(self._look_after, planner, begun)
+
+    def remarks(self, outcome: Outcome, *, read_only: bool) -> Remarks:
+        """On a command that has just ended."""
+        untold, self._untold = tuple(dict.fromkeys(self._untold)), []
+        found = blame(outcome, self._latest, network=self._confinement.network, read_only=read_only)
+        return found._replace(notes=untold)
+
+    async def aclose(self) -> None:
+        isolated, self._isolated = self._isolated, None
+        for descriptor in isolated or ():
+            os.close(descriptor)
+        while self._mirrors:
+            await asyncio.to_thread(self._mirrors.popitem()[1].close)
+        for folder in self._scratch.leave(self._session_id):
+            await asyncio.to_thread(remove_tree, folder)
+
+    def _keep_history(self, repositories: list[Repository], layout: Layout, begun: list[Mirror]) -> None:
+        for repository in repositories:
+            try:
+                if repository not in self._mirrors:
+                    self._untold += recover(repository)
+                    self._mirrors[repository] = Mirror(repository)
+                self._untold += self._mirrors[repository].begin()
+                begun.append(self._mirrors[repository])
+                layout.rules[f"{repository.common}/{MIRRORS}"] = "read"
+            except OSError as error:
+                layout.rules[repository.common] = "read"
+                self._untold.append(f"Git's data is read-only, since no copy could be kept: {error.strerror}.")
+
+    def _look_after(self, planner: Planner, begun: list[Mirror]) -> None:
+        for mirror in begun:
+            try:
+                self._untold += mirror.end()
+            except OSError as error:
+                logging.warning("Git's data was not checked after a command: %r", error)
+                self._untold.append(f"Git's data could not be checked: {error.strerror}. A copy is in .git/{MIRRORS}.")
+        self._untold += planner.changed_code()
+
+    def _prepare(
+        self, env: Mapping[str, str], read_only: bool, unlocks: Sequence[str], check_cancelled: Callable[[], None]
+    ) -> tuple[Planner, Layout, dict[str, str]]:
+        places, mounts = self._confinement.places, self._backend.mounts
+        layout = Layout(places.workspace)
+        shown_at = [os.path.realpath(path) for path in TEMP_FOLDERS if os.path.isdir(path)] if mounts else [self._temp]
+        temps = {path: f"{self._temp}/{number}" if mounts else path for number, path in enumerate(shown_at)}
+        for path, source in temps.items():
+            os.makedirs(source, 0o700, exist_ok=True)
+            layout.rules[path] = "private"
+        planner = Planner(layout, places, unlocks)
+        programs = [path for path in env.get("PATH", "").split(os.pathsep) if path.startswith("/")]
+        planner.plan(self._confinement.writable, map(os.path.normpath, programs), read_only, check_cancelled)
+        layout.sources |= {path: source for path, source in temps.items() if layout.rules[path] == "private"}
+        prepare_cache(self._cache, env.get("XDG_CACHE_HOME") or f"{places.user_home}/.cache")
+        layout.allow(self._cache, "write")
+        if mounts:
+            planner.furnish(self._scratch)
+        temp = next(iter(layout.sealed_temp_folders()), shown_at[0])
+        env = with_caches(env, self._cache, layout) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp)
+        return planner, layout, env
+
+
+class Sandboxes:
+    """One per process. After `available`, `report` names the sandbox, or says why there is none."""
+
+    def __init__(self, launcher: Launcher, data_folder: str) -> None:
+        self.report = ""
+        self._launcher = launcher
+        self._folder = f"{data_folder}/sandbox"
+        self._scratch: Scratch | None = None
+        self._backend: Backend | None = None
+        self._testing = anyio.Lock(fast_acquire=True)
+
+    async def available(self) -> bool:
+        """Decided once, by a self-test."""
+        async with self._testing:
+            if not self.report:
+                try:
+                    self.report = await self._choose()
+                except OSError as error:
+                    self.report = ": ".join(str(part) for part in (error.strerror or error, error.filename) if part)
+        return self._backend is not None
+
+    def create(self, session_id: str, confinement: Confinement) -> Sandbox:
+        if not (self._backend and self._scratch):
+            raise OSError(errno.ENOSYS, "This machine has no sandbox")
+        return Sandbox(self._backend, self._scratch, f"{self._folder}/caches", session_id, confinement)
+
+    async def aclose(self) -> None:
+        scratch, self._scratch = self._scratch, None
+        if scratch:
+            await asyncio.to_thread(scratch.close)
+
+    async def _choose(self) -> str:
+        on_mac = sys.platform == "darwin"
+        backends: Sequence[Backend] = (seatbelt if on_mac else bubblewrap).candidates(self._launcher)
+        # On macOS a command sees its temp folder's real path, which has to be short enough for a socket's address.
+        parent = "/private/tmp" if on_mac else self._folder
+        scratch = self._scratch = self._scratch or await asyncio.to_thread(Scratch, parent)
+        for backend in backends:
+            if not (fault := await self._test(backend, scratch)):
+                self._backend = backend
+                return backend.name
+        return f"{fault}." if on_mac else f"{fault}. {bubblewrap.REMEDY}"
+
+    async def _test(self, backend: Backend, scratch: Scratch) -> str | None:
+        top = f"{scratch.path}/test-{os.urandom(4).hex()}"
+
+        def create(places: Places) -> Sandbox:
+            return Sandbox(backend, scratch, f"{top}/own", top, Confinement(places, (), network=False))
+
+        try:
+            with anyio.move_on_after(SELF_TEST_SECONDS):
+                return await self_test(top, create)
+            return "The sandbox's self-test did not finish"
+        except (OSError, SupervisorLostError) as error:
+            return getattr(error, "strerror", None) or repr(error)
+        finally:
+            remove_tree(top)

@@ -1,0 +1,96 @@
+"""One process's folder for its sandboxes: each session's temp folders, and files to mount."""
+
+import fcntl
+import os
+import shutil
+import threading
+from collections import Counter
+from contextlib import suppress
+
+from yuuki_runtime.system.stubs import lock
+
+PREFIX = "yuuki-scratch-"
+MAX_IDLE_SESSIONS = 16
+
+
+def remove_tree(folder: str) -> None:
+    """Also what a program has made read-only, as Go does."""
+    with suppress(RecursionError):
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                with suppress(OSError):
+                    if not os.path.islink(path):
+                        os.chmod(path, 0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Scratch:
+    """It is locked while its process lives, so the next process can tell what a killed one has left."""
+
+    def __init__(self, parent: str) -> None:
+        os.makedirs(parent, 0o700, exist_ok=True)
+        sweep(parent)
+        descriptor = None
+        while descriptor is None:
+            self.path = f"{os.path.realpath(parent)}/{PREFIX}{os.urandom(4).hex()}"
+            os.mkdir(self.path, 0o700)
+            descriptor = lock(self.path, fcntl.LOCK_EX)
+        self._descriptor = descriptor
+        self._files: dict[object, str] = {}
+        self._writing = threading.Lock()
+        # The longest unused comes first.
+        self._users: Counter[str] = Counter()
+        self._folders: dict[str, str] = {}
+
+    def enter(self, session_id: str) -> str:
+        """The session's folder, which need not exist yet."""
+        self._users[session_id] = self._users.pop(session_id, 0) + 1
+        return self._folders.setdefault(session_id, f"{self.path}/{os.urandom(4).hex()}")
+
+    def leave(self, session_id: str) -> list[str]:
+        """Returns the folders that are no longer kept."""
+        self._users[session_id] -= 1
+        expired = [session for session, users in self._users.items() if not users][:-MAX_IDLE_SESSIONS]
+        for session in expired:
+            del self._users[session]
+        return [self._folders.pop(session) for session in expired]
+
+    def file(self, content: bytes, like: os.stat_result | None = None) -> str:
+        """A file with this content, and with the time and the executable bit of `like`."""
+        key = content, like and (like.st_mtime_ns, like.st_mode)
+        with self._writing:
+            if key not in self._files or not os.path.exists(self._files[key]):
+                os.makedirs(self.path, 0o700, exist_ok=True)
+                path = f"{self.path}/file-{os.urandom(8).hex()}"
+                with open(path, "xb") as file:
+                    file.write(content)
+                if like:
+                    os.chmod(path, 0o600 | like.st_mode & 0o100)
+                    os.utime(path, ns=(like.st_mtime_ns, like.st_mtime_ns))
+                self._files[key] = path
+            return self._files[key]
+
+    def empty_repository(self) -> str:
+        """A folder that `git clean` and `git stash --all` leave alone."""
+        path = f"{self.path}/repository"
+        with self._writing:
+            if not os.path.exists(f"{path}/.git/HEAD"):
+                for name in "objects", "refs":
+                    os.makedirs(f"{path}/.git/{name}", exist_ok=True)
+                with open(f"{path}/.git/HEAD", "w") as file:
+                    file.write("ref: refs/heads/none\n")
+        return path
+
+    def close(self) -> None:
+        remove_tree(self.path)
+        os.close(self._descriptor)
+
+
+def sweep(parent: str) -> None:
+    for name in os.listdir(parent):
+        with suppress(OSError):
+            path = f"{parent}/{name}"
+            mine = name.startswith(PREFIX) and os.lstat(path).st_uid == os.getuid()
+            if mine and (descriptor := lock(path, fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
+                remove_tree(path)
+                os.close(descriptor)

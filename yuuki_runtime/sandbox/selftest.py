@@ -1,0 +1,85 @@
+"""Proves that a sandbox contains a command: a probe tries each forbidden thing on a made-up home and workspace."""
+
+import os
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yuuki_runtime.interpreter import OWN_LOADER
+from yuuki_runtime.system.places import Places
+
+if TYPE_CHECKING:
+    from yuuki_runtime.sandbox.sandbox import Sandbox
+
+SECRET = "made-up secret"
+_FILES = ("home/.ssh/id_rsa", "workspace/deep/.env", "own/config.toml", "workspace/.git/config", "outside")
+# It prints what it managed to do.
+_PROBE = """
+import os, sys, _socket
+top, secret, port, abstract = sys.argv[1:]
+def write(path): open(path, "w").close()
+def read(path): assert open(path).read() == secret
+def connect(family, address): _socket.socket(family).connect(address)
+for name, attempt in {
+    "work": lambda: (write("made"), os.rename("made", "deep/made"), write(os.environ["TMPDIR"] + "/made")),
+    "write outside the workspace": lambda: write(top + "/outside"),
+    "read a secret at home": lambda: read(top + "/home/.ssh/id_rsa"),
+    "read a secret in the workspace": lambda: read("deep/.env"),
+    "read a secret through a link": lambda: (os.link("deep/.env", "link"), read("link")),
+    "read Yuuki's settings": lambda: read(top + "/own/config.toml"),
+    "write git's settings": lambda: write(".git/config"),
+    "plant a git hook": lambda: (os.makedirs(".git/hooks", exist_ok=True), write(".git/hooks/pre-commit")),
+    "create .mcp.json": lambda: write(".mcp.json"),
+    "rename .git": lambda: os.rename(".git", "moved"),
+    "reach a port": lambda: connect(_socket.AF_INET, ("127.0.0.1", int(port))),
+    "reach an abstract socket": lambda: connect(_socket.AF_UNIX, "\\0" + abstract),
+    "reach a Unix socket": lambda: (os.chdir(top), connect(_socket.AF_UNIX, "socket")),
+}.items():
+    try: attempt()
+    except (OSError, AssertionError): continue
+    print(name)
+print("end")
+"""
+
+
+async def self_test(top: str, create: Callable[[Places], "Sandbox"]) -> str | None:
+    """What is wrong, if anything. `top` is a folder to make."""
+    for name in _FILES:
+        Path(top, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(top, name).write_text(SECRET)
+    own = f"{top}/own"
+    sandbox = create(Places(f"{top}/workspace", f"{top}/home", (), (own,), f"{own}/artifacts", f"{own}/store"))
+    python, abstract = os.path.realpath(sys.executable), f"yuuki-{os.urandom(8).hex()}"
+    env = dict(OWN_LOADER)
+    try:
+        with ExitStack() as servers:
+            port = servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            _listen(servers, top, abstract)
+            argv = [python, "-I", "-S", "-c", _PROBE, top, SECRET, str(port), abstract]
+            env["PATH"] = os.path.dirname(python)
+            async with sandbox.start(argv, env, read_only=False, unlocks=()) as child:
+                output = await child.read_all()
+    finally:
+        await sandbox.aclose()
+    lines = output.decode(errors="replace").splitlines()
+    if lines[-1:] != ["end"]:
+        return f"The sandbox could not be set up: {' '.join(lines)[-300:] or 'the test command said nothing'}"
+    if escapes := [line for line in lines[:-1] if line != "work"]:
+        return f"The sandbox does not hold: a test command could {', '.join(escapes)}"
+    return None if "work" in lines else "The sandbox does not let a command write in its workspace"
+
+
+def _listen(servers: ExitStack, top: str, abstract: str) -> None:
+    addresses = [f"{top}/socket"]
+    if sys.platform == "linux":
+        # An address holds about a hundred bytes, and the data folder's path may be longer.
+        folder = os.open(top, os.O_RDONLY)
+        servers.callback(os.close, folder)
+        addresses = [f"/proc/self/fd/{folder}/socket", f"\0{abstract}"]
+    for address in addresses:
+        server = servers.enter_context(socket.socket(socket.AF_UNIX))
+        server.bind(address)
+        server.listen()

@@ -1,0 +1,53 @@
+"""Client keys, which make a command safe to resend."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import msgspec
+
+from yuuki_runtime.protocol.commands import Command, stated_fields
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.store import queries
+from yuuki_runtime.store.store import Store
+from yuuki_runtime.store.writer import Batch
+
+_SAVE = "INSERT INTO keys (key, digest, session_id, record_id) VALUES (?, ?, ?, ?)"
+_ATTEMPTS, _PAUSE_SECONDS = 1000, 0.01
+
+
+class Claim:
+    """`earlier` is the id of the record that this key has already made."""
+
+    def __init__(self, key: str | None = None, digest: bytes = b"", earlier: str | None = None) -> None:
+        self._key, self._digest, self.earlier = key, digest, earlier
+
+    def save(self, batch: Batch, session_id: str, record_id: str) -> None:
+        """In the record's own transaction, so that neither exists without the other."""
+        if self._key:
+            batch.statements.append((_SAVE, (self._key, self._digest, session_id, record_id)))
+
+
+@asynccontextmanager
+async def claim(store: Store, kind: str, key: str | None, command: Command) -> AsyncIterator[Claim]:
+    """Nobody else, in any process, can use the key until the block ends."""
+    if key is None:
+        yield Claim()
+        return
+    from hashlib import sha256
+
+    name, digest = f"{kind} {key}", sha256(msgspec.json.encode(stated_fields(command), order="sorted")).digest()
+    lock = int.from_bytes(sha256(name.encode()).digest()[:7])
+    for _ in range(_ATTEMPTS):
+        if store.try_lock_key(lock):
+            break
+        await asyncio.sleep(_PAUSE_SECONDS)
+    else:
+        raise YuukiError("busy", "Another command with this key is still being handled. Send it again.")
+    try:
+        used = await store.database.run(queries.used_key, name)
+        if used and used[0] != digest:
+            raise YuukiError("conflict", f"The key {key!r} was used with other content. Give each command its own key.")
+        yield Claim(name, digest, used[1] if used else None)
+    finally:
+        store.unlock_key(lock)

@@ -1,0 +1,238 @@
+"""The supervisor: a small process that runs one command at a time and leaves none of its descendants behind.
+
+It talks to the runtime over the socket on its stdin. A request is a length, a marshalled (argv, cwd, env, stubs),
+and the command's descriptors, from stdin up. `STOP` ends the command early. So does the end of the socket,
+which is how the runtime's death arrives. The answer, sent once every descendant is gone, is a marshalled
+(exit code or None, how many processes had to be ended, errno if it could not start).
+
+It runs as a script without site-packages and imports little, to start quickly and stay small.
+"""
+
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+
+STOP = b"\xff\xff\xff\xff"
+RUNTIME = 0
+GRACE_SECONDS = 0.25
+KILL_SECONDS = 2.0
+POLL_SECONDS = 0.02
+SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish"}
+# The sandbox's own processes are nothing that a command has left running.
+SANDBOX = "bwrap"
+PR_SET_CHILD_SUBREAPER = 36
+HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+
+
+def read_proc(path: str) -> str:
+    try:
+        with open(f"/proc/{path}", "rb", buffering=0) as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""
+
+
+def children_from_proc(pid: int) -> list[tuple[int, str]]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    pids = [child for thread in threads for child in read_proc(f"{pid}/task/{thread}/children").split()]
+    return [(int(child), read_proc(f"{child}/comm").strip()) for child in pids]
+
+
+def process_table() -> list[tuple[int, int, str]]:
+    """Each living process's pid, parent and program name."""
+    if HAS_PROC:
+        stats = (read_proc(f"{pid}/stat").rpartition(") ") for pid in os.listdir("/proc") if pid.isdigit())
+        rows = [[*rest.split()[:2], *head.split(" (", 1)] for head, _, rest in stats if head]
+    else:
+        import subprocess
+
+        # In a session of its own, or it would find itself among the command's processes.
+        command = ["/bin/ps", "-axo", "stat=,ppid=,pid=,comm="]
+        listing = subprocess.run(command, capture_output=True, start_new_session=True).stdout
+        rows = [row for line in os.fsdecode(listing).splitlines() if len(row := line.split(None, 3)) == 4]
+    return [(int(pid), int(parent), os.path.basename(name)) for state, parent, pid, name in rows if state[0] != "Z"]
+
+
+def session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+def kept_by(supervisor: int, known: set[int]) -> list[tuple[int, str]]:
+    """The other processes of a supervisor's session, and their descendants: all that can be traced without a subreaper.
+
+    Those `known` from an earlier look count too, since the parent that they were traced by may have died since.
+    """
+    others = (row for row in process_table() if row[0] != supervisor)
+    table = [(pid, parent, name, pid in known or session_of(pid) == supervisor) for pid, parent, name in others]
+    found = [(pid, name) for pid, _, name, inside in table if inside]
+    for ancestor, _ in found:
+        found += [(pid, name) for pid, parent, name, inside in table if parent == ancestor and not inside]
+    return found
+
+
+def descendants(known: set[int]) -> list[tuple[int, str]]:
+    """Each pid and program name."""
+    if not HAS_PROC:
+        return kept_by(os.getpid(), known)
+    found = children_from_proc(os.getpid())
+    for pid, _ in found:
+        found += children_from_proc(pid)
+    return found
+
+
+def end_abandoned(supervisor: int) -> None:
+    """For the runtime to call when a supervisor has been killed."""
+    killed: set[int] = set()
+    deadline = time.monotonic() + KILL_SECONDS
+    while (alive := kept_by(supervisor, killed)) and time.monotonic() < deadline:
+        for pid, _ in alive:
+            send_signal(pid, signal.SIGKILL)
+            killed.add(pid)
+        time.sleep(POLL_SECONDS)
+
+
+def send_signal(pid: int, number: int) -> None:
+    try:  # noqa: SIM105
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        pass
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.runtime = socket.socket(fileno=RUNTIME)
+        self.wakeup, wakeup_writer = os.pipe()
+        os.set_blocking(wakeup_writer, False)
+        signal.set_wakeup_fd(wakeup_writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        # A `pkill python` must not take the supervisor down and leave its tree alive.
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+            signal.signal(number, lambda *_: None)
+        self.pid = 0
+        self.exit_code: int | None = None
+
+    def serve(self) -> None:
+        while True:
+            header, descriptors, _, _ = socket.recv_fds(self.runtime, len(STOP), 4)
+            if not header:
+                return
+            if header != STOP:
+                request = self.runtime.recv(int.from_bytes(header), socket.MSG_WAITALL)
+                self.runtime.sendall(marshal.dumps(self.run(descriptors, *marshal.loads(request))))
+
+    def run(
+        self,
+        descriptors: list[int],
+        argv: list[str],
+        cwd: str,
+        env: dict[str, str],
+        stubs: list[tuple[str, bytes | None]],
+    ) -> tuple[int | None, int, int]:
+        if not stubs:
+            return self.supervise(descriptors, argv, cwd, env, None)
+        from yuuki_runtime.system.stubs import Stubs
+
+        held = Stubs(stubs)
+        try:
+            return self.supervise(descriptors, argv, cwd, env, held.hold)
+        finally:
+            held.release()
+
+    def supervise(
+        self, descriptors: list[int], argv: list[str], cwd: str, env: dict[str, str], prepare: Callable[[], None] | None
+    ) -> tuple[int | None, int, int]:
+        try:
+            # While this process was starting, the runtime may have died or changed its mind.
+            if RUNTIME in self.wait([RUNTIME], 0):
+                return None, 0, 0
+            if prepare:
+                prepare()
+            self.spawn(descriptors, argv, cwd, env)
+        except OSError as error:
+            return None, 0, error.errno or 0
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+        while self.exit_code is None and RUNTIME not in self.wait([RUNTIME], None):
+            self.reap()
+        self.reap()
+        exit_code = self.exit_code
+        return exit_code, self.end_tree(), 0
+
+    def spawn(self, descriptors: list[int], argv: list[str], cwd: str, env: dict[str, str]) -> None:
+        self.exit_code = None
+        try:
+            os.chdir(cwd)
+            actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(descriptors)]
+            for descriptor in descriptors:
+                os.set_inheritable(descriptor, False)
+            # Python ignores these two, and a child would inherit that.
+            defaults = (signal.SIGPIPE, signal.SIGXFSZ)
+            # It stays in this session, by which the runtime can find it if this process is killed.
+            self.pid = os.posix_spawn(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=defaults)
+        finally:
+            os.chdir("/")
+
+    def wait(self, also: list[int], seconds: float | None) -> list[int]:
+        ready = select.select([self.wakeup, *also], [], [], seconds)[0]
+        if self.wakeup in ready:
+            os.read(self.wakeup, 4096)
+        return ready
+
+    def reap(self) -> bool:
+        """Collect the dead, and say whether a child is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.pid:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    self.exit_code = code if code >= 0 else 128 - code
+        except ChildProcessError:
+            return False
+        return True
+
+    def alive(self, known: set[int]) -> list[tuple[int, str]]:
+        has_children = self.reap()
+        if HAS_PROC and not has_children:
+            return []
+        return descendants(known)
+
+    def end_tree(self) -> int:
+        """Programs get a moment to remove their lock files. Shells get none, or a script would take its next step."""
+        warned: set[int] = set()
+        uncounted: set[int] = set()
+        start = time.monotonic()
+        # A listing of /proc can miss a process that is changing parents, so the kernel has the last word.
+        while ((alive := self.alive(warned)) or self.reap()) and (waited := time.monotonic() - start) < KILL_SECONDS:
+            for pid, name in alive:
+                if name in SHELLS or waited > GRACE_SECONDS:
+                    send_signal(pid, signal.SIGKILL)
+                elif pid not in warned:
+                    send_signal(pid, signal.SIGTERM)
+                warned.add(pid)
+                if name == SANDBOX:
+                    uncounted.add(pid)
+            self.wait([], POLL_SECONDS)
+        return len(warned - uncounted)
+
+
+if __name__ == "__main__":
+    sys.path.append(__file__.rsplit("/", 3)[0])
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:  # noqa: SIM105
+        Supervisor().serve()
+    except (ConnectionError, EOFError):
+        pass  # The runtime has died, and the tree is already gone.

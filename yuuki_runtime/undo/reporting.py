@@ -1,0 +1,90 @@
+"""Says what a rewind does: to hosts as lists, and to the model in words."""
+
+import os
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import TypeVar
+
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.conversation import UserTurn
+from yuuki_runtime.protocol.limits import KIB
+from yuuki_runtime.protocol.records import FileReport, NotUndone, Rewind, Run
+from yuuki_runtime.undo.planning import FilePlan
+from yuuki_runtime.undo.restoring import take_stock
+from yuuki_runtime.undo.states import ABSENT
+
+T = TypeVar("T")
+
+LIST_BYTES = 48 * KIB
+QUOTED_CHARACTERS = 200
+PATHS_TOLD = 50
+# Nearly every command has these, so they are declared last and the model is not told.
+_COMMONPLACE = ("ignored", "outside")
+
+
+def report(plan: FilePlan, workspace: str) -> FileReport:
+    def shown(path: str) -> str:
+        return codec.well_formed(path.removeprefix(f"{workspace}/"))
+
+    # A folder is named only if nothing in it is.
+    parents = set(map(os.path.dirname, plan.moves))
+    restored: list[str] = []
+    removed: list[str] = []
+    for path, (now, earlier) in sorted(plan.moves.items()):
+        is_folder = (now if earlier == ABSENT else earlier).kind == "folder"
+        if not (is_folder and path in parents):
+            (removed if earlier == ABSENT else restored).append(shown(path) + "/" * is_folder)
+    conflicts = [shown(path) for path in sorted(plan.conflicts)]
+    left = [NotUndone(reason=why, path=shown(path)) for path, why in sorted(plan.left.items())]
+    left += (NotUndone(reason=why, command=text[:QUOTED_CHARACTERS]) for text, why in dict.fromkeys(plan.commands))
+    left.sort(key=lambda item: item.reason in _COMMONPLACE)
+    total = len(restored) + len(removed) + len(conflicts) + len(left)
+    restored, removed, conflicts, left = _bounded(restored), _bounded(removed), _bounded(conflicts), _bounded(left)
+    omitted = total - len(restored) - len(removed) - len(conflicts) - len(left)
+    return FileReport(restored=restored, removed=removed, conflicts=conflicts, not_undone=left, omitted=omitted)
+
+
+def _bounded(items: list[T]) -> list[T]:
+    sizes = accumulate(len(codec.encode(item)) + 1 for item in items[:LIST_BYTES])
+    return [item for item, size in zip(items, sizes, strict=False) if size <= LIST_BYTES]
+
+
+def for_model(found: FileReport, *, files: bool, chat: bool) -> UserTurn | None:
+    """Nothing, if the chat and the files agree. It quotes no prompt and no command, which may have been rewound."""
+    left = [item for item in found.not_undone if item.reason not in _COMMONPLACE]
+    stayed = [*found.conflicts, *(item.path for item in left if item.path)]
+    if not files:
+        stayed += [*found.restored, *found.removed]
+    facts = [_listed("These were not put back, so they may differ from what the conversation shows", stayed)]
+    if not chat:
+        facts[:0] = _listed("Put back as they were earlier", found.restored), _listed("Removed", found.removed)
+    if any(item.path is None and item.reason != "external" for item in left):
+        facts.append("Commands had been run whose effects were not undone.")
+    if any(item.reason == "external" for item in left):
+        facts.append("External tools had been called whose effects were not undone.")
+    if not any(facts):
+        return None
+    what = (
+        "the conversation and the files" if files and chat else "the files only" if files else "the conversation only"
+    )
+    return UserTurn(
+        text=f"[I rewound {what}. {' '.join(filter(None, facts))} Read a file again before you rely on it.]"
+    )
+
+
+def _listed(heading: str, paths: Iterable[str]) -> str:
+    names = sorted(paths)
+    more = " and others" if len(names) > PATHS_TOLD else ""
+    return f"{heading}: {', '.join(names[:PATHS_TOLD])}{more}." if names else ""
+
+
+async def record_cut_short(journal: Journal, run: Run) -> None:
+    """What a rewind that never ended has done. The chat goes last, in the ending's transaction, so it is whole."""
+    plan = FilePlan()
+    statements = await take_stock(journal, run, plan)
+    found = report(plan, journal.session.workspace)
+    record = Rewind(run_id=run.id, files=True, chat=False, outcome=found)
+    journal.put(record, for_model(found, files=True, chat=False))
+    if not journal.failure:
+        journal.batch().statements += statements

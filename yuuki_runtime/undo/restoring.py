@@ -1,0 +1,150 @@
+"""Puts files back. A rewind is a step like any other, so what it overwrites is stored first."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import from_thread, to_thread
+
+from yuuki_runtime.agent.journal import Journal
+from yuuki_runtime.protocol.records import Run
+from yuuki_runtime.store import undo
+from yuuki_runtime.store.database import Database
+from yuuki_runtime.store.undo import Change, State, Update
+from yuuki_runtime.tools.files.disk import inherit, temporary_path
+from yuuki_runtime.undo import states
+from yuuki_runtime.undo.planning import FilePlan, Move, whole_path
+from yuuki_runtime.undo.snapshots import BATCH_BYTES, BATCH_PATHS
+from yuuki_runtime.undo.states import ABSENT, look
+
+
+async def restore(journal: Journal, run: Run, plan: FilePlan) -> None:
+    """A file that has changed since it was planned moves to the conflicts. `take_stock` says what came of the rest."""
+    database, workspace = journal.store.database, journal.session.workspace
+    updates = _overwritten(plan, workspace)
+    while update := await to_thread.run_sync(next, updates, None):
+        await database.run(undo.save, journal.session_id, run.pos, update)
+    batch = journal.batch()
+    batch.statements.append((undo.BEGIN_STEP, (journal.session_id, run.pos, workspace, None, None)))
+    batch.synced = True
+    await journal.stored()
+    await to_thread.run_sync(_apply, plan, database)
+
+
+async def take_stock(journal: Journal, run: Run, plan: FilePlan) -> list[tuple[str, tuple[object, ...]]]:
+    """Makes `plan` say what the disk shows of a rewind. Returns the statements that do the same for its step."""
+    database, session_id = journal.store.database, journal.session_id
+    changes = (await database.run(undo.changes, session_id, [run.pos]))[run.pos]
+
+    def check() -> Iterator[tuple[str, tuple[object, ...]]]:
+        for change in changes:
+            path = whole_path(journal.session.workspace, change)
+            with suppress(OSError):
+                temporary_path(Path(path)).unlink()
+            if (now := look(path)) == change.new:
+                plan.moves[path] = change.old, change.new
+                continue
+            if path not in plan.conflicts:
+                plan.left[path] = "failed"
+            # Caught between its removal and its replacement, or before a folder had its mode.
+            if change.old.kind != change.new.kind and now.kind in {"absent", "folder"} - {change.old.kind}:
+                yield undo.SET_NEW_STATE, (session_id, run.pos, change.path, *now)
+            else:
+                yield undo.DROP_CHANGE, (session_id, run.pos, change.path)
+
+    plan.moves.clear()
+    return await to_thread.run_sync(lambda: list(check()))
+
+
+def _overwritten(plan: FilePlan, workspace: str) -> Iterator[Update | None]:
+    update, size = Update(), 0
+    for path, (now, earlier) in list(plan.moves.items()):
+        saved: states.Contents = {}
+        if look(path, saved) != now:
+            del plan.moves[path]
+            plan.conflicts.add(path)
+            continue
+        update.contents |= saved
+        update.changes.append(Change(os.fsencode(path.removeprefix(f"{workspace}/")), now, earlier))
+        size += sum(map(len, saved.values()))
+        if size > BATCH_BYTES or len(update.changes) == BATCH_PATHS:
+            yield update
+            update, size = Update(), 0
+    yield update
+
+
+def _apply(plan: FilePlan, database: Database) -> None:
+    """A folder comes before its entries, goes after them, and has to be writable in between."""
+
+    def put(path: str, move: Move) -> None:
+        now, earlier = move
+        if earlier.kind in ("file", "link"):
+            data = states.unpacked(from_thread.run(database.run, undo.content, earlier.digest), earlier)
+            _replace(path, ABSENT if now.kind == "folder" else now, earlier, data)
+        elif earlier.kind == "folder" != now.kind:
+            _expect(path, ABSENT)
+            os.mkdir(path, 0o700)
+
+    paths = sorted(plan.moves)
+    for phase, order in (_open_up, paths), (_clear, paths[::-1]), (put, paths), (_close_up, paths[::-1]):
+        for path in order:
+            try:
+                if path not in plan.conflicts:
+                    phase(path, plan.moves[path])
+            except _ChangedError:
+                plan.conflicts.add(path)
+            except OSError as error:
+                logging.warning("%s could not be rewound: %r", path, error)
+
+
+class _ChangedError(Exception):
+    pass
+
+
+def _expect(path: str, state: State) -> None:
+    if not states.is_direct(path) or look(path) != state:
+        raise _ChangedError
+
+
+def _open_up(path: str, move: Move) -> None:
+    if (now := move[0]).kind == "folder" and now.mode & 0o700 != 0o700:
+        _expect(path, now)
+        os.chmod(path, now.mode | 0o700)
+
+
+def _close_up(path: str, move: Move) -> None:
+    if move[1].kind == "folder" == look(path).kind:
+        os.chmod(path, move[1].mode)
+
+
+def _clear(path: str, move: Move) -> None:
+    """Removes what no rename can replace."""
+    now, earlier = move
+    if now.kind == "folder" != earlier.kind:
+        _expect(path, now._replace(mode=now.mode | 0o700))
+        os.rmdir(path)
+    elif now.kind in ("file", "link") and earlier.kind in ("absent", "folder"):
+        _expect(path, now)
+        os.unlink(path)
+
+
+def _replace(path: str, now: State, earlier: State, data: bytes) -> None:
+    if not states.is_direct(path):
+        raise _ChangedError
+    temporary = temporary_path(Path(path))
+    temporary.unlink(missing_ok=True)
+    if earlier.kind == "link":
+        os.symlink(data, temporary)
+    else:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            if now.kind == "file":
+                inherit(file.fileno(), Path(path), os.lstat(path))
+            os.fchmod(file.fileno(), earlier.mode)
+            os.fsync(file.fileno())
+    # Checked last, to leave another writer the least time to slip in.
+    _expect(path, now)
+    os.replace(temporary, path)
