@@ -170,3 +170,54 @@ def test_yuukis_own_rule_about_the_home_folder_catches_the_expanded_word(home, h
     home.set(rules={"deny": {"command": ["ls ~"]}})
     host.new_session(mode="full")
     assert tried("shell", command="ls ~") == tried("shell", command="ls $HOME/") == "denied"
+
+
+SEARCHES = [
+    *("grep -rn word --include=*.py .", "grep -rn word --include='*.py' .", "grep -R word"),
+    *(
+        "find . -name '*.py' | xargs grep word",
+        "find . -name '*.py' -exec grep word {} +",
+        "cat $(find . -name '*.py')",
+    ),
+]
+
+
+@pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.parametrize("tracked", [False, True])
+def test_the_sandbox_hides_what_may_not_be_read(host, model, tried, workspace, tracked):
+    files = {"secrets/deep/conf.py": f"word {SECRET}", "lib/私.py": f"word {SECRET}"}
+    commit(workspace, {"open.py": "word in view", "look.sh": "cat */*.py */*/*.py *.py", **(files if tracked else {})})
+    for name, text in {**files, "secrets/new.py": f"word {SECRET}"}.items():
+        write(workspace / name, text)
+    write(workspace / SETTINGS, rules(deny=["Read(./secrets/**)", "Read(私.*)"]))
+    host.new_session(mode="auto")
+    for command in *SEARCHES, "sh look.sh":
+        assert tried("shell", command=command) == "ran" and "in view" in model.last.results[-1], command
+    assert tried("shell", command="git add -A; git status --short") == "ran"
+    assert f"A  {SETTINGS}" in model.last.results[-1] and "D  " not in model.last.results[-1]
+    assert "M  " not in model.last.results[-1]
+
+
+@pytest.mark.usefixtures("bubblewrap")
+def test_a_build_keeps_its_denied_folder_and_another_command_is_told(host, model, tried, workspace):
+    write(workspace / "build/old", SECRET)
+    write(workspace / "secrets/a", SECRET)
+    write(workspace / "gradlew", "#!/bin/sh\ncat secrets/a; echo made > build/$1; true\n")
+    (workspace / "gradlew").chmod(0o755)
+    write(workspace / SETTINGS, rules(deny=["Read(./build)", "Read(./secrets)"]))
+    host.new_session(mode="auto")
+    assert tried("shell", command="./gradlew build") == "ran" and (workspace / "build/build").read_text() == "made\n"
+    assert tried("shell", command="sh gradlew other") == "ran" and not (workspace / "build/other").exists()
+    assert "from reading or writing 'build', 'secrets'" in model.last.results[-1]
+
+
+def test_without_a_sandbox_a_search_asks_only_if_it_can_reach_a_covered_file(host, model, tried, workspace):
+    write(workspace / "secrets/conf.py", f"word {SECRET}")
+    write(workspace / "文档/a.py", "word")
+    write(workspace / SETTINGS, rules(deny=["Read(./secrets/**)"]))
+    host.new_session(mode="full")
+    for command in SEARCHES:
+        assert tried("shell", command=command) == "asked" and "search_text" in model.last.results[-1], command
+    assert "full" not in host.records("run")[-1]["blocked"][0]["rule"]
+    for command in "grep -rn word 文档", "grep -r word --exclude-dir=secrets .", "find 文档 -type f | xargs grep word":
+        assert tried("shell", command=command) == "ran", command

@@ -238,3 +238,49 @@ def test_any_text_is_a_pattern(scene):
         patterns = {kind: [text] for kind in ("command", "read", "write", "fetch", "tool")}
         for need in needs:
             scene.policy(allow=patterns, ask=patterns).judge("shell", need)
+
+
+@pytest.mark.parametrize("mode", ["auto", "full"])
+def test_a_read_rule_denies_only_what_is_known_to_read(own_scene, mode):
+    own_scene.bash("mkdir build secrets; touch build/a secrets/a")
+
+    def decisions(*commands):
+        deny = {"read": ["./build", "./secrets/**", "./.env"]}
+        return {each: own_scene.judge(each, mode, sandbox=True, deny=deny).decision for each in commands}
+
+    spared = decisions(
+        *("npm run build", "cargo build", "make build", "go build ./...", "git commit -m build", "docker build ."),
+        *("git check-ignore .env", "ruff check . --exclude secrets", "ruff check --exclude=secrets", "ls -l .env"),
+        *("python3 -m build", "uv run ruff check --exclude secrets", "mkdir -p build", "grep -rn 折扣 docs"),
+    )
+    assert spared == dict.fromkeys(spared, "allow")
+    denied = decisions(
+        "cp secrets/a b", "mv secrets b", "uv run cat .env", "sh build/a", "tar cf b build", "grep -R a build"
+    )
+    assert denied == dict.fromkeys(denied, "deny")
+    assert decisions("unheard-of secrets/a") == {"unheard-of secrets/a": "allow" if mode == "auto" else "ask"}
+
+
+def test_a_search_asks_only_about_files_that_it_would_open(scene):
+    def decision(command, mode="full", **rules):
+        return scene.judge(command, mode, sandbox=True, **rules).decision
+
+    deny = {"read": ["./.env"]}
+    assert decision("rg 折扣", deny=deny) == decision("grep -r a --include=*.py .", deny=deny) == "allow"
+    assert decision("rg --hidden 折扣", deny=deny) == decision("grep -r a .", deny=deny) == "ask"
+    assert (
+        decision("grep -r a .", "auto", deny=deny)
+        == decision("grep -r a src", "auto", ask={"read": ["docs"]})
+        == "allow"
+    )
+    assert decision("grep -r a .", "auto", ask={"read": ["docs"]}) == "ask"
+
+
+def test_git_does_not_print_a_denied_file_from_history(scene):
+    for command in "git show HEAD:docs/guide.md", "git cat-file -p HEAD:docs/guide.md", "git blame docs/guide.md":
+        assert scene.judge(command, "auto", sandbox=True, deny={"read": ["docs"]}).decision == "deny", command
+
+
+def test_what_is_too_much_to_hide_makes_a_search_ask(own_scene):
+    own_scene.bash("touch tmp/{1..501}.csv")
+    assert own_scene.judge("grep -r a .", "auto", sandbox=True, deny={"read": ["*.csv"]}).decision == "ask"

@@ -98,7 +98,10 @@ class Commands:
 
     def _start(self, argv: Sequence[str], env: dict[str, str]) -> AbstractAsyncContextManager[Child]:
         if self.sandboxed:
-            return self.sandbox().start(argv, env, read_only=self.verdict.read_only, unlocks=self.verdict.unlocks)
+            verdict = self.verdict
+            return self.sandbox().start(
+                argv, env, read_only=verdict.read_only, unlocks=verdict.unlocks, hides=verdict.hides
+            )
         return self.launcher.start(argv, self.workspace, env)
 
     def remarks(self, outcome: Outcome) -> Remarks:

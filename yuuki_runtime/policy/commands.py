@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from yuuki_runtime.config.settings import Mode
 from yuuki_runtime.policy.concerns import Concern, asked_by, brief, changes_rules, denied_by, verdict_on
+from yuuki_runtime.policy.covered import covered_below, to_hide
 from yuuki_runtime.policy.files import Files
 from yuuki_runtime.policy.repository import printed_by, replaced_by
 from yuuki_runtime.policy.rules.book import Book, Rule
@@ -16,6 +17,7 @@ from yuuki_runtime.policy.rules.commands import command_pattern
 from yuuki_runtime.policy.shell.effects import Effects, Step, Touch, effects_of
 from yuuki_runtime.policy.shell.expansion import Unknown
 from yuuki_runtime.policy.shell.git_changes import GitCall
+from yuuki_runtime.policy.shell.operands import BUILD_TOOLS
 from yuuki_runtime.policy.shell.writers import FILE_PROGRAMS
 from yuuki_runtime.protocol.needs import RunCommand, Verdict
 from yuuki_runtime.system.places import GUARDED, within
@@ -43,7 +45,7 @@ class CommandCase:
 
     def verdict(self) -> Verdict:
         effects = self._effects
-        if rule := self._caught_by(self.deny):
+        if rule := self._caught_by(self.deny, surely=True):
             return denied_by(rule)
         if effects.cut_short and self.deny.concerns_commands:
             return Verdict("deny", "It is too long or too deeply nested to check against the deny rules. Split it up.")
@@ -55,7 +57,9 @@ class CommandCase:
         if self.mode == "plan" and (unproven or self.need.unsandboxed):
             return Verdict("deny", brief(f"{_READ_ONLY}, and {unproven or 'none outside the sandbox'}."))
         concerns = [concern for concern in (*self._protections(), *self._permissions()) if concern]
-        secrets = (touch.path for touch in self._touches if self._names_secret(touch))
+        secrets = (
+            touch.path for touch in self._touches if self._names_secret(touch) and not self._is_hidden(touch.path)
+        )
         return replace(
             verdict_on(concerns),
             sandboxed=self._sandboxed,
@@ -63,7 +67,21 @@ class CommandCase:
             read_only=not unproven,
             inert_git=self._inert_git,
             unlocks=tuple(dict.fromkeys(secrets)) if self._sandboxed else (),
+            hides=tuple(mount for mounts in self._hidden.values() for mount in mounts),
         )
+
+    @cached_property
+    def _hidden(self) -> dict[str, list[str]]:
+        """What the sandbox will hide because a rule denies reading it."""
+        if self.mode == "full" or not (self._sandboxed and self.deny.paths["read"]):
+            return {}
+        effects = self._effects
+        programs = {_program(step) for step in effects.steps if step.unproven} - {"mkdir", "export", "tee"}
+        builds = bool(programs) and programs <= BUILD_TOOLS and not effects.sweeps
+        return to_hide(self.deny.paths["read"], self.files.places, builds=builds)
+
+    def _is_hidden(self, path: str) -> bool:
+        return any(within(path, hidden) for hidden in self._hidden)
 
     @property
     def _leaves(self) -> bool:
@@ -139,12 +157,14 @@ class CommandCase:
     def _names_secret(self, touch: Touch) -> bool:
         return touch.use not in _NAMES_ONLY and any(map(self.files.places.is_secret, (touch.path, touch.spelled)))
 
-    def _caught_by(self, book: Book) -> Rule | None:
+    def _caught_by(self, book: Book, *, surely: bool = False) -> Rule | None:
+        """With `surely`, a `read` rule counts only where the path is known to be read."""
         if rule := book.for_command(self.need.command, self._effects.launched):
             return rule
         for use, *spellings in self._touches if book.paths["read"] or book.paths["write"] else ():
-            # `mv` can carry a file to where no rule covers it.
             kinds = {"listed": (), "redirected": ("write",), "changed": ("write", "read")}.get(use, ("read",))
+            if surely and use != "read" and spellings[0] not in self._effects.opened:
+                kinds = tuple(kind for kind in kinds if kind != "read")
             for rule in filter(None, (book.for_path(kind, path) for kind in kinds for path in spellings)):
                 return rule
         return None
@@ -155,21 +175,37 @@ class CommandCase:
             yield asked_by(rule)
         if effects.cut_short and self.ask.concerns_commands:
             yield Concern("It is too long or too deeply nested to check against the ask rules.", sensitive=True)
+        yield from self._possible_reads()
         # The sandbox keeps these files read-only.
         for use, path, _ in effects.touches if not self._sandboxed else ():
             if use in (*_WRITES, "named") and (file := self.files.places.rules_at(path)):
                 yield changes_rules(file)
 
+    def _possible_reads(self) -> Iterator[Concern]:
+        """Where it may come by what a `read` rule covers, and the sandbox does not hide that."""
+        places = self.files.places
+        for use, path, spelled in self._effects.touches if self.deny.paths["read"] else ():
+            rule = use == "named" and (self.deny.for_path("read", path) or self.deny.for_path("read", spelled))
+            if rule and not self._is_hidden(path):
+                reason = f"It names {path.removeprefix(f'{places.workspace}/')}, which the rule {rule} forbids reading."
+                yield Concern(reason, sensitive=True, remedy=f"Take the rule {rule} out, or answer at a terminal.")
+        for book in (book for book in (self.deny, self.ask) if book.paths["read"]):
+            for sweep in self._effects.sweeps:
+                covered = covered_below(sweep.folder, book.paths["read"], places)
+                reached = next((x for x in covered.paths if not self._is_hidden(x) and sweep.reaches(x)), "")
+                if reached or not covered.complete:
+                    met = reached.removeprefix(f"{places.workspace}/") or "more files than can be checked"
+                    reason = f"It could read {met}, against a `read` rule. search_text leaves such files out."
+                    remedy = "Have it use search_text or a narrower folder, or answer at a terminal."
+                    yield Concern(reason, sensitive=True, remedy=remedy)
+
     def _protections(self) -> Iterator[Concern | None]:
         """What asks even in the sandbox, and whatever rule allows the command itself."""
-        effects = self._effects
         yield from self._asked_by_rules()
         if self._printed is None:
             yield Concern("Git did not list its files, so it may print a secret one.", sensitive=True)
-        if any(step.sweeps for step in effects.steps) and (self.ask.paths["read"] or self.deny.paths["read"]):
-            yield Concern("It reads whole folders, where a `read` rule may cover a file.", sensitive=True)
         for use, path, spelled in self._touches:
-            if use not in _NAMES_ONLY:
+            if use not in _NAMES_ONLY and not (use == "named" and self._is_hidden(path)):
                 yield self.files.secret("write" if use in _WRITES else "read", path, spelled)
             if use in _WRITES and not (self._contained and self._is_reserved(path)):
                 yield self.files.code_later(path)
@@ -227,10 +263,18 @@ class CommandCase:
 
     def _objection(self, step: Step) -> str:
         if step.sweeps and not self._sandboxed:
-            return f"`{os.path.basename(step.argv[0])}` reads whole folders, and no sandbox hides the secrets in them"
+            program = os.path.basename(step.argv[0])
+            return (
+                f"`{program}` reads whole folders, and no sandbox hides the secrets there; search_text leaves them out"
+            )
         if step.git and not self._inert_git:
             return "beside other programs, git runs with the repository's helpers"
         return step.unproven
+
+
+def _program(step: Step) -> str:
+    words = [os.path.basename(word) for word in step.argv if "=" not in word] or [""]
+    return words[2] if words[0].startswith("python") and words[1:2] == ["-m"] and words[2:] else words[0]
 
 
 def _sentence(clause: str) -> str:

@@ -86,3 +86,5 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     # Of a command: the secret paths that it names, which an approval lets it reach inside the sandbox.
     unlocks: tuple[str, ...] = ()
     risk: Risk | None = None
+    # Of a command: the paths that the sandbox hides because a rule denies reading them.
+    hides: tuple[str, ...] = ()

@@ -35,10 +35,11 @@ _small_survey = lru_cache(maxsize=512)(Survey)
 class Planner:
     """It reads the disk, so it belongs on a thread."""
 
-    def __init__(self, layout: Layout, places: Places, unlocks: Sequence[str]) -> None:
+    def __init__(self, layout: Layout, places: Places, unlocks: Sequence[str], hides: Sequence[str]) -> None:
         self._layout = layout
         self._places = places
         self._unlocks = unlocks
+        self._hides = hides
         self._repositories: dict[str, Repository] = {}
         self._watched: dict[str, tuple[int, int]] = {}
         # The repositories that the command can write.
@@ -58,6 +59,8 @@ class Planner:
         for path in *places.roots, *writable:
             if os.path.exists(path):
                 layout.allow(path, "read" if read_only else "write")
+        for path in self._hides:
+            layout.hide(path)
         self._hide_known()
         notable = self._search(check_cancelled)
         for path in *notable, *self._show_readable(check_cancelled):
@@ -78,6 +81,15 @@ class Planner:
         looks = (_survey(root, shallow=False).look(places.own, lambda: None) for root in places.roots)
         after = watch.versions(path for findings in looks for path in findings.notable)
         return watch.changes(self._watched, after, places.workspace)
+
+    def hidden_by_rules(self) -> list[str]:
+        """A sentence, since a program can take an empty folder for the truth, or pass over a write that failed."""
+        places = self._places
+        inside = (path for path in self._hides if within(path, places.workspace) and not places.is_secret(path))
+        if not (names := sorted(path.removeprefix(f"{places.workspace}/") for path in inside)):
+            return []
+        listed = ", ".join(map(repr, names[:3])) + " and others" * (len(names) > 3)
+        return [f"The user's `read` rules kept this command from reading or writing {listed}. If it needed to, say so."]
 
     def furnish(self, scratch: Scratch) -> None:
         """For a sandbox made of mounts: what stands in for each masked file, and what keeps git from noticing."""

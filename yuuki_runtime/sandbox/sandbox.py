@@ -56,9 +56,18 @@ class Sandbox:
 
     @asynccontextmanager
     async def start(
-        self, argv: Sequence[str], env: Mapping[str, str], *, read_only: bool, unlocks: Sequence[str]
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        *,
+        read_only: bool,
+        unlocks: Sequence[str],
+        hides: Sequence[str] = (),
     ) -> AsyncIterator[Child]:
-        """Run in the workspace. With `read_only` even that cannot be written. `unlocks` are secrets left unmasked."""
+        """Run in the workspace. With `read_only` even that cannot be written.
+
+        `unlocks` are secrets left unmasked, and `hides` are further paths to hide.
+        """
         async with self._isolating:
             if self._isolated is None and not self._confinement.network:
                 self._isolated = await self._backend.isolated_network()
@@ -69,7 +78,9 @@ class Sandbox:
                 raise asyncio.CancelledError
 
         try:
-            planner, layout, env = await asyncio.to_thread(self._prepare, env, read_only, unlocks, check_cancelled)
+            planner, layout, env = await asyncio.to_thread(
+                self._prepare, env, read_only, unlocks, hides, check_cancelled
+            )
         finally:
             abandoned = True
         self._latest = layout
@@ -120,10 +131,15 @@ class Sandbox:
             except OSError as error:
                 logging.warning("Git's data was not checked after a command: %r", error)
                 self._untold.append(f"Git's data could not be checked: {error.strerror}. A copy is in .git/{MIRRORS}.")
-        self._untold += planner.changed_code()
+        self._untold += planner.changed_code() + planner.hidden_by_rules()
 
     def _prepare(
-        self, env: Mapping[str, str], read_only: bool, unlocks: Sequence[str], check_cancelled: Callable[[], None]
+        self,
+        env: Mapping[str, str],
+        read_only: bool,
+        unlocks: Sequence[str],
+        hides: Sequence[str],
+        check_cancelled: Callable[[], None],
     ) -> tuple[Planner, Layout, dict[str, str]]:
         places, mounts = self._confinement.places, self._backend.mounts
         layout = Layout(places.workspace)
@@ -132,7 +148,7 @@ class Sandbox:
         for path, source in temps.items():
             os.makedirs(source, 0o700, exist_ok=True)
             layout.rules[path] = "private"
-        planner = Planner(layout, places, unlocks)
+        planner = Planner(layout, places, unlocks, hides)
         programs = [path for path in env.get("PATH", "").split(os.pathsep) if path.startswith("/")]
         planner.plan(self._confinement.writable, map(os.path.normpath, programs), read_only, check_cancelled)
         layout.sources |= {path: source for path, source in temps.items() if layout.rules[path] == "private"}

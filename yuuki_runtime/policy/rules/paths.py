@@ -63,10 +63,16 @@ class PathPattern:
         # A link in the workspace is the repository's doing, and must not carry a permission elsewhere.
         if text and (restricts or not within(base, places.workspace)):
             self._bases.add(os.path.realpath(base))
+        # Where on the disk to look for what it covers.
+        self.starts = {os.path.realpath(each) for each in self._bases} if restricts else set()
         self._bases = {_folded(each) for each in self._bases} if restricts else self._bases
         self._rest = _glob(_folded(rest) if restricts else rest, restricts=restricts) if rest else None
         # The pattern as if it were a path, which shows whether it spells out a protected name.
         self.as_path = os.path.join(base, rest) if rest else base
+
+    def may_cover_below(self, folder: str) -> bool:
+        folder = _folded(folder) if self._restricts else folder
+        return self._anywhere or any(within(folder, base) or within(base, folder) for base in self._bases)
 
     def covers(self, path: str) -> bool:
         bases = {"/"} if self._anywhere and self._restricts and not within(path, self._workspace) else self._bases

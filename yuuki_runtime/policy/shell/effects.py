@@ -10,6 +10,15 @@ from typing import Literal, NamedTuple
 from yuuki_runtime.policy.shell.expansion import Expander, Matched, Output, TooMuchError, Unknown
 from yuuki_runtime.policy.shell.git import GitReads, Printing, git_reads
 from yuuki_runtime.policy.shell.git_changes import GitCall
+from yuuki_runtime.policy.shell.operands import (
+    Sweep,
+    descends,
+    opened_by,
+    prints_files,
+    starts_of_find,
+    sweep_of,
+    without_labels,
+)
 from yuuki_runtime.policy.shell.options import Reads, UnprovenError
 from yuuki_runtime.policy.shell.programs import is_shadowed, plain_name
 from yuuki_runtime.policy.shell.readers import BUILTINS, reads_of, require_known
@@ -53,6 +62,9 @@ class Effects:
     # The steps again, with whatever they start in turn.
     launched: set[tuple[str, ...]] = field(default_factory=set)
     touches: dict[Touch, None] = field(default_factory=dict)
+    # The `named` and `changed` paths whose content their program is known to take.
+    opened: set[str] = field(default_factory=set)
+    sweeps: dict[Sweep, None] = field(default_factory=dict)
     printings: dict[Printing, None] = field(default_factory=dict)
     # Each git that may do more than read.
     git_calls: dict[GitCall, None] = field(default_factory=dict)
@@ -68,6 +80,8 @@ class _Scope(NamedTuple):
     depth: int
     # Inside a wrapper such as `bash -c`, which is a step itself.
     wrapped: bool
+    # Inside `xargs` or `find -exec`, which give it the names of files.
+    fed: bool = False
 
 
 def effects_of(command: str, places: Places) -> Effects:
@@ -91,6 +105,8 @@ class _Survey:
         self._places = places
         self._expand = Expander(places.user_home).expand
         self._work = 0
+        # Where the `find` of this pipeline starts.
+        self._found_in: list[str] = []
         self._guesses: dict[str, str] = {}
         self._resolved: dict[str, str] = {}
 
@@ -105,6 +121,8 @@ class _Survey:
         for previous, command in itertools.pairwise([Simple(""), *script.commands]):
             if command.before not in ("&&", "|") or previous.after != command.before:
                 here = visited
+            if command.before != "|" and not scope.fed:
+                self._found_in = []
             command.inputs += piped if command.before == "|" else []
             piped, targets = command.inputs[-2:], []
             for folder in here:
@@ -184,6 +202,8 @@ class _Survey:
         if _only_times(argv) and not is_shadowed("timeout", scope.folder, self._places):
             return self._run(settings, argv[2:], inputs, scope._replace(depth=scope.depth + 1), piped=piped)
         words = (*settings, *argv)
+        if argv:
+            self._note_fed(os.path.basename(argv[0]), argv[1:], scope)
         try:
             reads = self._reads(settings, argv, scope, piped)
         except UnprovenError as error:
@@ -191,9 +211,25 @@ class _Survey:
             self._look_inside(settings, argv, inputs, scope)
         else:
             step = Step(words, git=isinstance(reads, GitReads), sweeps=self._note(reads, scope))
+            if step.sweeps:
+                self._sweep(reads.contents, os.path.basename(argv[0]), argv[1:], scope)
         if not scope.wrapped:
             self.effects.steps.append(step)
         return None
+
+    def _note_fed(self, program: str, arguments: list[str], scope: _Scope) -> None:
+        """A reader that is handed its files as it runs may get any in the folder."""
+        if program == "find":
+            self._found_in = starts_of_find(arguments)
+        elif prints_files(program) and scope.fed:
+            self._sweep(self._found_in or ["."], "", [], scope)
+        elif prints_files(program) and any(isinstance(word, Output) for word in opened_by(program, arguments)):
+            self._sweep(["."], "", [], scope)
+
+    def _sweep(self, paths: list[str], program: str, arguments: list[str], scope: _Scope) -> None:
+        for path in paths:
+            if os.path.isdir(folder := os.path.join(scope.folder, path)):
+                self.effects.sweeps[sweep_of(self._resolve(folder, scope), program, arguments)] = None
 
     def _reads(self, settings: list[str], argv: list[str], scope: _Scope, piped: bool) -> Reads:
         if not argv or not all(type(each) is str and _HARMLESS_SETTING.fullmatch(each) for each in settings):
@@ -240,12 +276,20 @@ class _Survey:
         changed = dict.fromkeys(written_by(program, argv[1:]))
         for path in changed:
             self._touch("changed", path, scope)
-        for word in dict.fromkeys([*settings, *argv[1:], *(word for word in argv[:1] if "/" in word)]):
+        opened = opened_by(program, argv[1:])
+        self.effects.opened.update(self._resolve(os.path.join(scope.folder, path), scope) for path in opened)
+        if descends(program, argv[1:]):
+            # A searcher's other words may be the values of options, and with no path it takes the folder that it is in.
+            paths = [path for path in opened if os.path.exists(os.path.join(scope.folder, path))]
+            self._sweep(paths or ["."] * prints_files(program), program, argv[1:], scope)
+        arguments = without_labels(program, argv[1:])
+        for word in dict.fromkeys([*settings, *arguments, *(word for word in argv[:1] if "/" in word)]):
             if word not in changed:
                 for path in self._paths_in(word, scope, prose=program in ("git", "gh")):
                     self._touch("named", path, scope)
         if argv:
-            inner = scope._replace(depth=scope.depth + 1, wrapped=True)
+            fed = scope.fed or program in ("xargs", "parallel", "find", "fd")
+            inner = scope._replace(depth=scope.depth + 1, wrapped=True, fed=fed)
             for command in inner_commands(argv):
                 self._run([], list(command), inputs, inner, piped=False)
             for text in inner_scripts(argv, inputs):

@@ -103,6 +103,8 @@ class Expander:
         if self._entries_left < 0:
             return [Unknown(literal)]
         paths = sorted(path for path in paths if os.path.lexists(os.path.join(folder, path)))
+        if not paths and re.match(r"--(include|exclude|exclude-dir|glob)=", pattern):
+            return [literal]
         # With no match bash leaves the word as it is, and brackets were taken more widely here than it takes them.
         return [Matched(path) for path in paths + [literal] * (not paths or "[" in pattern)]
 

@@ -71,6 +71,7 @@ _PLAIN = {
     "free": Plain("text", "bghkm"),
     **dict.fromkeys(("whoami", "nproc", "uptime", "arch", "groups"), Plain("text", "", most=0)),
 }
+CONTENT_READERS = {program for program, spec in _PLAIN.items() if spec.operands == "contents"}
 # Others, like cargo, go and yarn, first run a toolchain that the project names.
 _TELL_VERSION = {"python", "python3", "node", "uv", "ruby", "perl", "gcc", "clang", "make", "cmake", "bash", "git"}
 _SHORT_VERSION = {

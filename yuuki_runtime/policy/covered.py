@@ -1,0 +1,116 @@
+"""Finds what `read` rules cover on the disk, and what of that the sandbox can hide. Everything here blocks."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from yuuki_runtime.policy.rules.paths import PathPattern
+from yuuki_runtime.system.places import Places, within
+from yuuki_runtime.system.sandbox.repositories import repository_around, tracked_among
+from yuuki_runtime.system.sandbox.survey import settled_version
+
+MAX_FOLDERS = 50_000
+# Each is a mount, and bubblewrap takes only so many arguments.
+MAX_HIDDEN = 500
+_PACKAGES = {"node_modules", "site-packages"}
+_GENERATED = {
+    *("build", ".build", "_build", "dist", "out", "target", "obj", "coverage", ".next", ".gradle", "vendor", ".venv"),
+    *("venv", "node_modules", "__pycache__", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "Cargo.lock"),
+    *("uv.lock", "poetry.lock", "go.sum"),
+}
+# A pattern that matches this name matches any.
+_ANY_NAME = "\0" * 40
+
+
+class Covered(NamedTuple):
+    # A folder stands for all that is in it.
+    paths: list[str]
+    complete: bool
+
+
+class _Listing(NamedTuple):
+    version: tuple[int, int] | None
+    folders: list[str]
+    covered: list[str]
+
+
+@lru_cache(maxsize=8)
+def _listings(texts: tuple[str, ...], workspace: str) -> dict[str, _Listing]:
+    """Kept, so that a later search lists only the folders that have changed."""
+    return {}
+
+
+def covered_below(top: str, patterns: Sequence[PathPattern], places: Places) -> Covered:
+    def covers(path: str, *, is_folder: bool) -> bool:
+        return any(each.covers(f"{path}/{_ANY_NAME}" if is_folder else path) for each in patterns)
+
+    if covers(top, is_folder=os.path.isdir(top)):
+        return Covered([top] if os.path.exists(top) else [], True)
+    known = _listings(tuple(each.text for each in patterns), places.workspace)
+    found: list[str] = []
+    folders = [top]
+    for count, folder in enumerate(folders):
+        if count >= MAX_FOLDERS:
+            known.clear()
+            return Covered(found, False)
+        with suppress(OSError):
+            info, listing = os.lstat(folder), known.get(folder)
+            if listing is None or listing.version != (info.st_ino, info.st_ctime_ns):
+                listing = _Listing(settled_version(info), [], [])
+                with os.scandir(folder) as entries:
+                    for entry in (entry for entry in entries if not entry.is_symlink()):
+                        if covers(entry.path, is_folder=entry.is_dir()):
+                            listing.covered.append(entry.path)
+                        elif entry.is_dir() and entry.name != ".git" and _may_hold(entry.path, patterns):
+                            listing.folders.append(entry.path)
+                known[folder] = listing
+            folders += listing.folders
+            found += listing.covered
+    return Covered(found, True)
+
+
+def _may_hold(folder: str, patterns: Sequence[PathPattern]) -> bool:
+    return any(each.may_cover_below(folder) for each in patterns)
+
+
+def to_hide(patterns: Sequence[PathPattern], places: Places, *, builds: bool) -> dict[str, list[str]]:
+    """For each covered path that can be hidden, the mounts that do it. A command that `builds` keeps what it needs."""
+    starts = {start for each in patterns for start in each.starts if not within(places.user_home, start)}
+    tops = [*places.roots, *sorted(x for x in starts if not any(within(x, root) for root in places.roots))]
+    hidden: dict[str, list[str]] = {}
+    room = MAX_HIDDEN
+    for path in dict.fromkeys(path for top in tops for path in covered_below(top, patterns, places).paths):
+        *folders, name = os.path.relpath(path, places.workspace).split("/")
+        needed = name == ".git" or any(within(root, path) for root in (places.workspace, *places.roots))
+        if needed or (builds and (name in _GENERATED or _PACKAGES.intersection(folders))):
+            continue
+        if room and len(mounts := _mounts(path)) <= room:
+            hidden[path] = mounts
+            room -= len(mounts)
+    return hidden
+
+
+def _mounts(path: str) -> list[str]:
+    """Git would take the tracked files of a hidden folder for deleted, so such a folder is hidden piece by piece."""
+    repository = repository_around(os.path.dirname(path)) if os.path.isdir(path) else None
+    tracked = [each for each in tracked_among(repository, [path]) if within(each, path)] if repository else []
+    return list(_pieces(path, {*_folders_above(tracked, path), path})) if tracked else [path]
+
+
+def _folders_above(paths: Iterable[str], top: str) -> Iterator[str]:
+    for path in paths:
+        while within(path := os.path.dirname(path), top):
+            yield path
+
+
+def _pieces(path: str, opened: set[str]) -> Iterator[str]:
+    if os.path.islink(path):
+        return
+    if path not in opened:
+        yield path
+        return
+    with suppress(OSError):
+        for name in os.listdir(path):
+            yield from _pieces(f"{path}/{name}", opened)
