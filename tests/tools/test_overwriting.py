@@ -156,3 +156,58 @@ def test_a_read_that_the_provider_refused_does_not_count(call, host, model, tree
     model.calls("read_file", path="a.py").fails(400, "Content Exists Risk")
     host.run("Read it")
     assert overwrite(call)["status"] == "failed"
+
+
+TOTAL = "def 合计(items):\n    found = list(items)\n    return sum(found)\n"
+SHOP = f"import os\n\n{TOTAL}\ndef main():\n    print(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("heading", "remark"),
+    [
+        ("def 合计(items):", "# 合计 函数保持不变"),
+        ("def 合计(items):", "# 合计函数不变"),
+        ("def 合计(items):", "# 函数 `合计` 与原来一样"),
+        ("def 合计(items):", "# （合计方法没有改动）"),
+        ("class 购物车:", "# 购物车类维持原样"),
+        ("async def total(items):", "# total() unchanged"),
+        ("def total(items):", "# total 函数保持不变"),
+        ("def total(items):", "# def total(items): same as before"),
+        ("class Cart:", "# The Cart class stays the same"),
+        ("export function total(items) {", "// total function remains unchanged"),
+        ("const total = (items) => {", "/* keep total as is */"),
+        ("public int total(List<Item> items) {", "// total method: no changes"),
+        ("func (c *Cart) Total() int {", "// Total is left as it was"),
+    ],
+)
+def test_a_remark_that_names_what_it_replaces_is_found(heading, remark):
+    body = TOTAL.replace("def 合计(items):", heading)
+    old = SHOP.replace(TOTAL, body)
+    assert find_elision(old, old.replace(body, f"{remark}\nA = 1\nB = 2\nC = 3\n")).remark == remark
+    assert find_elision(old, old.replace(body, f"{heading}\n    {remark}\n    pass\n")).remark == remark
+    assert find_elision(old, old.replace("import os", remark).replace("print(1)", "pass")) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# 合计 函数保持不变\nfrom sums import 合计\n",
+        "# 合计 函数保持不变\n合计 = sum\n",
+        "# 合计函数不变\ndef 合计(items, start=0):\n    return sum(items, start)\n",
+        "def 合计(items):\n    # 合计不变\n    return sum(items)\n",
+        "# 合计函数已删除，接口不变\n",
+        "# 税率保持不变\n",
+        "# main 函数的输出保持不变\n",
+    ],
+)
+def test_a_true_remark_about_a_name_is_written(text):
+    assert find_elision(SHOP, SHOP.replace(TOTAL, text)) is None
+
+
+def test_neither_tool_writes_a_functions_name_in_its_place(call, tree, workspace):
+    tree({"a.py": SHOP})
+    call("read_file", path="a.py")
+    written = call("write_file", path="a.py", content=SHOP.replace(TOTAL, "# 合计 函数保持不变\n"))
+    edited = call("edit_file", path="a.py", old_text=TOTAL, new_text="# 合计函数不变\n")
+    assert "3 lines" in written["result"] and "3 lines" in edited["result"]
+    assert (workspace / "a.py").read_text() == SHOP

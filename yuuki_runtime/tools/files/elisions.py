@@ -5,6 +5,7 @@ Honest comments use the same words, so a remark counts only where text has also 
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 MAX_REMARK_CHARACTERS = 160
@@ -14,6 +15,7 @@ FEWEST_LOST_LINES = 2
 _VOCABULARY = {
     "state": "unchanged|unmodified|untouched|omitted|elided|truncated|snip(?:ped)?|same|as before|as[ -]is|as above"
     "|not (?:shown|changed|modified)|no changes?|(?:go|goes) here|keep|kept|brevity"
+    "|intact|identical|as it was|not touched|(?:没有?|[无無未])[做作]?(?:改动|修改|变动|变化|更改|改变)|不用[改动]|一样"
     "|不[变變动]|未[变變改]动?|未修改|没有?变化?|无需(?:修改|改动)|不[做作]?(?:修改|改动)|省略|略|同上|同前|照旧|原样|保留|相同",
     "rest": "rest|remainder|remaining|existing|original|everything else"
     "|其[余餘]|剩[余餘下]|余下|原有|现有|已有|原来|原",
@@ -27,6 +29,17 @@ _VOCABULARY = {
 _KNOWN_WORD = "|".join(f"(?P<{part}>{words})" for part, words in _VOCABULARY.items())
 _WORDS = re.compile(rf"(?a)(?:{_KNOWN_WORD})(?:(?<![a-z])|(?!\w))|(?P<free>[a-z]+|[\u4e00-\u9fff])")
 _TRAILING_COMMENT = re.compile(r"\W*+\w.*?(?<![\w#/-])((?:#|//|/\*|<!--|--(?!>)|\(\*|;;|%).*)")
+_DEFINITION = re.compile(
+    r"(?:\w+(?:\(\w+\))? )*?(?:def|class|function\*?|func|fun|fn|sub|struct|enum|interface|trait|impl|type)"
+    r" (?:\([^)]*\) |self\.)?([\w$]+)"
+    r"|(?:\w+ )*([\w$]+) ?[=:] ?(?:async )?(?:function\b|.*=>|[\[({]$)"
+    r"|(?!(?:if|for|while|switch|catch|else|return|with)\b)(?:[\w<>\[\]*&:]+ )*\*?([\w$]+) ?\(.*\)[^;=]*\{$"
+)
+# What else a remark may say about a definition that it names.
+_ABOUT_A_NAME = re.compile(
+    r"\b(?:def|func|fn|definition|helper|was|were|has|it)\b|定[义義]|函式|類|[维維]持|[这该此及跟]"
+)
+_STUB = re.compile(r"pass|\W*")
 _ELLIPSIS = r"(?:\.{3}|…|。{3})"
 
 
@@ -37,25 +50,73 @@ class Elision(NamedTuple):
 
 def has_remark(text: str) -> bool:
     """A look at a call's own text, which spares most edits a comparison of the whole file."""
-    return any(map(_strength, set(_lines(text))))
+    return any(_strength(line) or _claim(line) for line in set(_lines(text)))
 
 
 def find_elision(old: str, new: str) -> Elision | None:
     before, after = _lines(old), _lines(new)
     had, has = Counter(before), Counter(after)
-    if (lost := had - has).total() < FEWEST_LOST_LINES:
+    if not (lost := had - has):
         return None
-    remarks = {line: strength for line in has - had if (strength := _strength(line))}
+    fresh = has - had
+    remarks = {line: strength for line in fresh if (strength := _strength(line))}
+    claims = {line: claim for line in fresh if (claim := _claim(line))}
+    # A definition that was only changed, moved or imported has not gone.
+    bound = _bound_in(line for line in fresh if line not in claims) if claims else set()
     landmarks = {line for line, count in has.items() if count == had[line] == 1}
     replaced = _stretches(before, landmarks)
     for landmark, written in _stretches(after, landmarks).items():
-        gone = ((replaced[landmark] - written) & lost).total()
+        missing = (replaced[landmark] - written) & lost
+        gone = missing.total()
         added = sum(count for line, count in (written - replaced[landmark]).items() if line not in remarks)
         for line in written:
             # Words that could be an honest comment count only if nothing else took the lines' place.
             if line in remarks and gone - (added if remarks[line] == "possible" else 0) >= FEWEST_LOST_LINES:
                 return Elision(line, gone)
+        if gone and (here := [line for line in written if line in claims]):
+            names = _defined_in(missing) - bound
+            if gone >= FEWEST_LOST_LINES and all(line in claims or _STUB.fullmatch(line) for line in written):
+                # The heading is left, without its body.
+                names |= _defined_in([landmark])
+            if remark := next((line for line in here if _is_only_about(names, claims[line])), None):
+                return Elision(remark, gone)
     return None
+
+
+def _defined_in(lines: Iterable[str]) -> set[str]:
+    found = (_DEFINITION.match(line[:MAX_REMARK_CHARACTERS]) for line in lines)
+    return {"".join(match.groups("")).lower() for match in found if match}
+
+
+def _bound_in(lines: Iterable[str]) -> set[str]:
+    names: set[str] = set()
+    for line in lines:
+        is_import = re.search(r"\b(?:import|require|use|using)\b", line)
+        pattern = r"[\w$]+" if is_import else r"(?<![\w$])[\w$]+(?= ?=[^=]|,$)"
+        names |= {*re.findall(pattern, line.lower()), *_defined_in([line])}
+    return names
+
+
+def _comment_of(line: str) -> str:
+    comment = _TRAILING_COMMENT.fullmatch(line)
+    return (comment[1] if comment else line).lower()
+
+
+def _claim(line: str) -> str | None:
+    """A comment that calls something unchanged, whatever that is."""
+    if len(line) > MAX_REMARK_CHARACTERS or not re.match(r"[^\w\"'`]|\"{3}|'{3}|rem ", remark := _comment_of(line)):
+        return None
+    return remark if any(word.lastgroup == "state" for word in _WORDS.finditer(remark)) else None
+
+
+def _is_only_about(names: set[str], claim: str) -> bool:
+    """Whether it says of one of these that it is unchanged, and nothing more."""
+    named = sorted((name for name in names if name in claim), key=len, reverse=True)
+    if not named:
+        return False
+    rest, count = re.subn(rf"(?a)(?<!\w)(?:{'|'.join(map(re.escape, named))})(?!\w)(?:\([^)]*\))?", " ", claim)
+    rest = _ABOUT_A_NAME.sub(" ", rest)
+    return bool(count) and not any(word.lastgroup == "free" for word in _WORDS.finditer(rest))
 
 
 def _lines(text: str) -> list[str]:
@@ -77,8 +138,7 @@ def _stretches(lines: list[str], landmarks: set[str]) -> dict[str, Counter[str]]
 def _strength(line: str) -> Literal["certain", "possible"] | None:
     if len(line) > MAX_REMARK_CHARACTERS:
         return None
-    comment = _TRAILING_COMMENT.fullmatch(line)
-    remark = (comment[1] if comment else line).lower()
+    remark = _comment_of(line)
     parts = Counter(word.lastgroup for word in _WORDS.finditer(remark))
     # Three dots alone are code in Python and YAML.
     dotted = re.match(rf"\W*{_ELLIPSIS}(?![a-z_])", remark) and remark != "..."
