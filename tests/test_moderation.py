@@ -158,3 +158,16 @@ def test_yuuki_run_says_what_was_left_out_and_replays_it(cli, model, moderator, 
         finished.code == 1 and "content_refused" in finished.stderr and "does not get your message" in finished.stderr
     )
     assert cli("replay", tmp_path / "tape").code == 0
+    assert "Reword" in finished.stderr and "yuuki run --continue" in finished.stderr
+
+
+def test_the_model_learns_how_each_call_ended_and_the_user_how_to_go_on(cli, model, moderator, workspace):
+    (workspace / "news.txt").write_text(BANNED)
+    commands = "echo x >> log", "cat news.txt; false"
+    model.responds(*(steps.call("shell", command=command) for command in commands))
+    finished = cli("run", "--mode", "full", "Work")
+    assert '"Go on"' in finished.stderr and "--continue" in finished.stderr and "Reword" not in finished.stderr
+    model.says("Going on.")
+    assert cli("run", "--continue", "Go on").code == 0
+    done, failed = model.last.results
+    assert "itself succeeded" in done and "did not succeed" in failed

@@ -162,7 +162,12 @@ def _left_out(turn: Turn) -> Turn:
     if isinstance(turn, UserTurn):
         return UserTurn(text=_LEFT_OUT)
     if isinstance(turn, CallResult):
-        text = f"{_LEFT_OUT} Do not fetch the same content again: go on without it, or tell the user."
+        outcome = (
+            "The call did not succeed. If it ran, it may have done part of its work, so check before you repeat it."
+            if turn.failed
+            else "The call itself succeeded and what it changed stands, so do not repeat it."
+        )
+        text = f"{_LEFT_OUT} {outcome} Do not fetch the same content again: go on without it, or tell the user."
         return CallResult(call_id=turn.call_id, name=turn.name, text=text, failed=turn.failed)
     calls: list[Block] = [Call(id=x.id, name=x.name, arguments="{}") for x in turn.blocks if isinstance(x, Call)]
     # Without a model's name, the wires do not expect its signatures.

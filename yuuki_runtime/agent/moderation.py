@@ -56,7 +56,11 @@ async def _leave_out_cause(ctx: RunContext, error: ModelError) -> list[int]:
     names = [_name(record) for record in records[:MAX_NAMED]]
     names += [f"{len(records) - MAX_NAMED} more"] if len(records) > MAX_NAMED else []
     text = f"The provider's moderation refused a request. From now on the model does not get {'; '.join(names)}."
-    _tell(ctx, error, f"{text} The transcript is unchanged, and the session can go on.")
+    text += " The transcript is unchanged, and the session can go on."
+    if ours := [record for record in records if record.pos > ctx.run.pos]:
+        typed = any(isinstance(record, Message) and record.role == "user" for record in ours)
+        text += " Reword your message and send it again." if typed else ' Send a prompt such as "Go on".'
+    _tell(ctx, error, text)
     return places
 
 

@@ -131,6 +131,8 @@ class Report:
                 note(f"[unfinished answer] {inert(self._unfinished)}")
             error = run.get("error")
             note(f"yuuki: {error['code']}: {inert(error['message'])}" if error else f"yuuki: {run['status']}.")
+            if error and error["code"] == "content_refused":
+                note(f'yuuki: To go on, use `yuuki run --continue "PROMPT"`, or `--resume {run["sessionId"]}`.')
         for name, rule in dict.fromkeys((call["name"], call["rule"]) for call in run.get("blocked", ())):
             remedy = rule.removeprefix("# ") if rule.startswith("# ") or not rule else f"This setting allows it: {rule}"
             note(inert(f"yuuki: {name} was denied, since nobody could approve it. {remedy}"))

@@ -94,7 +94,7 @@ def remedy(code: str, provider: Provider, credentials: Credentials) -> str | Non
         "rate_limit": "Wait a while, then try again.",
         "unknown_model": f"Check the model's name with `yuuki models {name}`, and the provider's base_url.",
         "context_overflow": "Start a new session, or use a model that takes larger requests.",
-        "content_refused": "The provider's moderation refused the content. Reword it, or use another provider.",
+        "content_refused": "The provider's moderation refused the content. Go on without it, or use another provider.",
     }
     return provider.remedies.get(code) or remedies.get(code)
 
