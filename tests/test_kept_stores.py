@@ -53,4 +53,4 @@ def test_a_kept_store_opens_whole(kept, home, host, model, workspace):
         if summaries := [x["summary"] for x in own if "summary" in x]:
             assert all(text in sent[0] for text in (summaries[-1], said[-1]))
         else:
-            assert sent == said
+            assert [text for text in sent if not text.startswith("[From here on the session is in")] == said
