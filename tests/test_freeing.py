@@ -1,6 +1,7 @@
 """What a long-lived process lets go of, and that nothing a user counts on goes with it."""
 
 import os
+import pickle
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from tests.mcp.helpers import call, offered, plain, statuses
 from tests.support import observed, steps
 from tests.support.waiting import eventually
 from yuuki_runtime.engine.sessions import KEPT_BYTES
+from yuuki_runtime.extensions.mcp.catalogue import listed_tool
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
 
@@ -86,6 +88,13 @@ def test_a_stopped_servers_tools_are_freed_and_still_on_offer(home, spawn_host, 
         eventually(lambda: freed(log, "ListedTool") >= times * tools > 0, "the tools to be freed")  # noqa: B023
     assert offered(model.requests[0]) == offered(model.last) and statuses(host) == {"s": "stopped"}
     assert call(host, "mcp__s__echo")["status"] == "succeeded"
+    eventually(lambda: freed(log, "ListedTool") >= 3 * tools, "a tool that was called to be freed too")
+
+
+def test_a_tools_validator_is_built_once_and_is_not_packed_away():
+    tool = listed_tool("echo", "Echoes.", {"type": "object"})
+    assert tool.validator is tool.validator
+    assert "validator" not in vars(pickle.loads(pickle.dumps(tool)))
 
 
 def test_no_process_stays_behind_a_priced_turn(host, home, model):

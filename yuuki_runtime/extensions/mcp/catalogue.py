@@ -3,15 +3,17 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
+from jsonschema.protocols import Validator
 from mcp import Client, MCPError, types
 from pydantic import ValidationError
 
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import ToolSpec
 from yuuki_runtime.tools.schemas import portable_spec
-from yuuki_runtime.tools.validation import UnusableSchemaError, check_server_schema, lookup_in
+from yuuki_runtime.tools.validation import UnusableSchemaError, check_server_schema, lookup_in, server_validator_of
 
 MAX_PAGES = 100
 MAX_WARNINGS = 20
@@ -26,12 +28,20 @@ class _BadToolError(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ListedTool:
     """`spec` has the server's own name for it. `schema` is the server's whole input schema, as JSON."""
 
     spec: ToolSpec
     schema: bytes
+
+    @cached_property
+    def validator(self) -> Validator:
+        return server_validator_of(codec.decode_object(self.schema.decode()))
+
+    def __reduce__(self) -> tuple[type, tuple[ToolSpec, bytes]]:
+        """A stopped server's tools are packed away without their validators."""
+        return ListedTool, (self.spec, self.schema)
 
 
 @dataclass(frozen=True, slots=True)

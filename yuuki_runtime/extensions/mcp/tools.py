@@ -21,7 +21,7 @@ from yuuki_runtime.protocol.conversation import ToolSpec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.needs import CallOut, Need
 from yuuki_runtime.tools.base import Action, Emit, ToolContext, ToolError, ToolResult
-from yuuki_runtime.tools.validation import misfit, server_validator_of
+from yuuki_runtime.tools.validation import misfit
 
 Json = dict[str, Any]
 # Gives the content, and whether it tells of a failure.
@@ -35,7 +35,7 @@ _READ = listed_tool("read_resource", "Read one of this server's resources.", _UR
 @dataclass(frozen=True, slots=True)
 class McpTool:
     spec: ToolSpec
-    schema: bytes
+    listed: ListedTool
     own_name: str
     server: Server
     send: Send
@@ -44,7 +44,7 @@ class McpTool:
     concurrent = False
 
     def parse(self, arguments: Json) -> Json:
-        validator = server_validator_of(codec.decode_object(self.schema.decode()))
+        validator = self.listed.validator
         # What cannot be checked here is left to the server.
         with suppress(YuukiError, re.error):
             if problem := misfit(validator, arguments):
@@ -76,7 +76,7 @@ def tools_of(server: Server, catalogue: Catalogue, new_caller: Callable[[], Call
     return [
         McpTool(
             replace(tool.spec, name=public_name(server.name, name)),
-            tool.schema,
+            tool,
             codec.well_formed(f"mcp__{server.name}__{name}"),
             server,
             send,
