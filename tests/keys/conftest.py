@@ -4,6 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from yuuki_runtime.store.undo import MASKED
+
 KEY = "sk-made-up-0123456789abcdefXYZ"
 OTHER = "mk_other-made-up-9876543210"
 
@@ -28,7 +30,8 @@ def assert_nowhere(key, host, model, home):
     places |= {path: path.read_bytes() for path in home.path.rglob("*") if path.is_file()}
     if (home.path / "yuuki.db").exists():
         with closing(sqlite3.connect(home.path / "yuuki.db")) as db:
-            places["undo"] = b"".join(zlib.decompress(x) for (x,) in db.execute("SELECT data FROM undo_contents"))
+            copies = db.execute("SELECT data FROM undo_contents")
+            places["undo"] = b"".join(zlib.decompress(x.removeprefix(MASKED)) for (x,) in copies)
     assert not [place for place, data in places.items() if key[:16].encode() in data or key[-12:].encode() in data]
 
 

@@ -42,6 +42,7 @@ def test_what_is_switched_off_stays_off_and_other_keys_are_named(define, model, 
     assert set(offered(model.requests[0])) == {"mcp__few__echo", "mcp__few__env", "mcp__odd__echo"}
     assert "no tool named" in host.only("tool")["output"]
     assert {path.stem for path in workspace.glob("*.pids")} == {"few", "none", "odd"}
+    assert statuses(host)["off"] == statuses(host)["both"] == "disabled"
     listed = str(host.request("mcp.list", sessionId=host.session_id))
     for named in "`hnag`", "`envFile`", "`required`", "`timeout`", "`headers`", "$.enabled", "${input:key}":
         assert named in notices(host) and named in listed
@@ -86,3 +87,8 @@ def test_a_client_in_cursors_words_signs_in_and_an_unknown_oauth_key_is_named(cl
     assert warning.endswith("no effect in Yuuki: `oauth.audience`.")
     guarded.shutdown()
     guarded.server_close()
+
+
+def test_the_command_line_lists_a_server_that_is_switched_off(home, cli):
+    home.set(mcp_servers={"off": plain("off", enabled=False)})
+    assert cli("mcp", "list").stdout.split()[:2] == ["off", "disabled"]

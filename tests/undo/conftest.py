@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import steps
+from yuuki_runtime.store.undo import MASKED
 
 
 def tree(root):
@@ -42,7 +43,7 @@ def reasons(result):
 
 def saved_contents(home):
     with closing(sqlite3.connect(home.path / "yuuki.db")) as db:
-        return [zlib.decompress(data) for (data,) in db.execute("SELECT data FROM undo_contents")]
+        return [zlib.decompress(data.removeprefix(MASKED)) for (data,) in db.execute("SELECT data FROM undo_contents")]
 
 
 class Agent:

@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from yuuki_runtime.client.embedded import EmbeddedClient
+from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.protocol import codec, reasons
 from yuuki_runtime.system.text import one_line
 
@@ -29,10 +29,7 @@ async def rewind(client: EmbeddedClient, options: Namespace) -> int:
         *((restore, path) for path in result["restored"]),
         *((remove, path) for path in result["removed"]),
         *(("conflict", f"{path} (changed by someone else, so it is kept)") for path in result["conflicts"]),
-        *(
-            ("not undone", f"{x.get('path') or x.get('command')} ({reasons.NOT_UNDONE[x['reason']]})")
-            for x in result["notUndone"]
-        ),
+        *(("not undone", f"{x.get('path') or x.get('command')} ({_why(x, result)})") for x in result["notUndone"]),
     ]
     counts = (
         ("not listed", result["omitted"], "more"),
@@ -45,3 +42,9 @@ async def rewind(client: EmbeddedClient, options: Namespace) -> int:
         lines.append(f"To undo this: yuuki sessions rewind {options.id} --run {result['rewindId']}")
     sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
     return status
+
+
+def _why(item: Event, result: Event) -> str:
+    if names := " and ".join(item.get("variables", ())):
+        return f"it needs the earlier value of {names}; export that, then rewind with --run {result['targetId']}"
+    return reasons.NOT_UNDONE[item["reason"]]

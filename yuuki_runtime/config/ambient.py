@@ -44,7 +44,7 @@ def learn_ambient(env: Mapping[str, str]) -> None:
     names = "\n".join(value for name, value in variables.items() if _NAMING.fullmatch(name))
     for name, value in variables.items():
         for secret in _secrets_in(name, value.strip(), names):
-            KNOWN.share(secret)
+            KNOWN.share(secret, name)
 
 
 def for_child(env: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The secrets that this process has met, and text without them."""
 
+import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
@@ -94,6 +95,7 @@ class Secrets:
         self._keys: dict[str, list[_Search]] = {}
         # The user's, which commands need. The last met come last.
         self._shared: dict[Secret, list[_Search]] = {}
+        self._variables: dict[Secret, str] = {}
         self._of_the_process = Holder()
         self._holders: WeakSet[Holder] = WeakSet()
         # Stored keys that have not turned up yet, each with a pattern for what could be it.
@@ -127,7 +129,7 @@ class Secrets:
                 self._index()
             self.unread = {stored: pattern for stored, pattern in self.unread.items() if not stored.matches(key)}
 
-    def share(self, secret: Secret) -> None:
+    def share(self, secret: Secret, variable: str = "") -> None:
         """It is redacted like a key, but is not kept from commands."""
         # Replacing a part of the placeholder would never come to an end.
         if secret.value in _DUMMIES or secret.value in PLACEHOLDER or PLACEHOLDER in secret.value:
@@ -139,6 +141,7 @@ class Secrets:
             holder.secrets.add(secret)
             known = self._shared.pop(secret, None)
             self._shared[secret] = known or _searches(secret)
+            self._variables[secret] = variable
             if not known:
                 self._forget_oldest()
                 self._index()
@@ -147,7 +150,7 @@ class Secrets:
         if len(self._shared) > REMEMBERED_SECRETS:
             held = {secret for holder in self._holders for secret in holder.secrets}
             for secret in [secret for secret in self._shared if secret not in held][:-REMEMBERED_SECRETS]:
-                del self._shared[secret]
+                del self._shared[secret], self._variables[secret]
 
     def _index(self) -> None:
         searches = {search: None for each in (*self._keys.values(), *self._shared.values()) for search in each}
@@ -179,10 +182,24 @@ class Secrets:
         for secret in secrets:
             self.add(secret)
 
-    def found_in(self, data: bytes, *, words: bool = True) -> bool:
-        """Without `words`, a secret that is also an ordinary word does not count."""
+    def encoded(self) -> list[bytes]:
+        """Each spelling of the values that are hidden wherever they stand, the longest first."""
+        return [search.encoded for search in self._searches if search.anywhere]
+
+    def values_in(self, data: bytes) -> list[bytes]:
         self._recognise(data)
-        found = (search for search in self._searches if (words or search.anywhere) and search.encoded in data)
+        return [value for value in self.encoded() if value in data]
+
+    def variable_of(self, value: bytes) -> str:
+        """The name under which one of `encoded` was met. A stored key has none."""
+        with self._changing:
+            named = [(self._variables[secret], searches) for secret, searches in self._shared.items()]
+            named += ((name, self._keys.get(text.strip(), [])) for name, text in os.environ.items())
+        return next((name for name, searches in named if any(x.encoded == value for x in searches)), "")
+
+    def found_in(self, data: bytes) -> bool:
+        self._recognise(data)
+        found = (search for search in self._searches if search.encoded in data)
         return any(spelling.text.encode() in data for search in found for spelling in search.spellings)
 
     def found_in_text(self, text: str) -> bool:

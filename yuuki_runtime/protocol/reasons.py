@@ -18,6 +18,7 @@ NOT_UNDONE = {
     "outside": "only what it did in .git, in ignored folders or beyond the workspace",
     "ignored": "git ignores it",
     "secret": "secrets are never copied",
+    "secret_needed": "it held a secret that Yuuki no longer knows; supply that and rewind this run again",
     "large": "it is too large to copy",
     "unreadable": "it could not be read",
     "failed": "it could not be put back; see yuuki.log",

@@ -122,11 +122,15 @@ class Worktree(Part, frozen=True, kw_only=True):
 
 
 class NotUndone(Part, frozen=True, kw_only=True):
-    """A file or a command whose changes a rewind leaves, wholly or in part."""
+    """A file or a command whose changes a rewind leaves, wholly or in part.
+
+    With `secret_needed`, `variables` names those that must have their earlier values for the file to be restored.
+    """
 
     reason: str
     path: str | None = None
     command: str | None = None
+    variables: list[str] | None = None
 
 
 class FileReport(Part, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from yuuki_runtime.protocol.records import NotUndone
 
-McpStatus = Literal["starting", "ready", "stopped", "needs_login", "failed"]
+McpStatus = Literal["starting", "ready", "stopped", "needs_login", "failed", "disabled"]
 KeepReason = Literal["uncommitted", "unmerged", "ignored", "in_use", "failed"]
 
 

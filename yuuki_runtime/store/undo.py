@@ -8,6 +8,8 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# Begins a content whose secrets were taken out. No zlib stream begins so.
+MASKED = b"M"
 # With their primary keys.
 TABLES = {"undo_files": "session_id, path", "undo_steps": "session_id, pos", "undo_changes": "session_id, pos, path"}
 BEGIN_STEP = "INSERT INTO undo_steps (session_id, pos, workspace, gap, alive) VALUES (?, ?, ?, ?, ?)"
@@ -71,7 +73,12 @@ class Update:
 def save(db: sqlite3.Connection, session_id: str, pos: int, update: Update) -> None:
     db.execute("BEGIN IMMEDIATE")
     with db:
-        db.executemany("INSERT OR IGNORE INTO undo_contents VALUES (?, ?)", update.contents.items())
+        # The newer copy needs only secrets that are still known.
+        db.executemany(
+            """INSERT INTO undo_contents VALUES (?1, ?2)
+            ON CONFLICT (digest) DO UPDATE SET data = ?2 WHERE substr(data, 1, 1) = ?3 AND data != ?2""",
+            ((digest, data, MASKED) for digest, data in update.contents.items()),
+        )
         files = update.files.items()
         present = ((session_id, path, *known.state, known.stamp, known.identity) for path, known in files if known)
         db.executemany("REPLACE INTO undo_files VALUES (?, ?, ?, ?, ?, ?, ?)", present)
@@ -127,6 +134,11 @@ def snapshot(db: sqlite3.Connection, session_id: str, workspace: str) -> dict[by
 def content(db: sqlite3.Connection, digest: bytes) -> bytes:
     row = db.execute("SELECT data FROM undo_contents WHERE digest = ?", (digest,)).fetchone()
     return row[0] if row else b""
+
+
+def masked(db: sqlite3.Connection, digests: Iterable[bytes]) -> list[bytes]:
+    sql = "SELECT digest FROM undo_contents WHERE digest = ? AND substr(data, 1, 1) = ?"
+    return [digest for digest in digests if db.execute(sql, (digest, MASKED)).fetchone()]
 
 
 def stored_bytes(db: sqlite3.Connection, session_id: str) -> int:

@@ -13,10 +13,11 @@ from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.protocol.displays import AgentsDisplay, CommandDisplay, DiffDisplay
 from yuuki_runtime.protocol.records import Job, Record, Run, Session, ToolCall
 from yuuki_runtime.store import undo
+from yuuki_runtime.store.database import Database
 from yuuki_runtime.store.undo import Change, State, Step
 from yuuki_runtime.tools.base import FORWARDER
 from yuuki_runtime.undo.guard import present_place
-from yuuki_runtime.undo.states import ABSENT, RESTORABLE, UNSURE, look, same
+from yuuki_runtime.undo.states import ABSENT, RESTORABLE, UNSURE, SecretsNeededError, look, same, unpacked
 
 # From what is there now to what was there before.
 Move = tuple[State, State]
@@ -30,6 +31,8 @@ class FilePlan:
     conflicts: set[str] = field(default_factory=set)
     left: dict[str, str] = field(default_factory=dict)
     commands: list[tuple[str, str]] = field(default_factory=list)
+    # For a path that is left as `secret_needed`.
+    variables: dict[str, list[str]] = field(default_factory=dict)
     # Of every path that was changed since.
     earlier: dict[str, State] = field(default_factory=dict)
 
@@ -72,10 +75,26 @@ async def plan_files(
                 done += (x._replace(order=(call.pos, theirs[x.step.pos].times["running"])) for x in steps)
                 jobs += (job for job in child.records if isinstance(job, Job))
     await to_thread.run_sync(_plan, plan, sorted(done, key=lambda x: x.order), session.workspace)
+    await _leave_what_needs_secrets(plan, journal.store.database)
     began = start.times.get("running") or min(start.times.values())
     commands = {job.command for job in jobs if max(job.times.values()) >= began}
     plan.commands += ((command, "job") for command in sorted(commands))
     return plan
+
+
+async def _leave_what_needs_secrets(plan: FilePlan, database: Database) -> None:
+    paths: dict[bytes, list[str]] = defaultdict(list)
+    for path, (_, earlier) in plan.moves.items():
+        paths[earlier.digest].append(path)
+    for digest in await database.run(undo.masked, paths):
+        try:
+            await to_thread.run_sync(unpacked, await database.run(undo.content, digest), digest)
+        except OSError as error:
+            for path in paths[digest]:
+                del plan.moves[path]
+                plan.left[path] = "failed"
+                if isinstance(error, SecretsNeededError):
+                    plan.left[path], plan.variables[path] = "secret_needed", error.variables
 
 
 async def _steps(

@@ -36,7 +36,10 @@ def report(plan: FilePlan, workspace: str) -> FileReport:
         if not (is_folder and path in parents):
             (removed if earlier == ABSENT else restored).append(shown(path) + "/" * is_folder)
     conflicts = [shown(path) for path in sorted(plan.conflicts)]
-    left = [NotUndone(reason=why, path=shown(path)) for path, why in sorted(plan.left.items())]
+    left = [
+        NotUndone(reason=why, path=shown(path), variables=plan.variables.get(path) or None)
+        for path, why in sorted(plan.left.items())
+    ]
     left += (NotUndone(reason=why, command=text[:QUOTED_CHARACTERS]) for text, why in dict.fromkeys(plan.commands))
     left.sort(key=lambda item: item.reason in _COMMONPLACE)
     total = len(restored) + len(removed) + len(conflicts) + len(left)

@@ -81,7 +81,7 @@ def _apply(plan: FilePlan, database: Database) -> None:
     def put(path: str, move: Move) -> None:
         now, earlier = move
         if earlier.kind in ("file", "link"):
-            data = states.unpacked(from_thread.run(database.run, undo.content, earlier.digest), earlier)
+            data = states.unpacked(from_thread.run(database.run, undo.content, earlier.digest), earlier.digest)
             _replace(path, ABSENT if now.kind == "folder" else now, earlier, data)
         elif earlier.kind == "folder" != now.kind:
             _expect(path, ABSENT)

@@ -110,6 +110,8 @@ class Snapshots:
             else:
                 stamp = stamp if settled_version(status) else 0
                 state = states.read(whole, status, contents)
+                # It is copied again each time, so that the copy never needs a secret that has since been replaced.
+                stamp = 0 if contents.get(state.digest, b"").startswith(undo.MASKED) else stamp
                 budget -= status.st_size if contents else 0
             yield path, Known(state, stamp, _identity(status)), contents
         for path in gone:

@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import re
 import stat
 import zlib
 from pathlib import Path
 
+import msgspec
+
 from yuuki_runtime.config.redaction import KNOWN
-from yuuki_runtime.store.undo import State
+from yuuki_runtime.store.undo import MASKED, State
 from yuuki_runtime.tools.base import ToolError
 from yuuki_runtime.tools.files.disk import MAX_CHANGED_BYTES, open_regular
 
@@ -19,6 +22,19 @@ RESTORABLE = ("absent", "file", "link", "folder")
 ANY_MODE = -1
 
 Contents = dict[bytes, bytes]
+
+
+class _Masked(msgspec.Struct, array_like=True):
+    """A content without its secrets. Every second of its `parts` is the fingerprint of one."""
+
+    parts: list[bytes]
+    variables: dict[bytes, str]
+
+
+class SecretsNeededError(OSError):
+    def __init__(self, variables: set[str]) -> None:
+        super().__init__("the saved content needs secrets that are not known")
+        self.variables = sorted(filter(None, variables))
 
 
 def same(one: State, other: State) -> bool:
@@ -64,19 +80,40 @@ def read(path: str, status: os.stat_result, keep: Contents | None) -> State:
                 kind, data = "file", file.read(status.st_size)
     except (OSError, ToolError):
         return uncopied("unreadable", status)
-    if KNOWN.found_in(data, words=False):
-        return uncopied("secret", status)
     digest = hashlib.sha256(data).digest()
     if keep is not None and digest not in keep:
-        keep[digest] = zlib.compress(data, 1)
+        keep[digest] = _packed(data, digest)
     return State(kind, mode, digest)
 
 
-def unpacked(content: bytes, state: State) -> bytes:
+def _fingerprint(value: bytes, salt: bytes) -> bytes:
+    return hashlib.blake2s(value, digest_size=8, key=salt).digest()
+
+
+def _packed(data: bytes, digest: bytes) -> bytes:
+    if not (marks := {value: _fingerprint(value, digest) for value in KNOWN.values_in(data)}):
+        return zlib.compress(data, 1)
+    parts = re.split(b"(%b)" % b"|".join(map(re.escape, marks)), data)
+    variables = {marks[value]: KNOWN.variable_of(value) for value in dict.fromkeys(parts[1::2])}
+    parts[1::2] = map(marks.__getitem__, parts[1::2])
+    return MASKED + zlib.compress(msgspec.msgpack.encode(_Masked(parts, variables)), 1)
+
+
+def _filled_in(masked: _Masked, digest: bytes) -> bytes:
+    values = {_fingerprint(value, digest): value for value in KNOWN.encoded()}
+    if missing := {name for mark, name in masked.variables.items() if mark not in values}:
+        raise SecretsNeededError(missing)
+    return b"".join(values.get(part, b"") if at % 2 else part for at, part in enumerate(masked.parts))
+
+
+def unpacked(content: bytes, digest: bytes) -> bytes:
+    data: bytes | None
     try:
-        data = zlib.decompress(content)
-    except zlib.error:
+        data = zlib.decompress(content.removeprefix(MASKED))
+        if content.startswith(MASKED):
+            data = _filled_in(msgspec.msgpack.decode(data, type=_Masked), digest)
+    except (zlib.error, msgspec.DecodeError):
         data = None
-    if data is None or hashlib.sha256(data).digest() != state.digest:
+    if data is None or hashlib.sha256(data).digest() != digest:
         raise OSError("the saved content is damaged")
     return data

@@ -1243,11 +1243,14 @@ export interface FileReport {
 }
 /**
  * A file or a command whose changes a rewind leaves, wholly or in part.
+ *
+ * With `secret_needed`, `variables` names those that must have their earlier values for the file to be restored.
  */
 export interface NotUndone {
   reason: string;
   path?: string | null;
   command?: string | null;
+  variables?: string[] | null;
 }
 export interface Accepted {}
 /**
@@ -1456,7 +1459,7 @@ export interface McpListing {
 export interface ListedMcpServer {
   name: string;
   origin: string;
-  status: "failed" | "needs_login" | "ready" | "starting" | "stopped" | (string & {});
+  status: "disabled" | "failed" | "needs_login" | "ready" | "starting" | "stopped" | (string & {});
   transport?: string | null;
   protocol?: string | null;
   tools?: number;

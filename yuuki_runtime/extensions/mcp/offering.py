@@ -27,6 +27,7 @@ class Offering:
     site: Site
     servers: list[Server]
     broken: list[tuple[Definition, ServerError]]
+    disabled: list[Definition]
 
     def offer(self) -> Offer:
         self._report()
@@ -48,7 +49,8 @@ class Offering:
 
     def listed(self) -> list[ListedMcpServer]:
         broken = [ListedMcpServer(x.name, x.file, "failed", problem=_sentence(x, str(why))) for x, why in self.broken]
-        return KNOWN.redact_value(sorted([*map(self._listed, self.servers), *broken], key=lambda x: x.name))
+        disabled = [ListedMcpServer(x.name, x.file, "disabled") for x in self.disabled]
+        return KNOWN.redact_value(sorted([*map(self._listed, self.servers), *broken, *disabled], key=lambda x: x.name))
 
     def _listed(self, server: Server) -> ListedMcpServer:
         stated, catalogue = server.stated, server.catalogue
@@ -108,9 +110,9 @@ async def gather(pool: Pool, site: Site, definitions: Sequence[Definition]) -> O
     """Starts those whose tools are not known yet. The others start with their next call."""
     environment = await site.environment() if definitions else {}
     ground = Ground(site.home, site.session.workspace, environment, site.launcher, site.settings.mcp)
-    servers, broken = pool.take(site.session.id or ground.workspace, definitions, ground)
+    servers, broken, disabled = pool.take(site.session.id or ground.workspace, definitions, ground)
     for server in servers:
         if server.catalogue is None:
             server.start()
     await wait_for(servers)
-    return Offering(site, servers, broken)
+    return Offering(site, servers, broken, disabled)

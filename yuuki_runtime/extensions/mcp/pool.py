@@ -24,9 +24,9 @@ class Pool:
 
     def take(
         self, user: str, definitions: Sequence[Definition], ground: Ground
-    ) -> tuple[list[Server], list[tuple[Definition, ServerError]]]:
-        """What `user` had and no longer names is let go."""
-        taken, broken = [], []
+    ) -> tuple[list[Server], list[tuple[Definition, ServerError]], list[Definition]]:
+        """Returns the usable, the broken and the disabled. What `user` had and no longer names is let go."""
+        taken, broken, disabled = [], [], []
         for stated in definitions:
             try:
                 config = parse(stated, ground.environment)
@@ -34,6 +34,7 @@ class Pool:
                 broken.append((stated, error))
                 continue
             if config.disabled:
+                disabled.append(stated)
                 continue
             parts = stated.name, stated.file, config, ground.workspace, ground.environment
             key = msgspec.json.encode(parts, order="deterministic")
@@ -46,7 +47,7 @@ class Pool:
         for key, server in list(self._servers.items()):
             if server not in taken and self._is_unwanted(server, user, definitions, ground):
                 self._retire(key)
-        return taken, broken
+        return taken, broken, disabled
 
     def release(self, user: str) -> None:
         for key, server in list(self._servers.items()):

@@ -10,6 +10,7 @@ from yuuki_runtime.protocol.records import (
     Job,
     Message,
     Notice,
+    NotUndone,
     Plan,
     Question,
     Record,
@@ -43,10 +44,7 @@ def file_report(report: FileReport | Rewound, width: int, *, preview: bool) -> l
         *(("restore" if preview else "restored", path, PLAIN) for path in report.restored),
         *(("remove" if preview else "removed", path, PLAIN) for path in report.removed),
         *(("kept", f"{path} (someone else changed it too)", WARNING) for path in report.conflicts),
-        *(
-            ("not undone", f"{each.path or each.command} ({reasons.NOT_UNDONE.get(each.reason, each.reason)})", WARNING)
-            for each in report.not_undone
-        ),
+        *(("not undone", f"{each.path or each.command} ({_why_left(each)})", WARNING) for each in report.not_undone),
         *([("and", f"{report.omitted:,} more", FAINT)] if report.omitted else []),
     ]
     return [
@@ -140,3 +138,8 @@ def _ending(run: Run, width: int) -> list[Line]:
 
 def _remark(text: str, width: int, style: Style = FAINT) -> list[Line]:
     return hang(_INDENT, prose(text, width - 2, style))
+
+
+def _why_left(item: NotUndone) -> str:
+    why = reasons.NOT_UNDONE.get(item.reason, item.reason)
+    return f"{', '.join(item.variables)}: {why}" if item.variables else why

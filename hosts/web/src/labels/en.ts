@@ -179,6 +179,7 @@ export const en = {
     no_snapshot: "nothing was saved",
     ignored: "ignored by git",
     secret: "a secret path",
+    secret_needed: "needs the earlier value of a secret; supply it and undo again",
     large: "too large",
     unreadable: "unreadable",
     job: "a background command",

@@ -170,6 +170,7 @@ export const zh: typeof en = {
     ignored: "被 git 忽略",
     secret: "机密路径",
     large: "文件过大",
+    secret_needed: "需要密钥原来的值，提供后请再次撤销",
     unreadable: "无法读取",
     job: "后台命令",
     external: "外部工具",

@@ -80,9 +80,10 @@ export function RewindBlock({ rewind }: { rewind: Rewind }) {
 /** What an undo did to files, or would do. */
 export function Report({ report, headings }: { report: FileReport; headings: typeof t.report }) {
   const { restored, removed, conflicts, omitted } = report;
-  const notUndone = report.notUndone.map(
-    (each) => `${each.path ?? each.command ?? ""} (${named(t.notUndone, each.reason)})`,
-  );
+  const notUndone = report.notUndone.map((each) => {
+    const why = [each.variables?.join(", "), named(t.notUndone, each.reason)].filter(Boolean).join(": ");
+    return `${each.path ?? each.command ?? ""} (${why})`;
+  });
   const lists = Object.entries({ restored, removed, conflicts, notUndone }).filter(([, entries]) => entries.length);
   return (
     <div className="report stack">
