@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.client.helpers import collect
-from tests.conformance_kit import KIT
+from tests.protocol.conformance_kit import KIT
 from yuuki_runtime.client import Appended, Changed
 from yuuki_runtime.client.decoding import record_of
 from yuuki_runtime.client.links import SocketLink

@@ -14,7 +14,7 @@ from tests.docs.unrun import UNRUN
 RUN = {
     Example("docs/python-client.md", "async def main"): "tests/client/test_using.py",
     Example("docs/tools.md", "import random"): "tests/tools/test_adding.py",
-    Example("docs/write-a-host.md", "subprocess.Popen"): "tests/test_own_host.py",
+    Example("docs/write-a-host.md", "subprocess.Popen"): "tests/protocol/test_own_host.py",
 }
 BY_LANGUAGE = {"toml": "loaded as config.toml", "jsonl": "validated against the schema"}
 

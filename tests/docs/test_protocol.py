@@ -6,8 +6,8 @@ from functools import partial
 
 from tests.docs.ledger import runs, unlisted
 from tests.docs.transcripts import abridges, fits
+from tests.protocol.test_schema import validator
 from tests.support import steps
-from tests.test_schema import validator
 
 
 def test_lines_without_a_test_of_their_own_fit_the_schema():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.conformance_kit import KIT
+from tests.protocol.conformance_kit import KIT
 from tests.terminal.user import User
 from yuuki_runtime.client import Client
 from yuuki_runtime.client.links import SocketLink

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.view import FINAL, is_final
 
-KEPT = sorted(database.parent for database in Path(__file__).with_name("stores").glob("*/yuuki.db"))
+KEPT = sorted(database.parent for database in Path(__file__).parent.glob("*/yuuki.db"))
 
 
 def test_there_is_a_kept_store():

@@ -125,7 +125,7 @@ def test_skills_commands_and_plugins(host, home, model, workspace):
 
 
 def test_recordings(cli, workspace):
-    text = (Path(__file__).parent / "replay/note.jsonl").read_text("utf-8")
+    text = (Path(__file__).parents[1] / "replay/note.jsonl").read_text("utf-8")
     assert cli("replay", str(put(workspace / "cr.jsonl", SAVED["cr"](text)))).code == 0
     assert "wide.jsonl is not UTF-8" in cli("replay", str(put(workspace / "wide.jsonl", text.encode("utf-16")))).stderr
 

@@ -3,12 +3,12 @@
 import json
 import runpy
 
-from tests.conformance_kit import KIT, generate
+from tests.protocol.conformance_kit import KIT, generate
 
 
 def test_the_cases_are_current(host, model, workspace):
     published = {path.name: path.read_text("utf-8") for path in (KIT / "cases").iterdir()}
-    assert generate(host, model, workspace.parent) == published, "run: python -m tests.conformance_kit"
+    assert generate(host, model, workspace.parent) == published, "run: python -m tests.protocol.conformance_kit"
 
 
 def test_the_reference_host_reaches_every_view_and_the_readme_lists_every_case():

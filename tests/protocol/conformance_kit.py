@@ -1,4 +1,4 @@
-"""Writes the cases in protocol/conformance from the real runtime: `python -m tests.conformance_kit`.
+"""Writes the cases in protocol/conformance from the real runtime: `python -m tests.protocol.conformance_kit`.
 
 A case's view is not worked out from its lines. It is what the runtime sends afresh when the session is opened.
 """
