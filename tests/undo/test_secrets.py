@@ -59,3 +59,13 @@ def test_a_whole_copy_from_before_the_value_was_a_secret_still_needs_nothing(fil
     host.restart()
     agent.rewind(run_id)
     assert file.read_bytes() == CONTENT
+
+
+def test_a_secret_of_the_login_shell_is_found_by_a_runtime_that_has_run_nothing(file, agent, home, host):
+    del home.env["PGPASSWORD"]
+    home.env |= {"PATH": "/usr/bin:/bin", "SHELL": "/bin/bash"}
+    (home.user / ".bash_profile").write_text(f"export PGPASSWORD='{PASSWORD}'\n")
+    agent.does(shell("rm 配置.py"))
+    assert b"Xk9mQ2" not in b"".join(saved_contents(home))
+    host.restart()
+    assert agent.rewind()["restored"] == ["配置.py"] and file.read_bytes() == CONTENT

@@ -41,6 +41,10 @@ async def rewind(engine: Engine, host: Host, command: SessionRewind) -> Rewound:
         await settle_leftover(journal, places, run_factory.launcher)
         subagents = await _subagents_since(start, sessions, engine.home, run_factory.launcher)
         files = await plan_files(journal, [record for record, _ in entries], start, subagents)
+        if files.variables:
+            # A runtime that has run no command yet has not met the login shell's secrets.
+            await run_factory.site_without_run(own, await session.options(), lambda _: None, {}, {}).environment()
+            files = await plan_files(journal, [record for record, _ in entries], start, subagents)
         if command.files and not host.admin:
             rights.check_rewind(files.moves, places)
         chat = plan_chat(entries, start) if command.chat else ChatPlan([], [])
