@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from yuuki_runtime.policy.rules.paths import PathPattern
+from yuuki_runtime.sandbox.repositories import repository_around, tracked_among
+from yuuki_runtime.sandbox.survey import settled_version
 from yuuki_runtime.system.places import Places, within
-from yuuki_runtime.system.sandbox.repositories import repository_around, tracked_among
-from yuuki_runtime.system.sandbox.survey import settled_version
 
 MAX_FOLDERS = 50_000
 # Each is a mount, and bubblewrap takes only so many arguments.
