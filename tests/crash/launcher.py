@@ -60,7 +60,7 @@ def arm(point, occurrence):
 def watch_commits(reach):
     """At the level of SQLite, so that migrations and the search index count too."""
 
-    class Watched(sqlite3.Connection):
+    class Watched:
         committing = False
 
         def trace(self, sql):
@@ -70,7 +70,7 @@ def watch_commits(reach):
 
     def noticing(method):
         def noticed(self, *args):
-            result = method(self, *args)
+            result = getattr(super(Watched, self), method)(*args)
             if self.committing:
                 self.committing = False
                 reach("after commit")
@@ -79,10 +79,10 @@ def watch_commits(reach):
         return noticed
 
     for name in "__exit__", "commit", "execute", "executescript":
-        setattr(Watched, name, noticing(getattr(sqlite3.Connection, name)))
+        setattr(Watched, name, noticing(name))
 
-    def connect(*args, connect=sqlite3.connect, **kwargs):
-        db = connect(*args, factory=Watched, **kwargs)
+    def connect(*args, connect=sqlite3.connect, factory=sqlite3.Connection, **kwargs):
+        db = connect(*args, factory=type("Watched", (Watched, factory), {}), **kwargs)
         db.set_trace_callback(db.trace)
         return db
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import anyio
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.journal import Journal
@@ -34,7 +35,7 @@ class Approvals:
         self.about: Subject | None = None
         self._journal = journal
         self._attended = attended
-        self._turn = asyncio.Lock()
+        self._turn = anyio.Lock(fast_acquire=True)
         self._answer: asyncio.Future[Any] | None = None
 
     async def ask(self, asked: Asked, about: Subject | None = None) -> Asked:

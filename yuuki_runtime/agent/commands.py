@@ -58,7 +58,7 @@ def _for_this_version(bash: str, command: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Commands:
+class CommandRunner:
     launcher: Launcher
     workspace: str
     environment: Callable[[], Awaitable[dict[str, str]]]

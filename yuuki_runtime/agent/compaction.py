@@ -29,7 +29,7 @@ REGROWN_SHARE = 0.1
 REFUSED_SHARE = 0.75
 
 
-async def ask_with_room(ctx: RunContext) -> Response:
+async def ask_within_window(ctx: RunContext) -> Response:
     history, window, tally = await ctx.journal.history(), ctx.equipment.model.context_window, ctx.tally
     if window:
         tokens = request_tokens(ctx.request(history), history.reported())
@@ -132,12 +132,12 @@ async def compact(ctx: RunContext, window: int, *, everything: bool = False) -> 
 
 def _tail_start(turns: Sequence[Turn], window: int) -> int:
     """Where the newest turns that are kept begin. It is never between a call and its result."""
-    room, start = min(KEPT_SHARE * window, MOST_KEPT_TOKENS, turns_tokens(turns) / 2), len(turns)
+    allowance, start = min(KEPT_SHARE * window, MOST_KEPT_TOKENS, turns_tokens(turns) / 2), len(turns)
     size = 0
     for index in reversed(range(len(turns))):
         size += turn_tokens(turns[index])
         # The model has yet to read the newest results, so they get more room.
-        if size > (PIECE_SHARE * window if start == len(turns) and isinstance(turns[-1], CallResult) else room):
+        if size > (PIECE_SHARE * window if start == len(turns) and isinstance(turns[-1], CallResult) else allowance):
             break
         if not isinstance(turns[index], CallResult):
             start = index
@@ -177,16 +177,16 @@ async def _ask_for_summary(ctx: RunContext, system: str, transcript: str) -> str
 
 async def _summarise(ctx: RunContext, parts: list[str], window: int) -> str:
     """A transcript that is too long for one request goes in pieces, each with the summary so far."""
-    rest, summary, room = "".join(parts), "", max(1, int(PIECE_SHARE * window))
+    rest, summary, allowance = "".join(parts), "", max(1, int(PIECE_SHARE * window))
     while rest:
-        piece = _first_tokens(rest, room)
+        piece = _first_tokens(rest, allowance)
         earlier = f"[Summary of what came before]\n{summary}\n\n" if summary else ""
-        system = _SYSTEM.format(words=min(1500, max(100, room // 8)))
+        system = _SYSTEM.format(words=min(1500, max(100, allowance // 8)))
         try:
             summary = await _ask_for_summary(ctx, system, f"{earlier}{piece}\n[End of the transcript. Summarise it.]")
         except ModelError as error:
             count_overflow(ctx, error)
-            room = max(1, text_tokens(piece) // 2)
+            allowance = max(1, text_tokens(piece) // 2)
         else:
             rest = rest[len(piece) :]
     return summary

@@ -15,7 +15,7 @@ from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.protocol.commands import SessionBudget
 from yuuki_runtime.protocol.records import Blocked, ContextFill, Notice, Plan, Run, RunReason, Usage
 from yuuki_runtime.providers.model import Model, Request
-from yuuki_runtime.store import usage as ledger
+from yuuki_runtime.store import usage as stored_usage
 
 if TYPE_CHECKING:
     from yuuki_runtime.agent.hooks import Hooks
@@ -83,7 +83,7 @@ class RunContext:
         if self.tally.parent:
             self.tally.parent.delegated += usage
         if not self.journal.failure:
-            self.journal.batch().statements.append(ledger.entry(self.journal.session, model, usage))
+            self.journal.batch().add(stored_usage.entry(self.journal.session, model, usage))
 
     def note_context(self, fill: ContextFill) -> None:
         """Hosts hear of it at the run's end, and before that whenever it has moved by a fiftieth of the window."""

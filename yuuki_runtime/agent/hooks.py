@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import Any, Protocol
 
 from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec.structs import replace
 
-from yuuki_runtime.agent.context import RunContext
+from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.lifecycle import waiting_steers
 from yuuki_runtime.agent.permissions import Prepared
 from yuuki_runtime.protocol.conversation import AssistantTurn, UserTurn
@@ -21,6 +21,16 @@ MAX_CONTINUATIONS = 5
 _BLOCKS = ("block", "halt")
 
 
+class HookedRun(Protocol):
+    """What hooks need of a run's context."""
+
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def journal(self) -> Journal: ...
+
+
 @dataclass(slots=True)
 class Hooks:
     """`events` are those that have a hook."""
@@ -30,7 +40,7 @@ class Hooks:
     _continuations: int = 0
     _passed_steers: set[str] = field(default_factory=set)
 
-    async def screen_prompts(self, ctx: RunContext) -> None:
+    async def screen_prompts(self, ctx: HookedRun) -> None:
         """Every prompt that the model has not answered, since an earlier run may have ended before its hooks did."""
         if "UserPromptSubmit" not in self.events:
             return
@@ -50,7 +60,7 @@ class Hooks:
             if message.run_id == ctx.run.id:
                 raise YuukiError("blocked_by_hook", f"A hook blocked the prompt, so it was not sent. {ruling.reason}")
 
-    async def screen_steers(self, ctx: RunContext) -> None:
+    async def screen_steers(self, ctx: HookedRun) -> None:
         while held := [steer for steer in waiting_steers(ctx.journal, ctx.run) if self.holds_back(steer)]:
             ruling = await self.ruling(ctx, "UserPromptSubmit", text=ctx.journal.waiting_text[held[0].id])
             # It may have been withdrawn meanwhile.
@@ -63,7 +73,7 @@ class Hooks:
     def holds_back(self, steer: Steer) -> bool:
         return "UserPromptSubmit" in self.events and steer.id not in self._passed_steers
 
-    async def objects_to_stopping(self, ctx: RunContext, answer: str) -> bool:
+    async def objects_to_stopping(self, ctx: HookedRun, answer: str) -> bool:
         ruling = await self.ruling(ctx, "Stop", text=answer, again=self._continuations > 0)
         if ruling.decision != "block":
             return False
@@ -78,10 +88,10 @@ class Hooks:
         )
         return True
 
-    def around(self, ctx: RunContext, call: ToolCall) -> "CallHooks":
+    def around(self, ctx: HookedRun, call: ToolCall) -> "CallHooks":
         return CallHooks(self, ctx, call)
 
-    async def ruling(self, ctx: RunContext, event: Any, **facts: Any) -> Ruling:
+    async def ruling(self, ctx: HookedRun, event: Any, **facts: Any) -> Ruling:
         if event not in self.events:
             return Ruling()
         # A hook has effects, so what it is told of must be on record first.
@@ -96,7 +106,7 @@ class Hooks:
 class CallHooks:
     """The hooks before and after one call. What they have for the model follows the call's own output."""
 
-    def __init__(self, hooks: Hooks, ctx: RunContext, call: ToolCall) -> None:
+    def __init__(self, hooks: Hooks, ctx: HookedRun, call: ToolCall) -> None:
         self._hooks, self._ctx, self._call = hooks, ctx, call
         self._ruling = Ruling()
         self.remarks: list[str] = []
@@ -144,10 +154,10 @@ class CallHooks:
         self.remarks += [f"[From a hook:]\n{text}" for text in self._ruling.context]
 
 
-def _add_context(ctx: RunContext, ruling: Ruling) -> None:
+def _add_context(ctx: HookedRun, ruling: Ruling) -> None:
     for text in ruling.context:
         _note(ctx, f"A hook added to the prompt: {text}", f"[From a hook:]\n{text}")
 
 
-def _note(ctx: RunContext, text: str, for_model: str | None = None) -> None:
+def _note(ctx: HookedRun, text: str, for_model: str | None = None) -> None:
     ctx.journal.put(Notice(kind="hook", text=text, run_id=ctx.run.id), UserTurn(text=for_model) if for_model else None)

@@ -1,6 +1,5 @@
 """Background commands. A job outlives its call and its run, but not the process."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
@@ -25,7 +24,7 @@ UNREAD_CHARACTERS = 12_000
 class _Running:
     record: Job
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: anyio.Event = field(default_factory=anyio.Event)
     unread: str = ""
     skipped: int = 0
     ending: str = "stopped"

@@ -1,6 +1,6 @@
 """Writes one session's records: commit, then tell.
 
-`put` never waits. It numbers the record and queues it for the next transaction, and the audience hears of it only
+`put` never waits. It numbers the record and queues it for the next transaction, and the listener hears of it only
 after that commits. Deltas wait behind any record queued before them. Code that is about to have an effect awaits
 `stored` first. After a failed commit the journal is dead, and the session is recovered as it would be after a crash.
 """
@@ -38,7 +38,7 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-class Audience(Protocol):
+class JournalListener(Protocol):
     def tell(self, events: list[Told]) -> None: ...
 
     def lost(self, failure: YuukiError) -> None:
@@ -48,7 +48,9 @@ class Audience(Protocol):
 class Journal:
     session: Session
 
-    def __init__(self, store: Store, session_id: str, audience: Audience, head: queries.Head | None = None) -> None:
+    def __init__(
+        self, store: Store, session_id: str, listener: JournalListener, head: queries.Head | None = None
+    ) -> None:
         self.store = store
         self.session_id = session_id
         self.seq = 0
@@ -56,7 +58,7 @@ class Journal:
         # The whole text of queued runs and pending steers, since a record's own may be cut.
         self.waiting_text: dict[str, str] = {}
         self.failure: YuukiError | None = None
-        self._audience = audience
+        self._listener = listener
         self._history = None if head else History({})
         self._uncommitted: deque[tuple[Batch, list[Told], list[Callable[[], None]]]] = deque()
         self._streams: dict[str, Streams] = {}
@@ -245,15 +247,15 @@ class Journal:
         if waiting:
             waiting += deltas
         elif deltas and not self.failure:
-            self._audience.tell([*deltas])
+            self._listener.tell([*deltas])
 
     def _committed(self, failure: YuukiError | None) -> None:
         _, events, callbacks = self._uncommitted.popleft()
         if failure and not self.failure:
             self.failure = failure
-            self._audience.lost(failure)
+            self._listener.lost(failure)
         elif events and not failure:
-            self._audience.tell(events)
+            self._listener.tell(events)
         for callback in callbacks:
             callback()
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from yuuki_runtime.agent.calls import run_calls, skip_calls
-from yuuki_runtime.agent.compaction import ask_with_room
+from yuuki_runtime.agent.compaction import ask_within_window
 from yuuki_runtime.agent.context import RunContext, has_round_left
 from yuuki_runtime.agent.lifecycle import waiting_steers
 from yuuki_runtime.agent.moderation import despite_moderation
@@ -33,7 +33,7 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
     while has_round_left(ctx):
         if hooks:
             await hooks.screen_steers(ctx)
-        response = await despite_moderation(ctx, lambda: ask_with_room(ctx))
+        response = await despite_moderation(ctx, lambda: ask_within_window(ctx))
         calls, finish = response.finish(), response.answer.finish
         if finish != "stop":
             skip_calls(ctx, calls, _CUT_SHORT[finish])

@@ -14,7 +14,7 @@ import anyio
 from anyio import to_thread
 from msgspec.structs import replace
 
-from yuuki_runtime.agent.commands import Commands
+from yuuki_runtime.agent.commands import CommandRunner
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.config.settings import Rules
@@ -150,37 +150,37 @@ class Tools(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Workbench:
+class ToolServices:
     """What a session's calls work with."""
 
     workspace: Path
     launcher: Launcher
     seen: dict[str, str]
     jobs: Jobs
-    commands: Callable[[Verdict], Commands]
+    commands: Callable[[Verdict], CommandRunner]
     guard: Callable[[], Guard]
     network: Network
     delegate: Delegate
 
 
 class Toolbox:
-    def __init__(self, tools: Sequence[AnyTool], gate: Gate, bench: Workbench) -> None:
+    def __init__(self, tools: Sequence[AnyTool], gate: Gate, services: ToolServices) -> None:
         self.specs: Sequence[ToolSpec] = [tool.spec for tool in tools]
         self.concurrent: Collection[str] = {tool.spec.name for tool in tools if tool.concurrent}
         self._tools = {tool.spec.name: tool for tool in tools}
         self._gate = gate
-        self._bench = bench
+        self._services = services
 
     async def prepare(self, name: str, arguments: dict[str, Any], emit: Emit, sights: Sights | None) -> Prepared:
-        tool, bench, policy = self._tools.get(name), self._bench, self._gate.policy()
+        tool, services, policy = self._tools.get(name), self._services, self._gate.policy()
         if tool is None:
             raise ToolError(f"There is no tool named {name!r}. The tools are: {', '.join(self._tools)}.")
         args = tool.parse(arguments)
         if isinstance(args, Forwarded):
             tool, arguments = args
             name, args = tool.spec.name, tool.parse(arguments)
-        ctx = ToolContext(bench.workspace, bench.launcher, bench.jobs, bench.seen, emit, sights)
-        ctx.network, ctx.delegate = bench.network, bench.delegate
+        ctx = ToolContext(services.workspace, services.launcher, services.jobs, services.seen, emit, sights)
+        ctx.network, ctx.delegate = services.network, services.delegate
         need = tool.need(args, ctx)
         # Another program's tool may write files too.
         if isinstance(need, CallOut) and not tool.concurrent and PLACEHOLDER in codec.encode(arguments).decode():
@@ -188,11 +188,11 @@ class Toolbox:
         verdict = await self._gate.judge(name, need)
         if verdict.decision == "deny":
             return Prepared(need, verdict, None)
-        commands = bench.commands(verdict)
+        commands = services.commands(verdict)
         # A file can hold a secret that only the login shell tells of.
         await commands.environment()
         ctx.may_read, ctx.commands = self._gate.readable(policy, need), commands
         action = await tool.prepare(args, ctx)
         # A concurrent tool only reads, and the guard could not tell its call from its neighbours.
         harmless = tool.concurrent and isinstance(need, CallOut)
-        return Prepared(need, verdict, action if harmless else bench.guard()(need, verdict, action))
+        return Prepared(need, verdict, action if harmless else services.guard()(need, verdict, action))

@@ -77,7 +77,7 @@ async def save_copy(store: Store, session_id: str, session: Session, entries: Se
     for save in saves:
         batch.save(*save)
     if session.parent_id:
-        batch.statements.append((options.COPY, (session_id, session.parent_id)))
+        batch.add(options.copy(session_id, session.parent_id))
     await batch.committed()
     return saves[0][1]
 

@@ -13,7 +13,7 @@ class Surroundings(NamedTuple):
 
 
 class Gateway(Protocol):
-    """The HTTP door, and the devices that may use it."""
+    """The HTTP transport, and the devices that may use it."""
 
     @property
     def url(self) -> str | None: ...

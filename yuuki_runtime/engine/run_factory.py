@@ -10,12 +10,12 @@ import anyio
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.approvals import Approvals
-from yuuki_runtime.agent.commands import Commands
+from yuuki_runtime.agent.commands import CommandRunner
 from yuuki_runtime.agent.context import Equipment
 from yuuki_runtime.agent.jobs import SessionJobs
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.lifecycle import awaiting_answer
-from yuuki_runtime.agent.permissions import Gate, Guard, Toolbox, Workbench, review
+from yuuki_runtime.agent.permissions import Gate, Guard, Toolbox, ToolServices, review
 from yuuki_runtime.agent.prompt import instruction_files, system_prompt
 from yuuki_runtime.agent.runner import Runner
 from yuuki_runtime.config.ambient import for_child
@@ -123,10 +123,10 @@ class RunFactory:
         if not session.parent:
             places = places.opening(path for offer in offers for path in offer.readable)
         sandbox = partial(self._sandbox, session, places, settings)
-        commands = partial(Commands, self.launcher, record.workspace, environment, sandbox)
+        commands = partial(CommandRunner, self.launcher, record.workspace, environment, sandbox)
         guard = cache(partial(self._undo_guard, journal, places))
         delegate = partial(self._delegate, session)
-        bench = Workbench(
+        services = ToolServices(
             Path(record.workspace),
             self.launcher,
             session.seen_files,
@@ -149,7 +149,7 @@ class RunFactory:
             *(text for offer in offers for text in offer.instructions),
             options.instructions,
         ]
-        toolbox, system = Toolbox(tools, gate, bench), KNOWN.redact(system_prompt(record, instructions))
+        toolbox, system = Toolbox(tools, gate, services), KNOWN.redact(system_prompt(record, instructions))
         prefix = zlib.crc32(system.encode() + codec.encode(toolbox.specs))
         settings = replace(settings, budget=settings.budget.within(options.budget))
         return Equipment(model, toolbox, system, settings, prefix, hooks=await self._hooks(site, session))

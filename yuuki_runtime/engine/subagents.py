@@ -82,14 +82,14 @@ def _child_options(
 LOOK_SECONDS = 3
 
 
-class Ending(NamedTuple):
+class _Ending(NamedTuple):
     title: str
     summary: str
     text: str = ""
     completed: bool = False
 
 
-async def _ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> Ending:
+async def _ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> _Ending:
     lines = await journal.store.database.run(queries.lines_from, journal.session_id, "message", run.pos)
     messages = (message for message in map(decode_record, reversed(lines)) if isinstance(message, Message))
     last = next((message for message in messages if message.role == "assistant" and not message.removed), None)
@@ -105,7 +105,7 @@ async def _ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> E
         facts.append("What it had already done was not undone.")
         # Its markup would invite the parent's model to write the same.
         text = f"[Its last words, not a final answer]\n{text}" if text and run.reason != "no_answer" else ""
-    return Ending(journal.session.title, " ".join(facts), text, completed)
+    return _Ending(journal.session.title, " ".join(facts), text, completed)
 
 
 async def _work_in(worktree: Worktree) -> str:
@@ -124,7 +124,7 @@ async def _work_in(worktree: Worktree) -> str:
     return f"Its worktree {path}, on the branch {branch}, could not be checked for commits or changes."
 
 
-def _report(endings: Sequence[Ending]) -> str:
+def _report(endings: Sequence[_Ending]) -> str:
     """The summaries come first, where cutting a long output cannot lose one."""
     numbered = list(enumerate(endings, 1))
     summaries = "\n".join(f"{number}. {ending.title}: {ending.summary}" for number, ending in numbered)
@@ -148,7 +148,7 @@ class Delegation:
         self._journal, self._runner = session.journal, session.runner
         self._call = self._journal.acting_call()
         self._agents: dict[str, Agent] = {}
-        self._endings: list[Ending] = []
+        self._endings: list[_Ending] = []
         # Git cannot add two worktrees at once.
         self._starting = anyio.Lock()
 
@@ -157,7 +157,7 @@ class Delegation:
         if tally.children + len(tasks) > PER_RUN:
             raise ToolError(f"A run may start {PER_RUN} sub-agents, and has started {tally.children}. Do it yourself.")
         tally.children += len(tasks)
-        self._endings = [Ending(_title_of(task), "not started.") for task in tasks]
+        self._endings = [_Ending(_title_of(task), "not started.") for task in tasks]
         try:
             async with anyio.create_task_group() as group:
                 for index, task in enumerate(tasks):
@@ -175,7 +175,7 @@ class Delegation:
             async with self._starting:
                 child = await self._start(task)
         except YuukiError as error:
-            self._endings[index] = Ending(_title_of(task), f"not started. {error.message}")
+            self._endings[index] = _Ending(_title_of(task), f"not started. {error.message}")
             return
         try:
             await child.runner.finished.wait()
@@ -207,7 +207,7 @@ class Delegation:
             if place:
                 record = replace(record, workspace=place[1], worktree=worktree)
             journal.put(record)
-            options.save(journal.batch(), session.id, _child_options(inherited, settings, parent, record))
+            journal.batch().add(options.save(session.id, _child_options(inherited, settings, parent, record)))
             runner = self._new_runner(session, Relay(journal, self._journal, self._runner.approvals, self._call))
             prompt = Task(task.prompt, UserTurn(text=task.prompt), budget=self._runner.budget)
             run = session.submit(prompt, lambda _: runner)
@@ -216,7 +216,7 @@ class Delegation:
             self._show(Agent(session_id=session.id, run_id=run.id, title=record.title, status="running", branch=branch))
         return child
 
-    async def _finish(self, child: _Child) -> Ending:
+    async def _finish(self, child: _Child) -> _Ending:
         if not child.runner.finished.is_set():
             if self._runner.stopped_as == "interrupted":
                 child.runner.interrupt()
@@ -229,7 +229,7 @@ class Delegation:
             blocked += [replace(call, tool_id=self._call.id) for call in run.blocked][: MAX_BLOCKED - len(blocked)]
             self._show(replace(self._agents[run.session_id], status=run.status))
             return await _ending_of(child.journal, run, child.own_worktree)
-        return Ending(child.journal.session.title, "outcome unknown, since the store failed.")
+        return _Ending(child.journal.session.title, "outcome unknown, since the store failed.")
 
     def _show(self, agent: Agent) -> None:
         self._agents[agent.session_id] = agent

@@ -1,9 +1,13 @@
 """JSON as the wire carries it."""
 
 import re
+from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
+
+from yuuki_runtime.protocol.limits import OUTPUT_LINE_BYTES
 
 T = TypeVar("T")
 
@@ -59,3 +63,8 @@ def is_shallow(document: dict[str, Any]) -> bool:
         if not (level := [item for item in members if isinstance(item, dict | list)]):
             return True
     return False
+
+
+def count_fitting(items: Iterable[object]) -> int:
+    """How many of the first fit in half a line, which leaves room for the rest of the reply."""
+    return sum(size < OUTPUT_LINE_BYTES // 2 for size in accumulate(len(encode_line(item)) for item in items))

@@ -17,15 +17,15 @@ from yuuki_runtime.protocol.records import Session
 from yuuki_runtime.providers.catalogue import key_names
 from yuuki_runtime.replay import entries as e
 from yuuki_runtime.replay.history import written_down
-from yuuki_runtime.replay.ledger import Ledger
 from yuuki_runtime.replay.recording import prompt_digest
 from yuuki_runtime.replay.scrubbing import Scrubber, secrets_in_environment
+from yuuki_runtime.replay.transcripts import Transcripts
 
 Histories = dict[str, list[Entry]]
 
 
-def scrubber_for(home: Home, ledger: Ledger, tape: Sequence[e.Entry], earlier: Histories) -> Scrubber:
-    sessions = [entries[0].record for entries in (*earlier.values(), *ledger.sessions.values()) if entries]
+def scrubber_for(home: Home, transcripts: Transcripts, tape: Sequence[e.TapeEntry], earlier: Histories) -> Scrubber:
+    sessions = [entries[0].record for entries in (*earlier.values(), *transcripts.sessions.values()) if entries]
     workspaces = [session.workspace for session in sessions if isinstance(session, Session)]
     workspaces += [x.command["workspace"] for x in tape if isinstance(x, e.Sent) and "workspace" in x.command]
     workspaces += [session.project for session in sessions if isinstance(session, Session)]
@@ -41,14 +41,16 @@ def scrubber_for(home: Home, ledger: Ledger, tape: Sequence[e.Entry], earlier: H
     settings = Settings()
     with suppress(YuukiError):
         settings = settings_of_user(home).settings
-    return Scrubber(places, ledger.names, {*KNOWN, *secrets_in_environment(key_names(settings))}, KNOWN.in_context)
+    return Scrubber(places, transcripts.names, {*KNOWN, *secrets_in_environment(key_names(settings))}, KNOWN.in_context)
 
 
-def edited(tape: Sequence[e.Entry], earlier: Histories, ledger: Ledger, scrubber: Scrubber) -> list[e.Entry]:
+def edited(
+    tape: Sequence[e.TapeEntry], earlier: Histories, transcripts: Transcripts, scrubber: Scrubber
+) -> list[e.TapeEntry]:
     history = [entry for entries in earlier.values() for entry in written_down(entries, scrubber)]
     steps = [msgspec.convert(scrubber.value(msgspec.to_builtins(entry)), type(entry)) for entry in tape]
     _scrub_streams(tape, steps, scrubber)
-    records = ledger.records(scrubber)
+    records = transcripts.records(scrubber)
     models = {record["id"]: record["model"] for record in records if record["type"] == "session"}
     for step in steps:
         if isinstance(step, e.Sent) and step.command["op"] == "session.new":
@@ -61,14 +63,14 @@ def expectations(records: Sequence[e.Json], history: dict[str, e.Json]) -> list[
     return [e.Expected(record=record) for record in records if record != history.get(record["id"])]
 
 
-def seal_prompts(entries: Sequence[e.Entry]) -> None:
+def seal_prompts(entries: Sequence[e.TapeEntry]) -> None:
     prompts = {x.makes: x.command.get("text", "") for x in entries if isinstance(x, e.Sent)}
     for entry in entries:
         if isinstance(entry, e.Equipped) and entry.run in prompts:
             entry.prompt_digest = prompt_digest(prompts[entry.run])
 
 
-def _scrub_streams(tape: Sequence[e.Entry], copies: Sequence[e.Entry], scrubber: Scrubber) -> None:
+def _scrub_streams(tape: Sequence[e.TapeEntry], copies: Sequence[e.TapeEntry], scrubber: Scrubber) -> None:
     """Again from the originals, and each stream as a whole, since a key or a path may be spread over entries."""
     requests: Counter[str] = Counter()
     streams: defaultdict[object, list[tuple[str, e.Streamed]]] = defaultdict(list)

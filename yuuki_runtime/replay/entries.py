@@ -25,11 +25,11 @@ def is_recorded(op: str) -> bool:
     return op != "tool.respond" and (op.startswith(_RECORDED_PREFIXES) or op in _RECORDED_OPS)
 
 
-class Plain(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
+class _Plain(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
     pass
 
 
-class Fault(Plain, kw_only=True):
+class Fault(_Plain, kw_only=True):
     """An exception."""
 
     kind: Literal["model", "runtime", "tool", "lost", "unknown", "crash"]
@@ -39,46 +39,46 @@ class Fault(Plain, kw_only=True):
     retry_after: float | None = None
 
 
-class WantedCall(Plain, kw_only=True):
+class WantedCall(_Plain, kw_only=True):
     name: str
     arguments: str
 
 
-class Entry(Plain, kw_only=True, tag_field="is"):
+class TapeEntry(_Plain, kw_only=True, tag_field="is"):
     pass
 
 
-class Header(Entry, kw_only=True, tag="yuuki recording"):
+class Header(TapeEntry, kw_only=True, tag="yuuki recording"):
     version: int
 
 
-class Earlier(Entry, kw_only=True, tag="history"):
+class Earlier(TapeEntry, kw_only=True, tag="history"):
     """A record that its session had before the recording began."""
 
     record: Json
     private: Json | None = None
 
 
-class Sent(Entry, kw_only=True, tag="command"):
+class Sent(TapeEntry, kw_only=True, tag="command"):
     """A command that was accepted. `makes` names the session or the run that it created."""
 
     command: Json
     makes: str | None = None
 
 
-class Attendance(Entry, kw_only=True, tag="attendance"):
+class Attendance(TapeEntry, kw_only=True, tag="attendance"):
     """Whether anybody can answer approvals from here on."""
 
     attended: bool
 
 
-class Stop(Entry, kw_only=True, tag="stop"):
+class Stop(TapeEntry, kw_only=True, tag="stop"):
     """The runtime was told to stop while it had work."""
 
     runs: Literal["cancelled", "interrupted"]
 
 
-class Step(Entry, kw_only=True):
+class RunStep(TapeEntry, kw_only=True):
     """Something that the model or a tool did, `wait` seconds after the step before it."""
 
     run: str
@@ -86,14 +86,14 @@ class Step(Entry, kw_only=True):
     wait: float = 0
 
 
-class Outcome(Step, kw_only=True):
+class StepEnd(RunStep, kw_only=True):
     """`stopped` means that a cancel or a signal came first."""
 
     fault: Fault | None = None
     stopped: bool = False
 
 
-class Equipped(Outcome, kw_only=True, tag="run"):
+class Equipped(StepEnd, kw_only=True, tag="run"):
     """`prompt_digest` ties the responses to the prompt that they answered."""
 
     model: str = NO_MODEL
@@ -104,37 +104,37 @@ class Equipped(Outcome, kw_only=True, tag="run"):
     checks_answers: bool = False
 
 
-class Asked(Step, kw_only=True, tag="request"):
+class Asked(RunStep, kw_only=True, tag="request"):
     pass
 
 
-class Streamed(Step, kw_only=True, tag="stream"):
+class Streamed(RunStep, kw_only=True, tag="stream"):
     field: StreamedField
     text: str
     lasts: float = 0
 
 
-class Responded(Outcome, kw_only=True, tag="response"):
+class Responded(StepEnd, kw_only=True, tag="response"):
     calls: list[WantedCall] = []
     finish: Finish = "stop"
     refusal: str = ""
     usage: Usage | None = None
 
 
-class Called(Step, kw_only=True, tag="call"):
+class Called(RunStep, kw_only=True, tag="call"):
     name: str
     input: Json
 
 
-class Judged(Outcome, kw_only=True, tag="verdict"):
+class Judged(StepEnd, kw_only=True, tag="verdict"):
     prepared: Json | None = None
 
 
-class Started(Step, kw_only=True, tag="start"):
+class Started(RunStep, kw_only=True, tag="start"):
     pass
 
 
-class Delegated(Plain, kw_only=True):
+class Delegated(_Plain, kw_only=True):
     """The run's figures after its sub-agents have added to them. Their own work is not recorded."""
 
     usage: Usage
@@ -142,12 +142,12 @@ class Delegated(Plain, kw_only=True):
     blocked: list[Blocked] = []
 
 
-class Returned(Outcome, kw_only=True, tag="result"):
+class Returned(StepEnd, kw_only=True, tag="result"):
     result: Json | None = None
     delegated: Delegated | None = None
 
 
-class Ruled(Outcome, kw_only=True, tag="hooks"):
+class Ruled(StepEnd, kw_only=True, tag="hooks"):
     """What the hooks said on one occasion."""
 
     event: str
@@ -156,11 +156,11 @@ class Ruled(Outcome, kw_only=True, tag="hooks"):
     ruling: Ruling | None = None
 
 
-class Expected(Entry, kw_only=True, tag="expect"):
+class Expected(TapeEntry, kw_only=True, tag="expect"):
     record: Json
 
 
-class End(Entry, kw_only=True, tag="end"):
+class End(TapeEntry, kw_only=True, tag="end"):
     pass
 
 

@@ -10,8 +10,8 @@ from yuuki_runtime.archive.copying import Entry
 from yuuki_runtime.protocol.conversation import Turn
 from yuuki_runtime.protocol.records import AnyRecord, Session, record_id
 from yuuki_runtime.replay.entries import Earlier, Json
-from yuuki_runtime.replay.ledger import normalise
 from yuuki_runtime.replay.scrubbing import Scrubber
+from yuuki_runtime.replay.transcripts import normalise
 
 # Only the provider can read a signature, and an intent would send recovery to look at a file.
 _LEFT_OUT = ("opaque", "intent")
@@ -39,7 +39,7 @@ def with_ids(value: Any, ids: dict[str, str], key: str = "") -> Any:
     return ids.get(value, value) if isinstance(value, str) and (key == "id" or key.endswith("Id")) else value
 
 
-class History:
+class EarlierSessions:
     """Sessions get fixed ids, so that a UI finds them under the same ones every time."""
 
     def __init__(self) -> None:

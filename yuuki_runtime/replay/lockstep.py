@@ -16,11 +16,10 @@ from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.protocol.records import Run
 from yuuki_runtime.replay import entries as e
 from yuuki_runtime.replay.history import with_ids
-from yuuki_runtime.replay.ledger import Ledger
-from yuuki_runtime.replay.player import Player
 from yuuki_runtime.replay.recording import Cue, Recording, Take
 from yuuki_runtime.replay.scrubbing import Scrubber
-from yuuki_runtime.replay.stage import Stage
+from yuuki_runtime.replay.stage import Player, Stage
+from yuuki_runtime.replay.transcripts import Transcripts
 
 # Only a run that waits for something other than the recording takes this long.
 PATIENCE_SECONDS = 30
@@ -45,14 +44,14 @@ class _Lockstep(Stage):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
         self.departures: list[str] = []
-        self._ledger = Ledger()
+        self._transcripts = Transcripts()
         self._released: float = 0
         self._waiting: dict[asyncio.Event, tuple[str, float]] = {}
         self._moves = 0
 
     async def play(self, run: Run) -> Equipment:
-        await self._ledger.refresh((await self.engine.sessions()).store, run.session_id)
-        name = self._ledger.names[run.id]
+        await self._transcripts.refresh((await self.engine.sessions()).store, run.session_id)
+        name = self._transcripts.names[run.id]
         return await _Player(self.recording.takes.get(name, Take()), self, run.session_id, name).equip()
 
     async def perform(self, client: EmbeddedClient) -> Replayed:
@@ -61,7 +60,7 @@ class _Lockstep(Stage):
             await self.restore_history()
             for name, known in self.recording.history.ids.items():
                 if known in self.recording.history.sessions:
-                    self._ledger.add(known, name)
+                    self._transcripts.add(known, name)
             for line, entry in self.recording.entries.items():
                 if isinstance(entry, e.Sent | e.Attendance | e.Stop | e.End):
                     self._release(line)
@@ -72,8 +71,10 @@ class _Lockstep(Stage):
             self.engine.interrupt()
             self._release(math.inf)
         await self.engine.idle()
-        await self._ledger.refresh((await self.engine.sessions()).store)
-        return Replayed(self._ledger.records(Scrubber(self.places, self._ledger.names)), self.departures, refused)
+        await self._transcripts.refresh((await self.engine.sessions()).store)
+        return Replayed(
+            self._transcripts.records(Scrubber(self.places, self._transcripts.names)), self.departures, refused
+        )
 
     async def reach(self, session_id: str, line: float) -> None:
         self._moves += 1
@@ -103,7 +104,7 @@ class _Lockstep(Stage):
             state = self._moves, [journal.seq for journal in working]
             quiet, before = quiet + 1 if still and state == before else 0, state
 
-    async def _act(self, client: EmbeddedClient, entry: e.Entry) -> str | None:
+    async def _act(self, client: EmbeddedClient, entry: e.TapeEntry) -> str | None:
         match entry:
             case e.Sent():
                 return await self._send(client, entry)
@@ -122,18 +123,20 @@ class _Lockstep(Stage):
     async def _send(self, client: EmbeddedClient, sent: e.Sent) -> str | None:
         store, fields = (await self.engine.sessions()).store, dict(sent.command)
         for name in [value for key, value in fields.items() if key.endswith("Id") and value]:
-            if session_id := self._ledger.id_of(name.partition(".")[0]):
-                await self._ledger.refresh(store, session_id)
-            if not (known := self._ledger.id_of(name)):
+            if session_id := self._transcripts.id_of(name.partition(".")[0]):
+                await self._transcripts.refresh(store, session_id)
+            if not (known := self._transcripts.id_of(name)):
                 return f"{fields['op']} does not apply, since there is no {name}."
             fields = with_ids(fields, {name: known})
         if fields.get("workspace"):
             fields["workspace"] = self.workspace(fields["workspace"])
         answer = await client.send(**fields)
         if answer["type"] == "error":
-            return f"{fields['op']} was refused: {Scrubber(self.places, self._ledger.names).value(answer['message'])}"
+            return (
+                f"{fields['op']} was refused: {Scrubber(self.places, self._transcripts.names).value(answer['message'])}"
+            )
         if "sessionId" in (result := answer["result"]):
-            self._ledger.add(result["sessionId"], sent.makes and sent.makes.partition(".")[0])
+            self._transcripts.add(result["sessionId"], sent.makes and sent.makes.partition(".")[0])
         return None
 
 

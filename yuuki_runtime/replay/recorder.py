@@ -23,9 +23,9 @@ from yuuki_runtime.protocol.results import Result
 from yuuki_runtime.replay import entries as e
 from yuuki_runtime.replay import recording
 from yuuki_runtime.replay.editing import edited, scrubber_for
-from yuuki_runtime.replay.ledger import Ledger, is_relayed
 from yuuki_runtime.replay.taps import Tape, Track, tapped
-from yuuki_runtime.store import children, queries
+from yuuki_runtime.replay.transcripts import Transcripts, is_relayed
+from yuuki_runtime.store import queries
 
 _MAX_COMMITS_AWAITED = 10
 
@@ -33,7 +33,7 @@ _MAX_COMMITS_AWAITED = 10
 class Recorder(Observer):
     def __init__(self, home: Home, path: str) -> None:
         self._path = recording.check_writable(path)
-        self._tape, self._ledger = Tape(), Ledger()
+        self._tape, self._transcripts = Tape(), Transcripts()
         self.engine = Engine(home, observer=self)
         self._earlier: dict[str, list[Entry]] = {}
         self._made: set[str] = set()
@@ -46,7 +46,7 @@ class Recorder(Observer):
         if self.engine.stopping:
             return await proceed(command)
         if op in ("session.delete", "session.prune"):
-            await self._ledger.refresh((await self.engine.sessions()).store)
+            await self._transcripts.refresh((await self.engine.sessions()).store)
         if op == "shutdown":
             await self._note_stop(e.Stop(runs="cancelled"))
         if not e.is_recorded(op) or await self._concerns_subagent(command):
@@ -82,7 +82,7 @@ class Recorder(Observer):
         if session.parent:
             return await proceed()
         run_id = runner.active.id
-        self._ledger.add(session.id)
+        self._transcripts.add(session.id)
         await journal.stored()
         with Track(self._tape, run_id).ending(e.Equipped) as opening:
             equipment = await proceed()
@@ -117,10 +117,10 @@ class Recorder(Observer):
         try:
             # A mistyped flag must not cost the user the recording that is already there.
             if any(isinstance(x, e.Sent) for x in self._tape.entries) or not os.path.exists(self._path):
-                if self._ledger.sessions:
-                    await self._ledger.refresh((await self.engine.sessions()).store)
-                scrubber = scrubber_for(self.engine.home, self._ledger, self._tape.entries, self._earlier)
-                recording.write(self._path, edited(self._tape.entries, self._earlier, self._ledger, scrubber))
+                if self._transcripts.sessions:
+                    await self._transcripts.refresh((await self.engine.sessions()).store)
+                scrubber = scrubber_for(self.engine.home, self._transcripts, self._tape.entries, self._earlier)
+                recording.write(self._path, edited(self._tape.entries, self._earlier, self._transcripts, scrubber))
         finally:
             await proceed()
 
@@ -137,16 +137,16 @@ class Recorder(Observer):
         """Such a command shows only in the result of the call that started the sub-agent."""
         for named in (value for key, value in stated_fields(command).items() if key.endswith("Id")):
             sessions, session_id = await self.engine.sessions(), locate(named)[0]
-            if session_id not in self._ledger.sessions:
-                return bool(await sessions.store.database.run(children.parent_of, session_id))
+            if session_id not in self._transcripts.sessions:
+                return bool(await sessions.store.database.run(queries.parent_of, session_id))
             if any(is_relayed(journal.open.get(named)) for journal in self._working()):
                 return True
         return False
 
     async def _keep_history(self, session_id: str) -> None:
-        if session_id not in self._ledger.sessions:
-            await self._ledger.refresh((await self.engine.sessions()).store, session_id)
-            if entries := self._ledger.sessions.get(session_id):
+        if session_id not in self._transcripts.sessions:
+            await self._transcripts.refresh((await self.engine.sessions()).store, session_id)
+            if entries := self._transcripts.sessions.get(session_id):
                 self._earlier[session_id] = entries
 
     async def _complete(self, sent: e.Sent, result: e.Json, *, keyed: bool) -> None:
@@ -158,7 +158,7 @@ class Recorder(Observer):
         if made:
             sent.makes = made
             self._made.add(made)
-            self._ledger.add(locate(made)[0])
+            self._transcripts.add(locate(made)[0])
         if fields["op"] == "run.start" and "sessionId" not in fields:
             fields["sessionId"] = result["sessionId"]
             implied = e.Sent(command={"op": "session.new"})

@@ -17,7 +17,7 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import Error
 from yuuki_runtime.protocol.parsing import parse_command
 from yuuki_runtime.replay import entries as e
-from yuuki_runtime.replay.history import History
+from yuuki_runtime.replay.history import EarlierSessions
 from yuuki_runtime.replay.values import rebuild, rebuild_prepared
 from yuuki_runtime.tools.base import ToolResult
 
@@ -25,7 +25,7 @@ _DECODER = msgspec.json.Decoder(e.AnyEntry)
 _HEADER_BYTES = 4096
 # The steps that may come just before each step of a request or of a call.
 _OF_NO_CALL = (e.Equipped, e.Asked, e.Responded, e.Ruled)
-_FOLLOWS: dict[type[e.Step], tuple[type[e.Step], ...]] = {
+_FOLLOWS: dict[type[e.RunStep], tuple[type[e.RunStep], ...]] = {
     e.Streamed: (e.Asked, e.Called, e.Started, e.Streamed),
     e.Responded: (e.Asked, e.Streamed),
     e.Judged: (e.Called, e.Streamed),
@@ -36,7 +36,7 @@ _FOLLOWS: dict[type[e.Step], tuple[type[e.Step], ...]] = {
 
 class Cue(NamedTuple):
     line: int
-    step: e.Step
+    step: e.RunStep
 
 
 @dataclass(slots=True)
@@ -64,8 +64,8 @@ def _require(condition: object, problem: str) -> None:
 class Recording:
     def __init__(self, path: str) -> None:
         self.path = path
-        self.entries: dict[int, e.Entry] = {}
-        self.history = History()
+        self.entries: dict[int, e.TapeEntry] = {}
+        self.history = EarlierSessions()
         self.takes: dict[str, Take] = {}
 
     @classmethod
@@ -91,7 +91,7 @@ class Recording:
     def _ended(self) -> bool:
         return isinstance(next(reversed(self.entries.values()), None), e.End)
 
-    def _add(self, line: int, entry: e.Entry) -> None:
+    def _add(self, line: int, entry: e.TapeEntry) -> None:
         _require(isinstance(entry, e.Header) != bool(self.entries), "a recording has one header, as its first line")
         _require(not self._ended, "there is more after the end mark")
         self.entries[line] = entry
@@ -104,7 +104,7 @@ class Recording:
                 _require(isinstance(entry.record.get("id"), str), "the record has no id")
             case e.Sent():
                 self._add_command(line, entry)
-            case e.Step():
+            case e.RunStep():
                 _check_values(entry)
                 self._add_step(Cue(line, entry))
 
@@ -140,8 +140,8 @@ class Recording:
         _require(take.opening, f"{step.run} has not begun")
 
 
-def _check_values(step: e.Step) -> None:
-    if not isinstance(step, e.Outcome) or step.fault or step.stopped:
+def _check_values(step: e.RunStep) -> None:
+    if not isinstance(step, e.StepEnd) or step.fault or step.stopped:
         return
     if isinstance(step, e.Equipped):
         msgspec.convert(step.limits, Settings)
@@ -176,7 +176,7 @@ def _is_replaceable(path: str) -> bool:
         return False
 
 
-def write(path: str, entries: Iterable[e.Entry]) -> None:
+def write(path: str, entries: Iterable[e.TapeEntry]) -> None:
     """The file is replaced whole or not at all, and only if it is still a recording."""
     draft = f"{path}.{os.urandom(4).hex()}.jsonl"
     try:

@@ -17,10 +17,9 @@ from yuuki_runtime.protocol.records import Run
 from yuuki_runtime.protocol.results import Accepted, Result
 from yuuki_runtime.providers.model import Answer, Request
 from yuuki_runtime.replay import entries as e
-from yuuki_runtime.replay.player import Player, Write, not_recorded
 from yuuki_runtime.replay.recording import Cue, Recording, Take
 from yuuki_runtime.replay.scrubbing import Scrubber
-from yuuki_runtime.replay.stage import Stage
+from yuuki_runtime.replay.stage import Player, Stage, Write, not_recorded
 
 _READING_OPS = re.compile(
     r"bootstrap|shutdown|artifact\.read|grant\.list|usage\.query|session\.(open|history|list|watch|close|export|prune)"
@@ -115,7 +114,7 @@ class _Player(Player):
         if stage.strict:
             steers = sum(line < cue.line for line in self.take.steers)
             await stage.until(lambda: stage.steers[self._run.id] >= steers)
-        if stage.paced and not (isinstance(step, e.Outcome) and step.stopped):
+        if stage.paced and not (isinstance(step, e.StepEnd) and step.stopped):
             await anyio.sleep(step.wait)
         if isinstance(step, e.Judged):
             stage.askable[self._run.session_id] = stage.recording.attended_at(cue.line)

@@ -20,7 +20,7 @@ from yuuki_runtime.replay import entries as e
 from yuuki_runtime.replay.values import fault_of, flatten
 from yuuki_runtime.tools.base import Action, Emit, ToolResult
 
-End = TypeVar("End", bound=e.Outcome)
+End = TypeVar("End", bound=e.StepEnd)
 
 # Pieces share a line, unless a pause like this parts them.
 PAUSE_SECONDS = 1
@@ -37,17 +37,17 @@ class Tape:
     """Entries in the order that they happened. `acts` counts those of hosts."""
 
     def __init__(self) -> None:
-        self.entries: list[e.Entry] = []
+        self.entries: list[e.TapeEntry] = []
         self.acts = 0
 
     def act(self, entry: e.Sent | e.Attendance | e.Stop) -> None:
         self.entries.append(entry)
         self.acts += 1
 
-    def index(self, entry: e.Entry) -> int:
+    def index(self, entry: e.TapeEntry) -> int:
         return next(index for index in reversed(range(len(self.entries))) if self.entries[index] is entry)
 
-    def forget(self, entry: e.Entry) -> None:
+    def forget(self, entry: e.TapeEntry) -> None:
         del self.entries[self.index(entry)]
 
 
@@ -61,10 +61,10 @@ class Track:
         self._parts: list[str] = []
         self._acts = self._total = self._tail = 0
 
-    def note(self, kind: Callable[..., e.Step], **fields: Any) -> None:
+    def note(self, kind: Callable[..., e.RunStep], **fields: Any) -> None:
         self._add(kind(run=self._run_id, call=self._call, **fields))
 
-    def begin(self, kind: Callable[..., e.Step], **fields: Any) -> None:
+    def begin(self, kind: Callable[..., e.RunStep], **fields: Any) -> None:
         """A step that the engine takes, so the time before it is not the recording's to wait."""
         self._last = time.monotonic()
         self.note(kind, **fields)
@@ -98,7 +98,7 @@ class Track:
             # From the start of a line, so that no end of a key is left without its beginning.
             self._parts, self._tail = [tail[max(tail.find("\n", 0, KIB * 4), 0) :]], TAIL_CHARACTERS
 
-    def _add(self, step: e.Step) -> None:
+    def _add(self, step: e.RunStep) -> None:
         if self._stream:
             self._stream.text = "".join(self._parts)
         self._stream, self._parts, self._tail = step if isinstance(step, e.Streamed) else None, [], 0

@@ -35,14 +35,14 @@ class Replays:
         """What a host under test starts in place of `yuuki serve`."""
         return [*_YUUKI, "serve", "--replay", str(self._folder / path), "--pace", pace, *(["--strict"] * strict)]
 
-    def serve(self, path: StrPath, *, strict: bool = True, pace: str = "instant") -> "Host":
-        return self._hosts.enter_context(closing(Host(self.command(path, strict=strict, pace=pace))))
+    def serve(self, path: StrPath, *, strict: bool = True, pace: str = "instant") -> "ReplayHost":
+        return self._hosts.enter_context(closing(ReplayHost(self.command(path, strict=strict, pace=pace))))
 
     def close(self) -> None:
         self._hosts.close()
 
 
-class Host:
+class ReplayHost:
     """`lines` is what has been read so far, and `view` the records that they add up to."""
 
     def __init__(self, command: list[str]) -> None:

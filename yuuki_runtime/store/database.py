@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import aiosqlite
 
@@ -25,15 +25,37 @@ BUSY_SECONDS = 30
 SMALLEST_PAGE_BYTES = 512
 # Every process shares IN_USE while it lives. OPENING lets them through the version check one at a time.
 IN_USE, OPENING = 0, 1
+_CALL = "CALL"
 
 
-class Database(aiosqlite.Connection):
+class Statement(NamedTuple):
+    """A change that waits for a batch's transaction."""
+
+    sql: str
+    values: tuple[Any, ...]
+
+
+class _Connection(sqlite3.Connection):
+    """SQLite has no stored procedures, and aiosqlite takes a trip to its thread for each statement.
+
+    So this takes the statement `CALL`, whose one parameter is a function. A whole transaction is then one trip, and
+    nothing can come between its statements.
+    """
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        if sql is not _CALL:
+            return super().execute(sql, parameters)
+        parameters[0](self)
+        return self.cursor()
+
+
+class Database:
     """Work runs in the order submitted, so a read sees every commit that was submitted before it."""
 
     def __init__(self, path: Path, locks: LockFile) -> None:
-        super().__init__(partial(self._open, locks), iter_chunk_size=64)
         self.path = path
         self.reserve = Reserve(path)
+        self._connection = aiosqlite.Connection(partial(self._open, locks), iter_chunk_size=64)
 
     def _open(self, locks: LockFile) -> sqlite3.Connection:
         # Even reading needs space, for the log's index.
@@ -42,19 +64,24 @@ class Database(aiosqlite.Connection):
         self.descriptor = os.open(self.path, os.O_RDWR)
         return db
 
+    async def open(self) -> None:
+        await self._connection
+
     async def aclose(self) -> None:
-        await self.close()
+        await self._connection.close()
         os.close(self.descriptor)
 
     async def run(self, work: Callable[Concatenate[sqlite3.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """A whole transaction in one trip to the thread, where aiosqlite's own methods take one per statement."""
+        """Calls `work` on the database's thread."""
+        results: list[T] = []
         try:
-            result: T = await self._execute(work, self._conn, *args, **kwargs)  # type: ignore[no-untyped-call]
+            await self._connection.execute(_CALL, [lambda db: results.append(work(db, *args, **kwargs))])
         except DamagedRecordError as error:
             raise unreadable(self.path, str(error)) from None
         except (sqlite3.Error, OSError) as error:
             raise translate(self.path, error) from error
-        return result
+        # The thread keeps its last function, and with it this list, until it gets the next.
+        return results.pop()
 
     async def sync(self) -> None:
         """Flush all that has been committed to the disk, as `synchronous = FULL` would have done."""
@@ -81,7 +108,7 @@ def _connect(path: Path, locks: LockFile) -> sqlite3.Connection:
         _refuse_emptied(path, locks)
         _refuse_read_only(path)
         with ExitStack() as on_failure:
-            db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+            db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, factory=_Connection)
             on_failure.callback(db.close)
             _migrate(db, path, locks)
             os.ftruncate(locks.descriptor, 1)

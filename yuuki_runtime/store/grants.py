@@ -4,7 +4,7 @@ import sqlite3
 
 from yuuki_runtime.protocol.records import Grant, Session
 from yuuki_runtime.protocol.results import StoredGrant
-from yuuki_runtime.store.writer import Batch
+from yuuki_runtime.store.database import Statement
 
 PAGE = 100
 # A project's grant has an empty session id, since NULLs would never collide.
@@ -39,5 +39,5 @@ def used_workspaces(db: sqlite3.Connection) -> list[str]:
     return [workspace for (workspace,) in db.execute(sql)]
 
 
-def save(batch: Batch, workspace: str, session_id: str, grant: Grant, created: int) -> None:
-    batch.statements.append((_SAVE, (workspace, session_id, grant.kind, grant.pattern, created)))
+def save(workspace: str, session_id: str, grant: Grant, created: int) -> Statement:
+    return Statement(_SAVE, (workspace, session_id, grant.kind, grant.pattern, created))

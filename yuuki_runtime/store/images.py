@@ -1,22 +1,22 @@
 """Images are stored once, by digest, however many turns and sessions hold them."""
 
 import sqlite3
-from typing import Any
 
 from msgspec.structs import replace
 
 from yuuki_runtime.protocol.conversation import CallResult, Turn, UserTurn
+from yuuki_runtime.store.database import Statement
 
 _SAVE = "INSERT OR IGNORE INTO images (digest, data) VALUES (?, ?)"
 _LINK = "INSERT OR IGNORE INTO image_uses (session_id, digest) VALUES (?, ?)"
 
 
-def split_off(session_id: str, turn: Turn) -> tuple[Turn, list[tuple[str, tuple[Any, ...]]]]:
+def split_off(session_id: str, turn: Turn) -> tuple[Turn, list[Statement]]:
     """The turn without its images' bytes, and the statements that store those."""
     if not isinstance(turn, UserTurn | CallResult) or not turn.images:
         return turn, []
-    saves: list[tuple[str, tuple[Any, ...]]] = [(_SAVE, (i.digest, i.data)) for i in turn.images if i.data]
-    links = [(_LINK, (session_id, image.digest)) for image in turn.images]
+    saves = [Statement(_SAVE, (i.digest, i.data)) for i in turn.images if i.data]
+    links = [Statement(_LINK, (session_id, image.digest)) for image in turn.images]
     return replace(turn, images=tuple(replace(image, data=b"") for image in turn.images)), [*saves, *links]
 
 

@@ -9,6 +9,7 @@ import msgspec
 from yuuki_runtime.protocol.commands import Command, stated_fields
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.store import queries
+from yuuki_runtime.store.database import Statement
 from yuuki_runtime.store.store import Store
 from yuuki_runtime.store.writer import Batch
 
@@ -25,7 +26,7 @@ class Claim:
     def save(self, batch: Batch, session_id: str, record_id: str) -> None:
         """In the record's own transaction, so that neither exists without the other."""
         if self._key:
-            batch.statements.append((_SAVE, (self._key, self._digest, session_id, record_id)))
+            batch.add(Statement(_SAVE, (self._key, self._digest, session_id, record_id)))
 
 
 @asynccontextmanager

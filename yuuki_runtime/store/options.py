@@ -6,14 +6,17 @@ import msgspec
 
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
-from yuuki_runtime.store.writer import Batch
-
-COPY = "INSERT INTO session_options SELECT ?, options FROM session_options WHERE session_id = ?"
+from yuuki_runtime.store.database import Statement
 
 
-def save(batch: Batch, session_id: str, options: SessionOptions) -> None:
+def save(session_id: str, options: SessionOptions) -> Statement:
     sql = "INSERT INTO session_options (session_id, options) VALUES (?, ?)"
-    batch.statements.append((sql, (session_id, codec.encode(options))))
+    return Statement(sql, (session_id, codec.encode(options)))
+
+
+def copy(session_id: str, original_id: str) -> Statement:
+    sql = "INSERT INTO session_options SELECT ?, options FROM session_options WHERE session_id = ?"
+    return Statement(sql, (session_id, original_id))
 
 
 def of_session(db: sqlite3.Connection, session_id: str) -> SessionOptions:

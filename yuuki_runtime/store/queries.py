@@ -156,3 +156,12 @@ def list_sessions(
             size += len(line)
             after = updated, session_id
     return lines, None
+
+
+def children_of(db: sqlite3.Connection, session_id: str) -> list[str]:
+    return [found for (found,) in db.execute("SELECT id FROM sessions WHERE parent = ? ORDER BY id", (session_id,))]
+
+
+def parent_of(db: sqlite3.Connection, session_id: str) -> str | None:
+    found = db.execute("SELECT parent FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    return found[0] if found else None

@@ -23,7 +23,7 @@ _REPEATS = 500
 _TURN = msgspec.json.Decoder(UserTurn | AssistantTurn)
 
 
-class Hit(NamedTuple):
+class Found(NamedTuple):
     session_id: str
     pos: int
     snippet: str
@@ -70,7 +70,7 @@ def update_index(db: sqlite3.Connection) -> None:
             )
 
 
-def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, limit: int) -> list[Hit]:
+def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, limit: int) -> list[Found]:
     """The newest match in each session. Every word of the query must be in the same message or title."""
     terms = _folded(query).split()
     if not terms:
@@ -111,7 +111,7 @@ def _has_all(db: sqlite3.Connection, number: int, terms: list[str]) -> bool:
     return all(term in text for term in terms)
 
 
-def _hit(db: sqlite3.Connection, session_id: str, number: int, term: str) -> Hit:
+def _hit(db: sqlite3.Connection, session_id: str, number: int, term: str) -> Found:
     title, line, pos, private = db.execute(
         """SELECT title, own.line, hit.pos, hit.private FROM sessions, records AS own, records AS hit
         WHERE id = :id AND own.session_id = :id AND own.pos = 1 AND hit.number = :number""",
@@ -123,4 +123,4 @@ def _hit(db: sqlite3.Connection, session_id: str, number: int, term: str) -> Hit
     if len(folded) != len(text):
         place = bisect_left(range(len(text)), place, key=lambda end: len(_folded(text[:end])))
     start = max(0, place - _SNIPPET_BEFORE)
-    return Hit(session_id, pos, " ".join(text[start : start + _SNIPPET_LENGTH].split()), line)
+    return Found(session_id, pos, " ".join(text[start : start + _SNIPPET_LENGTH].split()), line)

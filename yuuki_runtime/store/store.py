@@ -49,7 +49,7 @@ class Store:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             locks = LockFile(folder / f"{DATABASE_FILE}-locks")
             database = Database(path, locks)
-            await database
+            await database.open()
         except BaseException as error:
             if locks:
                 locks.close()

@@ -8,18 +8,12 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from yuuki_runtime.store.database import Statement
+
 # Begins a content whose secrets were taken out. No zlib stream begins so.
 MASKED = b"M"
 # With their primary keys.
 TABLES = {"undo_files": "session_id, path", "undo_steps": "session_id, pos", "undo_changes": "session_id, pos, path"}
-BEGIN_STEP = "INSERT INTO undo_steps (session_id, pos, workspace, gap, alive) VALUES (?, ?, ?, ?, ?)"
-STILL_ALIVE = "UPDATE undo_steps SET alive = ?3 WHERE session_id = ?1 AND pos = ?2 AND alive IS NOT NULL"
-SET_NEW_MODE = "UPDATE undo_changes SET new_mode = ?3 WHERE session_id = ?1 AND pos = ?2 AND path = ?4"
-DROP_CHANGE = "DELETE FROM undo_changes WHERE session_id = ? AND pos = ? AND path = ?"
-SET_NEW_STATE = """
-    UPDATE undo_changes SET new_kind = ?4, new_mode = ?5, new_digest = ?6
-    WHERE session_id = ?1 AND pos = ?2 AND path = ?3
-"""
 _USES = """
     SELECT digest FROM undo_files WHERE {whose} UNION SELECT old_digest FROM undo_changes WHERE {whose}
 """
@@ -49,7 +43,7 @@ class Change(NamedTuple):
     new: State
 
 
-class Step(NamedTuple):
+class UndoStep(NamedTuple):
     """The call or the rewind at `pos`. `gap` says why its changes are not all known.
 
     `alive` is set until a command's changes have been looked for: the last time, in nanoseconds, that it may have run.
@@ -61,7 +55,7 @@ class Step(NamedTuple):
     alive: int | None
 
 
-class Update:
+class UndoUpdate:
     """One transaction. A path's entry in `files` is None if it has gone."""
 
     def __init__(self) -> None:
@@ -70,7 +64,7 @@ class Update:
         self.changes: list[Change] = []
 
 
-def save(db: sqlite3.Connection, session_id: str, pos: int, update: Update) -> None:
+def save(db: sqlite3.Connection, session_id: str, pos: int, update: UndoUpdate) -> None:
     db.execute("BEGIN IMMEDIATE")
     with db:
         # The newer copy needs only secrets that are still known.
@@ -92,20 +86,45 @@ def save(db: sqlite3.Connection, session_id: str, pos: int, update: Update) -> N
         )
 
 
+def begin_step(session_id: str, step: UndoStep) -> Statement:
+    sql = "INSERT INTO undo_steps (session_id, pos, workspace, gap, alive) VALUES (?, ?, ?, ?, ?)"
+    return Statement(sql, (session_id, *step))
+
+
+def still_alive(session_id: str, pos: int, until: int | None) -> Statement:
+    sql = "UPDATE undo_steps SET alive = ?3 WHERE session_id = ?1 AND pos = ?2 AND alive IS NOT NULL"
+    return Statement(sql, (session_id, pos, until))
+
+
+def set_new_mode(session_id: str, pos: int, path: bytes, mode: int) -> Statement:
+    sql = "UPDATE undo_changes SET new_mode = ?4 WHERE session_id = ?1 AND pos = ?2 AND path = ?3"
+    return Statement(sql, (session_id, pos, path, mode))
+
+
+def set_new_state(session_id: str, pos: int, path: bytes, state: State) -> Statement:
+    sql = """UPDATE undo_changes SET new_kind = ?4, new_mode = ?5, new_digest = ?6
+        WHERE session_id = ?1 AND pos = ?2 AND path = ?3"""
+    return Statement(sql, (session_id, pos, path, *state))
+
+
+def drop_change(session_id: str, pos: int, path: bytes) -> Statement:
+    return Statement("DELETE FROM undo_changes WHERE session_id = ? AND pos = ? AND path = ?", (session_id, pos, path))
+
+
 def close_step(db: sqlite3.Connection, session_id: str, pos: int, gap: str | None) -> None:
     sql = "UPDATE undo_steps SET alive = NULL, gap = coalesce(?3, gap) WHERE session_id = ?1 AND pos = ?2"
     db.execute(sql, (session_id, pos, gap))
 
 
-def steps(db: sqlite3.Connection, session_id: str, first: int) -> list[Step]:
+def steps(db: sqlite3.Connection, session_id: str, first: int) -> list[UndoStep]:
     sql = "SELECT pos, workspace, gap, alive FROM undo_steps WHERE session_id = ? AND pos >= ? ORDER BY pos"
-    return [Step(*row) for row in db.execute(sql, (session_id, first))]
+    return [UndoStep(*row) for row in db.execute(sql, (session_id, first))]
 
 
-def open_step(db: sqlite3.Connection, session_id: str) -> Step | None:
+def open_step(db: sqlite3.Connection, session_id: str) -> UndoStep | None:
     sql = "SELECT pos, workspace, gap, alive FROM undo_steps WHERE session_id = ? AND alive IS NOT NULL"
     row = db.execute(sql, (session_id,)).fetchone()
-    return Step(*row) if row else None
+    return UndoStep(*row) if row else None
 
 
 def changes(db: sqlite3.Connection, session_id: str, positions: Iterable[int]) -> dict[int, list[Change]]:

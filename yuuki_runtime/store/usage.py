@@ -2,11 +2,11 @@
 
 import sqlite3
 from datetime import date
-from typing import Any
 
 from yuuki_runtime.protocol.commands import UsageQuery
 from yuuki_runtime.protocol.records import Session, Usage
 from yuuki_runtime.protocol.results import UsageReport, UsageRow
+from yuuki_runtime.store.database import Statement
 
 MAX_ROWS = 1000
 _SAVE = "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -15,9 +15,9 @@ _SUMS = """count(*), sum(input), sum(output), sum(cached_input), sum(reasoning),
 _COLUMNS = {"day": "day", "provider": "provider", "model": "model", "workspace": "workspace", "session": "session_id"}
 
 
-def entry(session: Session, model: str, usage: Usage) -> tuple[str, tuple[Any, ...]]:
+def entry(session: Session, model: str, usage: Usage) -> Statement:
     place = date.today().isoformat(), model.partition("/")[0], model, session.workspace, session.root_id
-    return _SAVE, (*place, usage.input, usage.output, usage.cached_input, usage.reasoning, usage.cost)
+    return Statement(_SAVE, (*place, usage.input, usage.output, usage.cached_input, usage.reasoning, usage.cost))
 
 
 def report(db: sqlite3.Connection, query: UsageQuery, workspace: str | None) -> UsageReport:

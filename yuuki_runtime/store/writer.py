@@ -13,8 +13,9 @@ from yuuki_runtime.protocol.conversation import Turn
 from yuuki_runtime.protocol.records import Record, Session
 from yuuki_runtime.protocol.status import is_open
 from yuuki_runtime.store import images
-from yuuki_runtime.store.database import Database
+from yuuki_runtime.store.database import Database, Statement
 from yuuki_runtime.store.errors import StoreError
+from yuuki_runtime.system.tasks import Tasks
 
 _SAVE_RECORD = """
     INSERT INTO records (session_id, pos, seq, type, open, removed, line, private) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
@@ -38,7 +39,7 @@ class Batch:
 
     def __init__(self) -> None:
         self.changes: dict[str, _Change] = {}
-        self.statements: list[tuple[str, tuple[Any, ...]]] = []
+        self._statements: list[Statement] = []
         self.listeners: list[Callable[[StoreError | None], None]] = []
         self.synced = False
         # It stops a run or a job, so on a full disk it may have the reserve.
@@ -48,10 +49,13 @@ class Batch:
         """Without `private`, the record keeps the private part that it has."""
         if private:
             private, statements = images.split_off(record.session_id, private)
-            self.statements += statements
+            self.add(*statements)
         elif earlier := self.changes.get(record.id):
             private = earlier.private
         self.changes[record.id] = _Change(record, line, private)
+
+    def add(self, *statements: Statement) -> None:
+        self._statements += statements
 
     async def committed(self) -> None:
         """Call it without awaiting anything else after the last `save`."""
@@ -73,7 +77,7 @@ class Batch:
         work: list[tuple[str, list[Any]]] = [
             (_SAVE_RECORD, records),
             (_SAVE_SESSION, sessions),
-            *((sql, [row]) for sql, row in self.statements),
+            *((sql, [row]) for sql, row in self._statements),
         ]
         return [(sql, rows) for sql, rows in work if rows]
 
@@ -82,19 +86,22 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._next: Batch | None = None
-        self._flushing: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
+        self._flushing = False
         self._synchronous = ""
 
     def batch(self) -> Batch:
         """The next transaction. All that is added before the caller next awaits is committed together."""
         if self._next is None:
             self._next = Batch()
-            self._flushing = self._flushing or asyncio.create_task(self._flush())
+            if not self._flushing:
+                self._flushing = True
+                self._tasks.spawn(self._flush())
         return self._next
 
     async def drain(self) -> None:
-        while self._flushing:
-            await asyncio.shield(self._flushing)
+        while self._tasks:
+            await self._tasks.wait()
 
     async def _flush(self) -> None:
         try:
@@ -112,7 +119,7 @@ class Writer:
                 for listener in batch.listeners:
                     listener(failure)
         finally:
-            self._flushing = None
+            self._flushing = False
 
     def _take(self) -> Batch | None:
         batch, self._next = self._next, None

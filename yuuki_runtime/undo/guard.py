@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import anyio
 from anyio import to_thread
@@ -22,7 +21,8 @@ from yuuki_runtime.sandbox.history.mirror import recover
 from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.sandbox.repositories import repository_around
 from yuuki_runtime.store import undo
-from yuuki_runtime.store.undo import Change, State, Step, Update
+from yuuki_runtime.store.database import Statement
+from yuuki_runtime.store.undo import Change, State, UndoStep, UndoUpdate
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.tools.base import Action, ToolResult
@@ -47,7 +47,7 @@ async def settle_leftover(journal: Journal, places: Places, launcher: Launcher) 
         await Snapshots(database, journal.session_id, then, launcher).settle(step)
 
 
-def present_place(step: Step, workspace: str) -> str:
+def present_place(step: UndoStep, workspace: str) -> str:
     """A workspace that is gone has moved to the session's present one."""
     return step.workspace if step.workspace == workspace or os.path.isdir(step.workspace) else workspace
 
@@ -74,7 +74,7 @@ class UndoGuard:
         # A call that goes on with other arguments comes here again.
         if (pos := self._journal.acting_call().pos) not in self._declared:
             self._declared.add(pos)
-            self._note(undo.BEGIN_STEP, pos, self._places.workspace, gap, None)
+            self._note_step(pos, gap)
         return await action.perform()
 
     async def _write(self, action: Action, intent: FileIntent) -> ToolResult:
@@ -91,11 +91,11 @@ class UndoGuard:
         if intent.before is None:
             with suppress(OSError):
                 mode = stat.S_IMODE((await to_thread.run_sync(os.lstat, intent.path)).st_mode)
-                self._note(undo.SET_NEW_MODE, pos, mode, self._stored_path(intent.path))
+                self._note(undo.set_new_mode(self._journal.session_id, pos, self._stored_path(intent.path), mode))
         return result
 
-    def _before_write(self, intent: FileIntent) -> Update:
-        update = Update()
+    def _before_write(self, intent: FileIntent) -> UndoUpdate:
+        update = UndoUpdate()
         if self._places.is_secret(intent.path):
             old = new = State("secret")
         else:
@@ -113,14 +113,14 @@ class UndoGuard:
                 return await action.perform()
             finally:
                 # It shares the transaction of the call's result. After a kill the call is `unknown` anyway.
-                self._note(undo.BEGIN_STEP, pos, self._places.workspace, gap, None)
+                self._note_step(pos, gap)
         await self._begin(pos, None, _next_heartbeats())
         try:
             with self._heartbeat(pos):
                 await checkpoint_if_cancelled()
                 return await action.perform()
         finally:
-            await self._after_command(Step(pos, self._places.workspace, None, time.time_ns()))
+            await self._after_command(UndoStep(pos, self._places.workspace, None, time.time_ns()))
 
     async def _before_command(self) -> str | None:
         """Why the command is not covered, if it is not."""
@@ -137,7 +137,7 @@ class UndoGuard:
                 self._given_up = isinstance(error, TimeoutError | TooManyPathsError)
         return "no_snapshot"
 
-    async def _after_command(self, step: Step) -> None:
+    async def _after_command(self, step: UndoStep) -> None:
         """The command has ended, so neither a cancel nor a failure in here may cost its result."""
         self._settled = False
         try:
@@ -147,18 +147,19 @@ class UndoGuard:
                 await self._snapshots.settle(step._replace(alive=2**63))
                 self._settled = True
         except anyio.get_cancelled_exc_class():
-            self._note(undo.STILL_ALIVE, step.pos, step.alive)
+            self._note(undo.still_alive(self._journal.session_id, step.pos, step.alive))
             with anyio.move_on_after(CANCEL_GRACE_SECONDS, shield=True), suppress(*FAILURES):
                 await self._snapshots.settle(step)
 
     @contextmanager
     def _heartbeat(self, pos: int) -> Iterator[None]:
-        async def beat() -> None:
-            while True:
-                await asyncio.sleep(HEARTBEAT_SECONDS)
-                self._note(undo.STILL_ALIVE, pos, _next_heartbeats())
+        def beat() -> None:
+            nonlocal beating
+            self._note(undo.still_alive(self._journal.session_id, pos, _next_heartbeats()))
+            beating = loop.call_later(HEARTBEAT_SECONDS, beat)
 
-        beating = asyncio.create_task(beat())
+        loop = asyncio.get_running_loop()
+        beating: asyncio.TimerHandle = loop.call_later(HEARTBEAT_SECONDS, beat)
         try:
             yield
         finally:
@@ -172,14 +173,19 @@ class UndoGuard:
 
     async def _begin(self, pos: int, gap: str | None, alive: int | None = None) -> None:
         """Syncing the step also syncs what was saved for it."""
-        self._note(undo.BEGIN_STEP, pos, self._places.workspace, gap, alive, sync=True)
+        self._note_step(pos, gap, alive, sync=True)
         with anyio.CancelScope(shield=True):
             await self._journal.stored()
 
-    def _note(self, sql: str, *values: Any, sync: bool = False) -> None:
+    def _note_step(self, pos: int, gap: str | None, alive: int | None = None, *, sync: bool = False) -> None:
+        self._note(
+            undo.begin_step(self._journal.session_id, UndoStep(pos, self._places.workspace, gap, alive)), sync=sync
+        )
+
+    def _note(self, statement: Statement, *, sync: bool = False) -> None:
         if not self._journal.failure:
             batch = self._journal.batch()
-            batch.statements.append((sql, (self._journal.session_id, *values)))
+            batch.add(statement)
             batch.synced |= sync
 
     def _stored_path(self, path: str) -> bytes:

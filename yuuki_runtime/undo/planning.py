@@ -14,7 +14,7 @@ from yuuki_runtime.protocol.displays import AgentsDisplay, CommandDisplay, DiffD
 from yuuki_runtime.protocol.records import Job, Record, Run, Session, ToolCall
 from yuuki_runtime.store import undo
 from yuuki_runtime.store.database import Database
-from yuuki_runtime.store.undo import Change, State, Step
+from yuuki_runtime.store.undo import Change, State, UndoStep
 from yuuki_runtime.tools.base import FORWARDER
 from yuuki_runtime.undo.guard import present_place
 from yuuki_runtime.undo.states import ABSENT, RESTORABLE, UNSURE, SecretsNeededError, look, same, unpacked
@@ -50,7 +50,7 @@ class _Done(NamedTuple):
     """`order` is a `pos` in the parent's session and, for a sub-agent's step, the time that it began."""
 
     order: tuple[int, int]
-    step: Step
+    step: UndoStep
     changes: list[Change]
 
 
@@ -118,7 +118,7 @@ async def _steps(
     return [_Done((pos, 0), step, changes[pos]) for pos, step in steps.items()]
 
 
-def _called_out(call: ToolCall, step: Step | None) -> bool:
+def _called_out(call: ToolCall, step: UndoStep | None) -> bool:
     """A fork, an import or a kill leaves no step, and then only the record can tell."""
     if step:
         return step.gap == "external"
@@ -137,7 +137,7 @@ def _had_effect(call: ToolCall) -> bool:
     return isinstance(call.display, CommandDisplay) and "running" in call.times and call.name != "job"
 
 
-def _gap_of(call: ToolCall, step: Step | None) -> str | None:
+def _gap_of(call: ToolCall, step: UndoStep | None) -> str | None:
     if step and step.gap:
         return None if step.gap == "read_only" else step.gap
     if call.status == "unknown":

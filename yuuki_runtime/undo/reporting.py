@@ -90,4 +90,4 @@ async def record_cut_short(journal: Journal, run: Run) -> None:
     record = Rewind(run_id=run.id, files=True, chat=False, outcome=found)
     journal.put(record, for_model(found, files=True, chat=False))
     if not journal.failure:
-        journal.batch().statements += statements
+        journal.batch().add(*statements)

@@ -11,8 +11,8 @@ from anyio import from_thread, to_thread
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.protocol.records import Run
 from yuuki_runtime.store import undo
-from yuuki_runtime.store.database import Database
-from yuuki_runtime.store.undo import Change, State, Update
+from yuuki_runtime.store.database import Database, Statement
+from yuuki_runtime.store.undo import Change, State, UndoUpdate
 from yuuki_runtime.tools.files.disk import inherit, temporary_path
 from yuuki_runtime.undo import states
 from yuuki_runtime.undo.planning import FilePlan, Move, whole_path
@@ -27,18 +27,18 @@ async def restore(journal: Journal, run: Run, plan: FilePlan) -> None:
     while update := await to_thread.run_sync(next, updates, None):
         await database.run(undo.save, journal.session_id, run.pos, update)
     batch = journal.batch()
-    batch.statements.append((undo.BEGIN_STEP, (journal.session_id, run.pos, workspace, None, None)))
+    batch.add(undo.begin_step(journal.session_id, undo.UndoStep(run.pos, workspace, None, None)))
     batch.synced = True
     await journal.stored()
     await to_thread.run_sync(_apply, plan, database)
 
 
-async def take_stock(journal: Journal, run: Run, plan: FilePlan) -> list[tuple[str, tuple[object, ...]]]:
+async def take_stock(journal: Journal, run: Run, plan: FilePlan) -> list[Statement]:
     """Makes `plan` say what the disk shows of a rewind. Returns the statements that do the same for its step."""
     database, session_id = journal.store.database, journal.session_id
     changes = (await database.run(undo.changes, session_id, [run.pos]))[run.pos]
 
-    def check() -> Iterator[tuple[str, tuple[object, ...]]]:
+    def check() -> Iterator[Statement]:
         for change in changes:
             path = whole_path(journal.session.workspace, change)
             with suppress(OSError):
@@ -50,16 +50,16 @@ async def take_stock(journal: Journal, run: Run, plan: FilePlan) -> list[tuple[s
                 plan.left[path] = "failed"
             # Caught between its removal and its replacement, or before a folder had its mode.
             if change.old.kind != change.new.kind and now.kind in {"absent", "folder"} - {change.old.kind}:
-                yield undo.SET_NEW_STATE, (session_id, run.pos, change.path, *now)
+                yield undo.set_new_state(session_id, run.pos, change.path, now)
             else:
-                yield undo.DROP_CHANGE, (session_id, run.pos, change.path)
+                yield undo.drop_change(session_id, run.pos, change.path)
 
     plan.moves.clear()
     return await to_thread.run_sync(lambda: list(check()))
 
 
-def _overwritten(plan: FilePlan, workspace: str) -> Iterator[Update | None]:
-    update, size = Update(), 0
+def _overwritten(plan: FilePlan, workspace: str) -> Iterator[UndoUpdate | None]:
+    update, size = UndoUpdate(), 0
     for path, (now, earlier) in list(plan.moves.items()):
         saved: states.Contents = {}
         if look(path, saved) != now:
@@ -71,7 +71,7 @@ def _overwritten(plan: FilePlan, workspace: str) -> Iterator[Update | None]:
         size += sum(map(len, saved.values()))
         if size > BATCH_BYTES or len(update.changes) == BATCH_PATHS:
             yield update
-            update, size = Update(), 0
+            update, size = UndoUpdate(), 0
     yield update
 
 

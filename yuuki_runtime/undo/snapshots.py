@@ -13,12 +13,12 @@ from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.sandbox.survey import settled_version
 from yuuki_runtime.store import undo
 from yuuki_runtime.store.database import Database
-from yuuki_runtime.store.undo import Change, Known, Step, Update
+from yuuki_runtime.store.undo import Change, Known, UndoStep, UndoUpdate
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher, SupervisorLostError
 from yuuki_runtime.undo import states
 from yuuki_runtime.undo.states import ABSENT, UNSURE, Contents
-from yuuki_runtime.undo.survey import Listing, Survey
+from yuuki_runtime.undo.survey import Listing, WorkspaceListing
 
 FAILURES = (OSError, SupervisorLostError, YuukiError)
 # Of new content in one snapshot. The smallest files go first.
@@ -30,7 +30,7 @@ BATCH_BYTES, BATCH_PATHS = 2 * MIB, 1000
 class Snapshots:
     def __init__(self, database: Database, session_id: str, places: Places, launcher: Launcher) -> None:
         self._database, self._session_id, self._places = database, session_id, places
-        self._survey = Survey(places, launcher)
+        self._survey = WorkspaceListing(places, launcher)
         self._known: dict[bytes, Known] = {}
         self._loaded = False
 
@@ -42,7 +42,7 @@ class Snapshots:
         """Before a command. What has changed since the last snapshot is not that command's doing."""
         await self._take(None)
 
-    async def settle(self, step: Step) -> None:
+    async def settle(self, step: UndoStep) -> None:
         """After a command: store what it changed, or that this is not known."""
         gap = None
         try:
@@ -52,7 +52,7 @@ class Snapshots:
             gap = "no_snapshot"
         await self._database.run(undo.close_step, self._session_id, step.pos, gap)
 
-    async def _take(self, step: Step | None) -> None:
+    async def _take(self, step: UndoStep | None) -> None:
         if not self._loaded:
             self._known = await self._database.run(undo.snapshot, self._session_id, self._places.workspace)
             self._loaded = True
@@ -71,8 +71,8 @@ class Snapshots:
     def _was_ignored(self, path: bytes) -> bool | None:
         return known.state.kind == "ignored" if (known := self._known.get(path)) else None
 
-    def _updates(self, listing: Listing, ignored: set[bytes], step: Step | None) -> Iterator[Update | None]:
-        update, size = Update(), 0
+    def _updates(self, listing: Listing, ignored: set[bytes], step: UndoStep | None) -> Iterator[UndoUpdate | None]:
+        update, size = UndoUpdate(), 0
         for path, known, contents in self._differences(listing, ignored):
             from_thread.check_cancelled()
             update.files[path] = known
@@ -83,7 +83,7 @@ class Snapshots:
             size += sum(map(len, contents.values()))
             if size > BATCH_BYTES or len(update.files) == BATCH_PATHS:
                 yield update
-                update, size = Update(), 0
+                update, size = UndoUpdate(), 0
         yield update if update.files else None
 
     def _differences(self, listing: Listing, ignored: set[bytes]) -> Iterator[tuple[bytes, Known | None, Contents]]:

@@ -39,7 +39,7 @@ def in_repository(places: Places) -> bool:
     return places.workspace in places.roots
 
 
-class Survey:
+class WorkspaceListing:
     def __init__(self, places: Places, launcher: Launcher) -> None:
         self._root = os.fsencode(places.workspace) + b"/"
         self._own = {os.fsencode(folder) for folder in places.own}

@@ -34,7 +34,7 @@ from yuuki_runtime.protocol.limits import FIELD_BYTES
 from yuuki_runtime.protocol.records import Record, Run, Session, Worktree, decode_record, locate, record_id
 from yuuki_runtime.protocol.results import Accepted, Deleted, Exported, KeptWorktree, Pruned, SessionRef
 from yuuki_runtime.protocol.status import is_open
-from yuuki_runtime.store import children, deletion, queries, turns
+from yuuki_runtime.store import deletion, queries, turns
 from yuuki_runtime.store.artifacts import Artifacts
 from yuuki_runtime.store.errors import StoreError
 from yuuki_runtime.store.store import new_session_id
@@ -180,7 +180,7 @@ async def prune(engine: Engine, host: Host, command: SessionPrune) -> Pruned:
 
 
 async def _family(sessions: Sessions, session_id: str) -> list[str]:
-    return [session_id, *await sessions.store.database.run(children.of_session, session_id)]
+    return [session_id, *await sessions.store.database.run(queries.children_of, session_id)]
 
 
 async def _worktrees_of(sessions: Sessions, ids: list[str]) -> list[Worktree]:
@@ -224,7 +224,7 @@ async def _delete(engine: Engine, sessions: Sessions, ids: list[str], cutoff: fl
             try:
                 held_session, journal = await held.enter_async_context(sessions.edit(session_id, alone=True))
                 held_session.refuse_if_subagent()
-                theirs = await store.database.run(children.of_session, session_id)
+                theirs = await store.database.run(queries.children_of, session_id)
                 family = [await held.enter_async_context(sessions.edit(child, alone=True)) for child in theirs]
             except YuukiError as error:
                 if cutoff is None or error.code not in ("busy", "not_found"):

@@ -16,7 +16,7 @@ from yuuki_runtime.protocol.commands import SessionRewind
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Failure, FileReport, Rewind, Run
 from yuuki_runtime.protocol.results import Rewound
-from yuuki_runtime.store import children
+from yuuki_runtime.store import queries
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.undo.chat import ChatPlan, origin, plan_chat, rewind_chat
 from yuuki_runtime.undo.guard import settle_leftover
@@ -91,7 +91,7 @@ async def _carry_out(
     except Exception as error:
         await _fail(journal, run, error)
         raise
-    journal.batch().statements += statements
+    journal.batch().add(*statements)
     rewind_chat(journal, chat)
     outcome = found if command.files else _NO_FILES
     record = Rewind(run_id=run.id, files=command.files, chat=command.chat, outcome=outcome)
@@ -114,7 +114,7 @@ async def _fail(journal: Journal, run: Run, error: Exception) -> None:
 
 async def _subagents_since(start: Run, sessions: Sessions, home: Home, launcher: Launcher) -> dict[str, ChildWork]:
     found = {}
-    for child_id in await sessions.store.database.run(children.of_session, start.session_id):
+    for child_id in await sessions.store.database.run(queries.children_of, start.session_id):
         async with sessions.edit(child_id) as (child, journal):
             if journal.session.times["created"] >= min(start.times.values()):
                 await settle_leftover(journal, session_places(home, journal.session, await child.options()), launcher)

@@ -59,7 +59,7 @@ async def answer_approval(engine: Engine, host: Host, command: ApprovalRespond) 
             session.runner.approvals.answer(approval, status="allowed", scope=command.scope, note=command.note)
             owner = journal.session.project, journal.session_id if command.scope == "session" else ""
             for grant in approval.grants if command.scope != "once" else ():
-                grants.save(journal.batch(), *owner, grant, now())
+                journal.batch().add(grants.save(*owner, grant, now()))
         await journal.answer_stored()
     return Accepted()
 

@@ -135,7 +135,7 @@ async def _save(
         journal.put(record)
         claim.save(journal.batch(), session.id, session.id)
         if fixed != SessionOptions():
-            options.save(journal.batch(), session.id, fixed)
+            journal.batch().add(options.save(session.id, fixed))
         for notice in notices:
             journal.put(notice)
         previous = host.last_session

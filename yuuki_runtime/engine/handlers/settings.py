@@ -15,9 +15,9 @@ from yuuki_runtime.config.redaction import KNOWN, PLACEHOLDER
 from yuuki_runtime.config.settings import Settings, SettingsError
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
-from yuuki_runtime.engine.listing import count_fitting
 from yuuki_runtime.engine.settings import learn_environment, resolve_workspace, settings_in, settings_of_user
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.codec import count_fitting
 from yuuki_runtime.protocol.commands import (
     KeyDelete,
     KeyList,

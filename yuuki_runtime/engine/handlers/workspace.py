@@ -9,7 +9,6 @@ from pathlib import PurePath
 from yuuki_runtime.engine import rights
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
-from yuuki_runtime.engine.listing import count_fitting
 from yuuki_runtime.engine.settings import require_workspace, resolve_workspace
 from yuuki_runtime.extensions.definitions import Scope, scope_of
 from yuuki_runtime.extensions.definitions_files import Reader
@@ -17,6 +16,7 @@ from yuuki_runtime.extensions.source import Site
 from yuuki_runtime.extensions.trust import ledger
 from yuuki_runtime.extensions.trust.survey import Examined, of_project, track_guards
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.codec import count_fitting
 from yuuki_runtime.protocol.commands import (
     CommandList,
     McpList,

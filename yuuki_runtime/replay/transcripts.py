@@ -24,7 +24,7 @@ _RETRY_DATE = re.compile(r"(?<=, until )[\d :-]+(?= UTC\.$)")
 _LONG_OUTPUT, _END = 4000, 1000
 
 
-class Ledger:
+class Transcripts:
     """A record is named by its session, its type and its number among those: `s1.tool3`."""
 
     def __init__(self) -> None:
