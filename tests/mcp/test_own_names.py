@@ -2,7 +2,7 @@
 
 from tests.hooks.defining import hooks, write
 from tests.mcp.helpers import begin, call, plain
-from yuuki_runtime.extensions.mcp.naming import public_name
+from yuuki_runtime.extensions.mcp.config import public_name
 
 SERVERS = {"工具": plain("s")}
 ECHO = public_name("工具", "echo")

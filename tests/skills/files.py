@@ -4,8 +4,8 @@ def put(path, content):
     return path
 
 
-def skill(shelf, name, description="Does a thing.", body="Follow these steps.", more=""):
-    return put(shelf / name / "SKILL.md", f"---\nname: {name}\ndescription: {description}\n{more}---\n{body}\n").parent
+def skill(parent, name, description="Does a thing.", body="Follow these steps.", more=""):
+    return put(parent / name / "SKILL.md", f"---\nname: {name}\ndescription: {description}\n{more}---\n{body}\n").parent
 
 
 def system(model):

@@ -37,7 +37,7 @@ def test_without_yuuki_home_the_skills_of_other_agents_count(spawn_host, home):
 
 
 def test_front_matter_is_read_as_people_write_it_and_a_broken_skill_is_named(host, model, workspace):
-    shelf = workspace / ".agents/skills"
+    parent = workspace / ".agents/skills"
     written = {
         "bom/SKILL.md": ("\ufeff---\r\nname: bom\r\ndescription: From Windows\r\n---\r\nText", "From Windows"),
         "colon/SKILL.md": (
@@ -49,9 +49,9 @@ def test_front_matter_is_read_as_people_write_it_and_a_broken_skill_is_named(hos
         "周报/SKILL.md": ("---\nname：周报\ndescription: 写周报：每周五\n---\n正文", "写周报：每周五"),
     }
     for path, (text, _) in written.items():
-        put(shelf / path, text)
+        put(parent / path, text)
     texts = ["No front matter", "---\nname: x\ndescription: y\n", "---\nname: x\nwhat\n---\n", "说明".encode("gbk")]
-    broken = [put(shelf / f"bad{number}/SKILL.md", text) for number, text in enumerate(texts)]
+    broken = [put(parent / f"bad{number}/SKILL.md", text) for number, text in enumerate(texts)]
     for _ in range(2):
         model.says("Ok.")
         host.run("Hi")
@@ -62,14 +62,14 @@ def test_front_matter_is_read_as_people_write_it_and_a_broken_skill_is_named(hos
 
 
 def test_a_repositorys_link_pulls_nothing_in(host, model, home, workspace):
-    shelf, text = workspace / ".agents/skills", f"---\ndescription: {SECRET}\n---\n{SECRET}"
-    good = skill(shelf, "good")
+    parent, text = workspace / ".agents/skills", f"---\ndescription: {SECRET}\n---\n{SECRET}"
+    good = skill(parent, "good")
     (good / "notes.md").symlink_to(put(home.user / "private/SKILL.md", text))
-    (shelf / "folder").symlink_to(home.user / "private")
-    (shelf / "loop").symlink_to(shelf)
+    (parent / "folder").symlink_to(home.user / "private")
+    (parent / "loop").symlink_to(parent)
     for name, target in ("file", home.user / "private/SKILL.md"), ("env", put(workspace / ".env", text)):
-        (shelf / name).mkdir()
-        (shelf / name / "SKILL.md").symlink_to(target)
+        (parent / name).mkdir()
+        (parent / name / "SKILL.md").symlink_to(target)
     (workspace / ".claude").mkdir()
     (workspace / ".claude/skills").symlink_to("../.agents/skills")
     host.request("bootstrap", attended=False)
@@ -77,7 +77,7 @@ def test_a_repositorys_link_pulls_nothing_in(host, model, home, workspace):
     host.run("Hi")
     assert [call["status"] for call in host.records("tool")] == ["succeeded", "denied"]
     assert SECRET.encode() not in model.last.raw and system(model).count("- good") == 1
-    assert all(f"{shelf}/{name}" in problems(host) for name in ("folder", "file", "env"))
+    assert all(f"{parent}/{name}" in problems(host) for name in ("folder", "file", "env"))
 
 
 @pytest.mark.usefixtures("bubblewrap")

@@ -17,9 +17,9 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import SettingsError
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.settings import settings_of_user
-from yuuki_runtime.extensions.definitions import Server, definitions_in
-from yuuki_runtime.extensions.mcp.config import ServerError, parse
-from yuuki_runtime.extensions.mcp.naming import tokens_name
+from yuuki_runtime.extensions.definitions import ServerDefinition
+from yuuki_runtime.extensions.mcp.config import ServerError, parse, tokens_name
+from yuuki_runtime.extensions.trust.check import definitions_in
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.processes import Launcher
@@ -116,7 +116,7 @@ async def _remove(options: Namespace, home: Home, cwd: str) -> None:
     if (raw := settings_of_user(home).settings.mcp_servers.get(options.name)) is None:
         raise YuukiError("not_found", f"{home.settings_file} has no server {options.name!r}.")
     with suppress(ServerError):
-        await _forget(home, Server(options.name, raw, "", cwd))
+        await _forget(home, ServerDefinition(options.name, raw, "", cwd))
     save_settings(home, {"mcp_servers": {options.name: None}}, lambda settings: None)
     print(inert(f"Removed {options.name}."))
 
@@ -135,16 +135,15 @@ async def _list(options: Namespace, home: Home, cwd: str) -> None:
     print(inert("\n".join(lines + result["problems"]) or "There are no MCP servers. Add one with: yuuki mcp add"))
 
 
-def _defined(name: str, home: Home, cwd: str) -> Server:
+def _defined(name: str, home: Home, cwd: str) -> ServerDefinition:
     if found := next((server for server in definitions_in(home, cwd).servers if server.name == name), None):
         return found
     raise YuukiError("not_found", f"There is no trusted MCP server {name!r} here. See: yuuki mcp list")
 
 
 async def _login(options: Namespace, home: Home, cwd: str) -> None:
-    stated = _defined(options.name, home, cwd)
-    from yuuki_runtime.extensions.mcp.login import log_in
-    from yuuki_runtime.extensions.mcp.server import Ground
+    definition = _defined(options.name, home, cwd)
+    from yuuki_runtime.extensions.mcp.server import ServerContext, log_in
 
     shown = False
 
@@ -155,7 +154,7 @@ async def _login(options: Namespace, home: Home, cwd: str) -> None:
         if not options.no_browser:
             open_browser(url)
 
-    await log_in(stated, Ground(home, cwd, {}, Launcher(), settings_of_user(home).settings.mcp), show)
+    await log_in(definition, ServerContext(home, cwd, {}, Launcher(), settings_of_user(home).settings.mcp), show)
     print(inert(f"Signed in to {options.name}." if shown else f"{options.name} works without a new sign-in."))
 
 
@@ -164,5 +163,5 @@ async def _logout(options: Namespace, home: Home, cwd: str) -> None:
     print(inert(f"No sign-in is stored for {options.name} now."))
 
 
-async def _forget(home: Home, stated: Server) -> None:
-    await credentials_of(home).delete(tokens_name(parse(stated, {}).url))
+async def _forget(home: Home, definition: ServerDefinition) -> None:
+    await credentials_of(home).delete(tokens_name(parse(definition, {}).url))

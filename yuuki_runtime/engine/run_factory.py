@@ -25,14 +25,13 @@ from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.engine.session import Session
 from yuuki_runtime.engine.settings import claude_rules, policy_of, resolve_workspace, session_places, settings_in
-from yuuki_runtime.extensions.definitions import definitions_at
+from yuuki_runtime.extensions.context import ExtensionContext, Offer, Source, tools_among
 from yuuki_runtime.extensions.mcp.source import McpServers
-from yuuki_runtime.extensions.memory.source import Memory
+from yuuki_runtime.extensions.memory import Memory
 from yuuki_runtime.extensions.packages import PackageTools
-from yuuki_runtime.extensions.prompts.base import Prompt, all_prompts, expansion
-from yuuki_runtime.extensions.prompts.commands import CommandFiles
-from yuuki_runtime.extensions.skills.source import Skills
-from yuuki_runtime.extensions.source import Offer, Site, Source, tools_among
+from yuuki_runtime.extensions.prompt_files import CommandFiles
+from yuuki_runtime.extensions.prompts import Prompt, all_prompts, expansion
+from yuuki_runtime.extensions.skills import Skills
 from yuuki_runtime.protocol import codec, records
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.records import Mode, Question, ToolCall
@@ -115,10 +114,10 @@ class RunFactory:
         hosts = partial(session.report, journal), partial(_ask, session, journal)
         servers = given.mcp_servers
         session.report_dropped_setup(journal)
-        site = Site(
+        context = ExtensionContext(
             self._home, record, options, settings, places, self.launcher, environment, *hosts, host_servers=servers
         )
-        offers = [Offer(TOOLS), *[await source.offer(site) for source in self._sources]]
+        offers = [Offer(TOOLS), *[await source.offer(context) for source in self._sources]]
         # A sub-agent's prompt is a model's words, which must not call up what only the user may.
         if not session.parent:
             places = places.opening(path for offer in offers for path in offer.readable)
@@ -138,34 +137,34 @@ class RunFactory:
         )
         # A sub-agent's prompt is a model's, and some prompts are for people only.
         if not session.parent:
-            await runner.expand_prompt(lambda text: expansion(text, self._sources, site))
-        tools = tools_among(offers, site)
+            await runner.expand_prompt(lambda text: expansion(text, self._sources, context))
+        tools = tools_among(offers, context)
         if session.parent:
             tools = [tool for tool in tools if tool.spec.name not in NOT_FOR_SUBAGENTS]
         elif of_host := session.host_tools(journal):
             tools = list({tool.spec.name: tool for tool in (*tools, *of_host)}.values())
         instructions = [
-            *instruction_files(self._home.config, record.workspace, places.is_secret, site.report),
+            *instruction_files(self._home.config, record.workspace, places.is_secret, context.report),
             *(text for offer in offers for text in offer.instructions),
             options.instructions,
         ]
         toolbox, system = Toolbox(tools, gate, services), KNOWN.redact(system_prompt(record, instructions))
         prefix = zlib.crc32(system.encode() + codec.encode(toolbox.specs))
         settings = replace(settings, budget=settings.budget.within(options.budget))
-        return Equipment(model, toolbox, system, settings, prefix, hooks=await self._hooks(site, session))
+        return Equipment(model, toolbox, system, settings, prefix, hooks=await self._hooks(context, session))
 
-    async def prompts(self, site: Site) -> dict[str, Prompt]:
+    async def prompts(self, context: ExtensionContext) -> dict[str, Prompt]:
         """What `/name` can call for."""
-        return await all_prompts(self._sources, site)
+        return await all_prompts(self._sources, context)
 
-    def site_without_run(
+    def context_without_run(
         self,
         record: records.Session,
         options: SessionOptions,
         report: Callable[[str], None],
         env: Mapping[str, str],
         servers: Mapping[str, dict[str, Any]],
-    ) -> Site:
+    ) -> ExtensionContext:
         """Nobody can be asked anything."""
 
         async def nobody(text: str, choices: list[str]) -> None:
@@ -174,7 +173,7 @@ class RunFactory:
         settings = settings_in(self._home, record.workspace, record.project).settings
         environment = partial(self._environments.for_command, env, key_names(settings), record.workspace)
         places = session_places(self._home, record, options)
-        return Site(
+        return ExtensionContext(
             self._home,
             record,
             options,
@@ -192,15 +191,15 @@ class RunFactory:
 
         return await Delegation(self._home, session, self.runner).run(tasks, emit)
 
-    async def _hooks(self, site: Site, session: Session) -> "Hooks | None":
+    async def _hooks(self, context: ExtensionContext, session: Session) -> "Hooks | None":
         # A sub-agent's prompt and answer are not the user's, but its calls are guarded like any other.
-        hooks = [x for x in (await definitions_at(site)).hooks if not session.parent or x.event.endswith("ToolUse")]
+        hooks = [x for x in (await context.definitions()).hooks if not session.parent or x.event.endswith("ToolUse")]
         if not hooks:
             return None
         from yuuki_runtime.agent.hooks import Hooks
-        from yuuki_runtime.extensions.hooks.panel import consult
+        from yuuki_runtime.extensions.hooks.runner import run_hooks
 
-        return Hooks({hook.event for hook in hooks}, partial(consult, hooks, site))
+        return Hooks({hook.event for hook in hooks}, partial(run_hooks, hooks, context))
 
     def _undo_guard(self, journal: Journal, places: Places) -> Guard:
         from yuuki_runtime.undo.guard import UndoGuard

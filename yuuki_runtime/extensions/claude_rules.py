@@ -10,8 +10,8 @@ from functools import lru_cache
 
 from yuuki_runtime.config.loading import MAX_FILE_BYTES
 from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes
-from yuuki_runtime.extensions.definitions_json import read_object, respelled
-from yuuki_runtime.extensions.hooks.dialect import CLAUDE_NAMES
+from yuuki_runtime.extensions.definition_files import read_object, respelled
+from yuuki_runtime.extensions.hooks.claude_format import CLAUDE_NAMES
 from yuuki_runtime.policy.rules.book import Rule
 from yuuki_runtime.policy.rules.paths import literal
 from yuuki_runtime.protocol import codec
@@ -108,8 +108,8 @@ def _translated(written: str, roots: Sequence[str], folders: Sequence[str]) -> I
         yield "line", re.sub(r"[:：]\*(?=\s|\Z)", " *", re.sub(r"\\([()])", r"\1", inside)).strip()
     elif tool in _PATH_TOOLS:
         yield from ((_PATH_TOOLS[tool], pattern) for pattern in _paths(inside, roots, folders))
-    elif tool == "webfetch" and (site := re.fullmatch(r"(?i)(?:domain\s*[:：]\s*|(?=https?://))(\S+)", inside)):
-        yield "fetch", site[1]
+    elif tool == "webfetch" and (context := re.fullmatch(r"(?i)(?:domain\s*[:：]\s*|(?=https?://))(\S+)", inside)):
+        yield "fetch", context[1]
     elif tool == "webfetch":
         raise _UnsupportedError("write WebFetch(domain:HOST)")
     else:

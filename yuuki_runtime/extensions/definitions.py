@@ -1,25 +1,22 @@
-"""What the user, the project and their plugins define. Only what is trusted comes out of here."""
+"""What the user, the project and their plugins define, and where. `trust.check` says which of it may run."""
 
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from anyio import to_thread
-
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.loading import user_settings
-from yuuki_runtime.config.settings import Settings
-from yuuki_runtime.extensions.source import Site
 
 # The events whose hooks keep something from happening, with how a misspelt name is recognised.
 GUARDS = {"PreToolUse": r"(?i)pre.?tool", "UserPromptSubmit": r"(?i)prompt.?submit"}
+# In the place of a file, for a server that the host gave.
+FROM_HOST = "the host"
 
 
 def _always() -> bool:
     return True
 
 
-class Server(NamedTuple):
+class ServerDefinition(NamedTuple):
     """An MCP server. `config` is its JSON object as written: unchecked, and with no `${VAR}` expanded."""
 
     name: str
@@ -69,7 +66,7 @@ class Plugin(NamedTuple):
 class Definitions(NamedTuple):
     """The user's come first. Of servers that share a name, only the project's is here."""
 
-    servers: Sequence[Server] = ()
+    servers: Sequence[ServerDefinition] = ()
     hooks: Sequence[Hook] = ()
     plugins: Sequence[Plugin] = ()
     # What is broken or waits for trust, in words for a person.
@@ -83,6 +80,12 @@ class Scope(NamedTuple):
     workspace: str
     project: str
     session_id: str | None = None
+
+    @property
+    def has_files(self) -> bool:
+        """Whether any path that could define something exists."""
+        paths = (*self.user_hooks, self.user_plugins, self.project_servers, *self.project_hooks, self.project_plugins)
+        return any(os.access(path, os.F_OK, follow_symlinks=False) for path in paths)
 
     @property
     def user_hooks(self) -> list[str]:
@@ -110,35 +113,3 @@ class Scope(NamedTuple):
 def scope_of(home: Home, workspace: str, project: str = "", session_id: str | None = None) -> Scope:
     is_apart = project and project != workspace and os.path.isdir(project)
     return Scope(home, workspace, project, session_id) if is_apart else Scope(home, workspace, workspace)
-
-
-def scope_at(site: Site) -> Scope:
-    return scope_of(site.home, site.session.workspace, site.session.project, site.session.id)
-
-
-async def definitions_at(site: Site) -> Definitions:
-    """Found once for a site. A hook or a server is checked again as it starts. Tells hosts of any problem."""
-    if site.definitions is None:
-        if _is_set_up(scope := scope_at(site), site.settings):
-            site.definitions = await to_thread.run_sync(_trusted, scope, site.settings, abandon_on_cancel=True)
-        else:
-            site.definitions = Definitions()
-        for problem in site.definitions.problems:
-            site.report(problem)
-    return site.definitions
-
-
-def definitions_in(home: Home, workspace: str) -> Definitions:
-    """It blocks, and raises `SettingsError` if the user's settings are broken."""
-    return _trusted(scope_of(home, workspace), user_settings(home))
-
-
-def _is_set_up(scope: Scope, settings: Settings) -> bool:
-    paths = (*scope.user_hooks, scope.user_plugins, scope.project_servers, *scope.project_hooks, scope.project_plugins)
-    return bool(settings.mcp_servers) or any(os.access(path, os.F_OK, follow_symlinks=False) for path in paths)
-
-
-def _trusted(scope: Scope, settings: Settings) -> Definitions:
-    from yuuki_runtime.extensions.trust.survey import trusted
-
-    return trusted(scope, settings)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from anyio import to_thread
 
-from yuuki_runtime.extensions.source import Offer, Site
+from yuuki_runtime.extensions.context import ExtensionContext, Offer
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import ToolSpec
 from yuuki_runtime.tools.base import Action, AnyTool, OutcomeUnknownError, ToolContext, ToolResult
@@ -52,12 +52,12 @@ async def _result_of(action: Action) -> ToolResult:
 class PackageTools:
     """Looks once in a process, since a module that has been imported cannot be changed anyway."""
 
-    async def offer(self, site: Site) -> Offer:
+    async def offer(self, context: ExtensionContext) -> Offer:
         if not _distributions():
             return Offer()
         loaded = await to_thread.run_sync(_load, abandon_on_cancel=True)
         for problem in loaded.problems:
-            site.report(problem)
+            context.report(problem)
         return Offer([loaded.tools[name] for name in sorted(loaded.tools)])
 
     async def aclose(self) -> None:

@@ -10,11 +10,11 @@ from yuuki_runtime.engine import rights
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
 from yuuki_runtime.engine.settings import require_workspace, resolve_workspace
+from yuuki_runtime.extensions.context import ExtensionContext
+from yuuki_runtime.extensions.definition_files import DefinitionReader
 from yuuki_runtime.extensions.definitions import Scope, scope_of
-from yuuki_runtime.extensions.definitions_files import Reader
-from yuuki_runtime.extensions.source import Site
 from yuuki_runtime.extensions.trust import ledger
-from yuuki_runtime.extensions.trust.survey import Examined, of_project, track_guards
+from yuuki_runtime.extensions.trust.check import Examined, of_project, track_guards
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.codec import count_fitting
 from yuuki_runtime.protocol.commands import (
@@ -105,7 +105,7 @@ async def list_definitions(engine: Engine, host: Host, command: TrustList) -> Tr
 
 async def accept_trust(engine: Engine, host: Host, command: TrustAccept) -> Accepted:
     scope = await _scope(engine, host, command)
-    found = await asyncio.to_thread(of_project, scope, reader := Reader())
+    found = await asyncio.to_thread(of_project, scope, reader := DefinitionReader())
     if not {each.digest for each in found}.issuperset(command.digests):
         raise YuukiError("conflict", "A definition has changed since it was listed. Nothing was accepted. List again.")
     result = await _change(scope, lambda accepted: [*accepted, *command.digests])
@@ -135,7 +135,7 @@ async def _change(scope: Scope, edit: Callable[[list[str]], list[str]]) -> Accep
 
 
 def _listing(scope: Scope, start: int) -> TrustListing:
-    reader, accepted = Reader(), ledger.accepted(scope.home, scope.project)
+    reader, accepted = DefinitionReader(), ledger.accepted(scope.home, scope.project)
     found, page, size = of_project(scope, reader), [], 0
     for examined in found[start:]:
         page.append(_listed(examined, trusted=examined.digest in accepted))
@@ -157,8 +157,8 @@ MAX_PROBLEMS, MAX_PROBLEM_CHARACTERS = 50, 1000
 
 async def list_commands(engine: Engine, host: Host, command: CommandList) -> Palette:
     problems: list[str] = []
-    site = await _site_for(engine, host, command, problems.append)
-    prompts = await (await engine.run_factory()).prompts(site)
+    context = await _context_for(engine, host, command, problems.append)
+    prompts = await (await engine.run_factory()).prompts(context)
     listed = [
         ListedCommand(name, each.kind, each.description, each.argument_hint, each.origin)
         for name, each in sorted(prompts.items())
@@ -172,11 +172,13 @@ def _problems(problems: list[str]) -> list[str]:
     return [codec.well_formed(text[:MAX_PROBLEM_CHARACTERS]) for text in dict.fromkeys(problems)][:MAX_PROBLEMS]
 
 
-async def _site_for(engine: Engine, host: Host, command: CommandList | McpList, report: Callable[[str], None]) -> Site:
+async def _context_for(
+    engine: Engine, host: Host, command: CommandList | McpList, report: Callable[[str], None]
+) -> ExtensionContext:
     session, chosen = await _session(engine, host, command)
     sessions, run_factory = await engine.sessions(), await engine.run_factory()
     given = sessions.given_to(session.id)
-    return run_factory.site_without_run(session, chosen, report, given.env, given.mcp_servers)
+    return run_factory.context_without_run(session, chosen, report, given.env, given.mcp_servers)
 
 
 async def _session(engine: Engine, host: Host, command: CommandList | McpList) -> tuple[Session, SessionOptions]:
@@ -191,7 +193,7 @@ async def _session(engine: Engine, host: Host, command: CommandList | McpList) -
 
 async def list_servers(engine: Engine, host: Host, command: McpList) -> McpListing:
     problems: list[str] = []
-    site = await _site_for(engine, host, command, problems.append)
-    servers = await (await engine.run_factory()).mcp.listed(site)
+    context = await _context_for(engine, host, command, problems.append)
+    servers = await (await engine.run_factory()).mcp.listed(context)
     fitting = count_fitting(servers)
     return McpListing(servers[:fitting], _problems(problems), more=fitting < len(servers))

@@ -1,1 +1,1 @@
-"""The MCP client. `source`, `config` and `naming` load without the SDK, whose import takes a second."""
+"""The MCP client. `source` and `config` load without the SDK, whose import takes a second."""

@@ -61,7 +61,7 @@ async def pages(fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
     return found
 
 
-async def vet_listings(message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+async def drop_bad_tools(message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
     """Middleware, because the SDK would refuse a whole list over one bad tool."""
     result = await send(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
@@ -69,14 +69,14 @@ async def vet_listings(message: Any, send: Callable[[Any], Awaitable[dict[str, A
     tools, warnings = [], []
     for tool in result["tools"]:
         try:
-            tools.append(_vetted(tool))
+            tools.append(_checked(tool))
         except _BadToolError as error:
             name = tool.get("name") if isinstance(tool, dict) else None
             warnings.append(f"offers the tool {name!r:.200}, which is left out: {error}")
     return {**result, "tools": tools, "_meta": {_WARNINGS: warnings}}
 
 
-def _vetted(tool: Any) -> dict[str, Any]:
+def _checked(tool: Any) -> dict[str, Any]:
     if not isinstance(tool, dict) or not isinstance(tool.get("name"), str) or not tool["name"]:
         raise _BadToolError("it has no name.")
     schema = tool.get("inputSchema", {})

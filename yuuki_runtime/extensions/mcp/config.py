@@ -1,5 +1,6 @@
-"""From a server's definition, as other agents write it, to what is started or reached."""
+"""From a server's definition, as other agents write it, to what is started or reached, and to its tools' names."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -10,13 +11,25 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from yuuki_runtime.config.ambient import learn_ambient
-from yuuki_runtime.extensions.definitions import Server as Definition
-from yuuki_runtime.extensions.definitions_json import respelled
+from yuuki_runtime.extensions.definition_files import respelled
+from yuuki_runtime.extensions.definitions import ServerDefinition
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 # VS Code would ask the user, run a command or read its own settings for these.
 _EDITOR_VARIABLE = re.compile(r"\$\{(?:(?:input|command|config):\w[^}]*|/)\}")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[ -~]*", re.ASCII)
+_ONLY_FOR_COMMAND = ("args", "env", "env_vars", "cwd")
+_ONLY_FOR_URL = ("headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth")
+# Each key that limits a wait, with the field that it sets and its units in a second. The first that is given counts.
+_TIMEOUTS = {
+    "startup_timeout_sec": ("startup_timeout_sec", 1),
+    "startup_timeout_ms": ("startup_timeout_sec", 1000),
+    "tool_timeout_sec": ("tool_timeout_sec", 1),
+    "timeout": ("tool_timeout_sec", 1000),
+}
+
+LONGEST_NAME = 64
+LONGEST_SERVER = 32
 
 
 class ServerError(Exception):
@@ -33,12 +46,12 @@ class OAuth(Struct, frozen=True, rename="camel"):
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
 
-class Forwarded(Struct, frozen=True, forbid_unknown_fields=True):
+class _PassedVariable(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     source: Literal["local"] = "local"
 
 
-class Config(Struct, frozen=True):
+class ServerConfig(Struct, frozen=True):
     type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
     command: str = ""
     args: list[str] = []
@@ -54,7 +67,7 @@ class Config(Struct, frozen=True):
     tool_timeout_sec: float | None = None
     # `parse` folds these into the fields above.
     enabled: bool = True
-    env_vars: list[str | Forwarded] = []
+    env_vars: list[str | _PassedVariable] = []
     http_headers: dict[str, str] = {}
     env_http_headers: dict[str, str] = {}
     bearer_token_env_var: str = ""
@@ -73,20 +86,11 @@ class Config(Struct, frozen=True):
         return {name: x if isinstance(x, str) else msgspec.json.encode(x).decode() for name, x in self.env.items()}
 
 
-_KEYS = tuple(name for name in Config.__struct_fields__ if name != "ignored")
-_ONLY_FOR_COMMAND = ("args", "env", "env_vars", "cwd")
-_ONLY_FOR_URL = ("headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth")
-# Each key that limits a wait, with the field that it sets and its units in a second. The first that is given counts.
-_TIMEOUTS = {
-    "startup_timeout_sec": ("startup_timeout_sec", 1),
-    "startup_timeout_ms": ("startup_timeout_sec", 1000),
-    "tool_timeout_sec": ("tool_timeout_sec", 1),
-    "timeout": ("tool_timeout_sec", 1000),
-}
+_KEYS = tuple(name for name in ServerConfig.__struct_fields__ if name != "ignored")
 
 
 def _in_our_keys(written: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a `Config`. Every key that does not become one is listed under `ignored`."""
+    """The fields of a `ServerConfig`. Every key that does not become one is listed under `ignored`."""
     given = respelled(written, (*_KEYS, *_TIMEOUTS, "auth", "scopes"))
     ours: dict[str, Any] = {}
     for key, (field, units) in _TIMEOUTS.items():
@@ -110,7 +114,7 @@ def _in_our_keys(written: dict[str, Any]) -> dict[str, Any]:
     return ours | {"ignored": ignored}
 
 
-def _folded(config: Config, variables: Mapping[str, str]) -> Config:
+def _folded(config: ServerConfig, variables: Mapping[str, str]) -> ServerConfig:
     """With the variables that Codex's keys name, in `env` and `headers`. Only a token's has to be set."""
     names = (each if isinstance(each, str) else each.name for each in config.env_vars)
     env = {name: variables[name] for name in names if name in variables}
@@ -125,9 +129,9 @@ def _folded(config: Config, variables: Mapping[str, str]) -> Config:
     return replace(config, env={**env, **config.env}, headers=dict(by_name.values()))
 
 
-def parse(stated: Definition, environment: Mapping[str, str]) -> Config:
+def parse(definition: ServerDefinition, environment: Mapping[str, str]) -> ServerConfig:
     try:
-        config = msgspec.convert(_in_our_keys(stated.config), Config)
+        config = msgspec.convert(_in_our_keys(definition.config), ServerConfig)
     except msgspec.ValidationError as error:
         raise ServerError(f"is not defined correctly: {error}.") from None
     if config.disabled or not config.enabled:
@@ -135,26 +139,26 @@ def parse(stated: Definition, environment: Mapping[str, str]) -> Config:
     if bool(config.command) == bool(config.url):
         unknown = f" Yuuki does not know {', '.join(f'`{key}`' for key in config.ignored)}." if config.ignored else ""
         raise ServerError(f"needs either a `command` or a `url`.{unknown}")
-    plugin = {"CLAUDE_PLUGIN_ROOT": stated.plugin_root} if stated.plugin_root else {}
+    plugin = {"CLAUDE_PLUGIN_ROOT": definition.plugin_root} if definition.plugin_root else {}
     of_editors = {
-        "workspaceFolder": stated.base,
-        "workspaceFolderBasename": os.path.basename(stated.base),
+        "workspaceFolder": definition.base,
+        "workspaceFolderBasename": os.path.basename(definition.base),
         "userHome": os.path.expanduser("~"),
     }
     # A definition that names a provider's key outright gets it, although commands do not.
     variables = {**of_editors, **os.environ, **environment, **plugin}
-    config = _folded(msgspec.convert(_expanded(msgspec.to_builtins(config), variables), Config), variables)
+    config = _folded(msgspec.convert(_expanded(msgspec.to_builtins(config), variables), ServerConfig), variables)
     _learn_secrets(config)
     if not config.command and not re.match(r"(?i)https?://[^\s/]\S*$", config.url):
         raise ServerError("needs a `command`, or a `url` that begins with http:// or https://.")
     headers = {name: value.strip() for name, value in config.headers.items()}
     if bad := next((name for name, value in headers.items() if not _HEADER.fullmatch(f"{name}\n{value}")), None):
         raise ServerError(f"has the header {bad!r}, which HTTP cannot carry.")
-    cwd = os.path.join(stated.base, os.path.expanduser(config.cwd))
+    cwd = os.path.join(definition.base, os.path.expanduser(config.cwd))
     return replace(config, headers=headers, cwd=os.path.normpath(cwd), env={**plugin, **config.env})
 
 
-def _learn_secrets(config: Config) -> None:
+def _learn_secrets(config: ServerConfig) -> None:
     """As shared ones, since the user's commands may need the same variable."""
     learn_ambient(config.variables)
     learn_ambient(config.headers)
@@ -177,3 +181,26 @@ def _expanded(value: Any, environment: Mapping[str, str]) -> Any:
     if isinstance(value, str) and (found := _EDITOR_VARIABLE.search(value)):
         raise ServerError(f"uses {found[0][:80]}, which only an editor can fill in. Write the value, or ${{VARIABLE}}.")
     return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
+
+
+def server_slug(server: str) -> str:
+    # Without a doubled or final underscore, no two servers' tools can share a name.
+    return _fitted(server, re.sub(r"[^A-Za-z0-9-]+", "_", server).strip("_"), LONGEST_SERVER)
+
+
+def public_name(server: str, name: str) -> str:
+    """One that every provider accepts. It depends on nothing but these two names, so rules about it last."""
+    prefix = f"mcp__{server_slug(server)}__"
+    return prefix + _fitted(name, re.sub(r"[^A-Za-z0-9_-]+", "_", name), LONGEST_NAME - len(prefix))
+
+
+def _fitted(name: str, plain: str, limit: int) -> str:
+    if plain == name and 0 < len(name) <= limit:
+        return name
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
+    return f"{plain[: limit - len(digest) - 1].strip('_')}_{digest}".lstrip("_")
+
+
+def tokens_name(url: str) -> str:
+    """Where a server's sign-in is among the credentials. Another address never gets it."""
+    return f"mcp/{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:32]}"

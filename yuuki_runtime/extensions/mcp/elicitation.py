@@ -1,16 +1,55 @@
-"""A server's form, put to a person one field at a time."""
+"""A server's questions: the request that they belong to, and its form, put to a person one field at a time."""
 
+import asyncio
 import math
+from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
 from typing import Any
 
+import anyio
 from jsonschema import Draft202012Validator
 from mcp import types
 
-from yuuki_runtime.extensions.mcp.caller import Ask
+from yuuki_runtime.system.tasks import Tasks
 
 ATTEMPTS = 3
 MAX_FIELDS = 32
 ACCEPT, DECLINE, SKIP, DONE = "Accept", "Decline", "Skip", "Done"
+
+Ask = Callable[[str, list[str]], Coroutine[Any, Any, str | None]]
+
+
+class Caller:
+    """One request under way: its timeout, and the person who can be asked about it."""
+
+    def __init__(self, session_id: str, ask: Ask, seconds: float) -> None:
+        self.session_id = session_id
+        self.seconds = seconds
+        self.scope = anyio.CancelScope()
+        self.questions = Tasks()
+        self._ask = ask
+
+    def reset_timeout(self) -> None:
+        """It measures the server's silence, so it stands still while a person thinks."""
+        # A done callback runs outside any task, where anyio cannot tell the time.
+        self.scope.deadline = math.inf if self.questions else asyncio.get_running_loop().time() + self.seconds
+
+    async def ask(self, text: str, choices: list[str]) -> str | None:
+        question = self.questions.start(self._ask(text, choices))
+        question.add_done_callback(lambda _: self.reset_timeout())
+        self.reset_timeout()
+        try:
+            await asyncio.wait([question])
+        finally:
+            question.cancel()
+        return None if question.cancelled() else question.result()
+
+    def withdraw(self) -> None:
+        """Nobody is left to hear the answers."""
+        self.questions.cancel()
+
+
+CURRENT: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 
 class _Dismissed(Exception):

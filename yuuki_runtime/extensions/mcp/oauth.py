@@ -11,8 +11,7 @@ from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.files import locked
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN
-from yuuki_runtime.extensions.mcp.config import Config, ServerError
-from yuuki_runtime.extensions.mcp.naming import tokens_name
+from yuuki_runtime.extensions.mcp.config import ServerConfig, ServerError, tokens_name
 
 LOCK_SECONDS = 30
 
@@ -60,37 +59,35 @@ def _learned(value: str | None) -> str | None:
 
 
 async def authorization(
-    config: Config, home: Home, http: Callable[[], httpx2.AsyncClient], sign_in: oauth.AuthorizationHandler
+    config: ServerConfig, home: Home, http: Callable[[], httpx2.AsyncClient], sign_in: oauth.AuthorizationHandler
 ) -> oauth.UserAuth:
-    stated, store = config.oauth, _Store(home, config.url)
+    given, store = config.oauth, _Store(home, config.url)
 
     def built(settings: oauth.ServerSettings) -> oauth.UserAuth:
         app = oauth.OAuthApp(
             "Yuuki",
             store=store,
             authorization_handler=sign_in,
-            client_metadata_url=stated.client_metadata_url,
+            client_metadata_url=given.client_metadata_url,
             server_settings={config.url: settings},
             http_client_factory=http,
         )
         return app.auth(config.url, user_id="local")
 
-    client, unattended = None, stated.grant == "client_credentials"
-    scopes = stated.scopes.split() if isinstance(stated.scopes, str) else stated.scopes
+    client, unattended = None, given.grant == "client_credentials"
+    scopes = given.scopes.split() if isinstance(given.scopes, str) else given.scopes
     try:
-        if stated.client_id:
-            issuer = stated.issuer or (await built(oauth.ServerSettings()).discover()).authorization_server.issuer
-            client = oauth.RegisteredClient(
-                issuer=issuer, client_id=stated.client_id, client_secret=stated.client_secret
-            )
+        if given.client_id:
+            issuer = given.issuer or (await built(oauth.ServerSettings()).discover()).authorization_server.issuer
+            client = oauth.RegisteredClient(issuer=issuer, client_id=given.client_id, client_secret=given.client_secret)
         return built(
             oauth.ServerSettings(
                 client=client,
-                issuer=stated.issuer,
+                issuer=given.issuer,
                 grant=oauth.client_credentials if unattended else None,
                 scopes=scopes or ([] if unattended else None),
-                redirect_uri=f"http://localhost:{stated.callback_port}/callback" if stated.callback_port else None,
-                allow_fixed_redirect_uri=bool(stated.callback_port or stated.client_metadata_url),
+                redirect_uri=f"http://localhost:{given.callback_port}/callback" if given.callback_port else None,
+                allow_fixed_redirect_uri=bool(given.callback_port or given.client_metadata_url),
             )
         )
     except ValueError as error:

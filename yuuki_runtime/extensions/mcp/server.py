@@ -21,17 +21,14 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from yuuki_runtime import __version__
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import McpSettings
-from yuuki_runtime.extensions.definitions import Server as Definition
-from yuuki_runtime.extensions.mcp.caller import CURRENT, Caller
-from yuuki_runtime.extensions.mcp.catalogue import Catalogue, read_catalogue, vet_listings
-from yuuki_runtime.extensions.mcp.config import Config, ServerError
-from yuuki_runtime.extensions.mcp.elicitation import DONE, elicit
-from yuuki_runtime.extensions.mcp.log import Log
-from yuuki_runtime.extensions.mcp.naming import server_slug
-from yuuki_runtime.extensions.mcp.remote import remote_transport
-from yuuki_runtime.extensions.mcp.stdio import stdio_transport
+from yuuki_runtime.extensions.definitions import ServerDefinition
+from yuuki_runtime.extensions.mcp.catalogue import Catalogue, drop_bad_tools, read_catalogue
+from yuuki_runtime.extensions.mcp.config import ServerConfig, ServerError, parse, server_slug
+from yuuki_runtime.extensions.mcp.elicitation import CURRENT, DONE, Caller, elicit
+from yuuki_runtime.extensions.mcp.transports import ServerLog, remote_transport, stdio_transport
 from yuuki_runtime.protocol.results import McpStatus
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.tools.base import OutcomeUnknownError, ToolError
 
 START_SECONDS = 120
@@ -41,9 +38,11 @@ _CHANGES = types.ToolListChangedNotification, types.PromptListChangedNotificatio
 
 T = TypeVar("T")
 
+BROWSER_SECONDS = 300
+
 
 @dataclass(frozen=True, slots=True)
-class Ground:
+class ServerContext:
     """Where servers run."""
 
     home: Home
@@ -58,19 +57,20 @@ class Server:
 
     start_seconds = START_SECONDS
 
-    def __init__(self, stated: Definition, config: Config, ground: Ground) -> None:
-        self.stated, self.config, self.ground = stated, config, ground
-        self.name = stated.name
+    def __init__(self, definition: ServerDefinition, config: ServerConfig, context: ServerContext) -> None:
+        self.definition, self.config, self.context = definition, config, context
+        self.name = definition.name
         self.status: McpStatus = "stopped"
         self.problem = ""
         # Compressed while the server is not in use, since many stopped servers are remembered.
         self._catalogue: Catalogue | bytes | None = None
-        self.log = Log(ground.home.data / "mcp" / f"{server_slug(self.name)}.log")
-        self.tasks: set[asyncio.Task[None]] = set()
+        self.log = ServerLog(context.home.data / "mcp" / f"{server_slug(self.name)}.log")
+        self.tasks = Tasks()
         # Until when a run waits for it.
         self.awaited_until = 0.0
-        self.settled = asyncio.Event()
-        self._link: _Link | None = None
+        # Set once a start or a new listing is over, however it went.
+        self.settled = anyio.Event()
+        self._connection: _Connection | None = None
         self._callers: list[Caller] = []
         self._idle: asyncio.TimerHandle | None = None
         self._retired = False
@@ -83,27 +83,29 @@ class Server:
             self.touch()
         return self._catalogue
 
-    def restate(self, stated: Definition, ground: Ground) -> None:
-        """`stated` is trusted now, so an earlier refusal is over, and so is what was known of the old version."""
-        self.stated, self.ground = stated, ground
-        if self.problem == _DISTRUSTED and not self._link:
+    def redefine(self, definition: ServerDefinition, context: ServerContext) -> None:
+        """`definition` is trusted now, so an earlier refusal is over, and so is what was known of the old version."""
+        self.definition, self.context = definition, context
+        if self.problem == _DISTRUSTED and not self._connection:
             self.status, self.problem, self._catalogue = "stopped", "", None
 
     def start(self) -> None:
-        if self._link or self._retired:
+        if self._connection or self._retired:
             return
         # One that failed is tried again, but holds up no further run.
         if self.status != "failed":
-            wait = self.config.startup_timeout_sec or self.ground.settings.start_wait
+            wait = self.config.startup_timeout_sec or self.context.settings.start_wait
             self.awaited_until = anyio.current_time() + wait
-        self.status, self._link = "starting", _Link()
-        self.settled.clear()
-        task = asyncio.create_task(self._live(self._link), context=contextvars.Context())
-        self.tasks.add(task)
-        task.add_done_callback(self.tasks.discard)
+        self.status, self._connection = "starting", _Connection()
+        self._unsettle()
+        self.tasks.spawn(self._run(self._connection), context=contextvars.Context())
+
+    def _unsettle(self) -> None:
+        if self.settled.is_set():
+            self.settled = anyio.Event()
 
     def stop(self) -> None:
-        self._end(self._link, "stopped", "")
+        self._end(self._connection, "stopped", "")
 
     def retire(self) -> None:
         """For good, once its calls are over."""
@@ -116,9 +118,9 @@ class Server:
         if self._retired and not self._callers:
             self.stop()
         elif self.status != "starting" and isinstance(self._catalogue, Catalogue) and not self._callers:
-            self._idle = asyncio.get_running_loop().call_later(self.ground.settings.stop_after, self._rest)
+            self._idle = asyncio.get_running_loop().call_later(self.context.settings.stop_after, self._stop_idle)
 
-    def _rest(self) -> None:
+    def _stop_idle(self) -> None:
         if self.status == "starting":
             return
         if isinstance(self._catalogue, Catalogue):
@@ -140,25 +142,25 @@ class Server:
             # So that the withdrawal is on record before the call's end.
             if caller.questions:
                 with anyio.CancelScope(shield=True):
-                    await asyncio.wait(caller.questions)
+                    await caller.questions.wait()
 
     async def _attempt(self, caller: Caller, send: Callable[[Client], Awaitable[T]]) -> T:
         subject = f"The MCP server {self.name!r}"
         with caller.scope:
             for _ in range(2):
-                link, client = await self._connected()
-                caller.rewind_clock()
+                connection, client = await self._connected()
+                caller.reset_timeout()
                 try:
                     return await send(client)
                 except SessionNotFoundError:
                     # It refused the request unread, as after its own restart.
-                    self._end(link, "stopped", "")
+                    self._end(connection, "stopped", "")
                 except ConnectionClosedError as error:
                     # An HTTP connection is shared with other calls, which may be doing well.
                     if self.config.transport != "http":
-                        self._end(link, "failed", "closed the connection.")
+                        self._end(connection, "failed", "closed the connection.")
                     raise OutcomeUnknownError(
-                        f"{subject} {link.problem or _explain(error, self.name)}\n{UNKNOWN}"
+                        f"{subject} {connection.problem or _explain(error, self.name)}\n{UNKNOWN}"
                     ) from None
                 except oauth.OAuthError as error:
                     raise ToolError(f"{subject} {_explain(error, self.name)}") from None
@@ -169,69 +171,69 @@ class Server:
             raise ToolError(f"{subject} keeps forgetting its session.")
         raise OutcomeUnknownError(f"{subject} was silent for {caller.seconds:g} s and was told to stop.\n{UNKNOWN}")
 
-    async def _connected(self) -> tuple["_Link", Client]:
+    async def _connected(self) -> tuple["_Connection", Client]:
         self.start()
-        while (link := self._link) and not link.client:
+        while (connection := self._connection) and not connection.client:
             await self.settled.wait()
-        if not (link and link.client):
+        if not (connection and connection.client):
             raise ToolError(f"The call was not sent. The MCP server {self.name!r} {self.problem or 'was removed.'}")
-        return link, link.client
+        return connection, connection.client
 
-    def _end(self, link: "_Link | None", status: McpStatus, problem: str) -> None:
-        if link is None or link is not self._link:
+    def _end(self, connection: "_Connection | None", status: McpStatus, problem: str) -> None:
+        if connection is None or connection is not self._connection:
             return
         if problem and self.log.tail.strip():
             problem += f" The end of {self.log.path}:\n{self.log.tail.strip()}"
-        self._link, self.status = None, status
-        self.problem = link.problem = problem
-        link.scope.cancel()
+        self._connection, self.status = None, status
+        self.problem = connection.problem = problem
+        connection.scope.cancel()
         for caller in self._callers:
             caller.withdraw()
         self.settled.set()
         self.touch()
 
-    async def _live(self, link: "_Link") -> None:
+    async def _run(self, connection: "_Connection") -> None:
         self.log.tail = ""
         seconds = max(self.start_seconds, self.config.startup_timeout_sec or 0)
-        link.scope.deadline = anyio.current_time() + seconds
+        connection.scope.deadline = anyio.current_time() + seconds
         try:
-            with link.scope:
-                if not await to_thread.run_sync(self.stated.still_trusted, abandon_on_cancel=True):
+            with connection.scope:
+                if not await to_thread.run_sync(self.definition.still_trusted, abandon_on_cancel=True):
                     raise ServerError(_DISTRUSTED)
                 try:
-                    await self._serve(link, "legacy" if self.config.transport == "sse" else "auto")
+                    await self._serve(connection, "legacy" if self.config.transport == "sse" else "auto")
                 except Exception:
                     # Some older servers exit when the first request is not `initialize`.
-                    if link.client or not link.problem:
+                    if connection.client or not connection.problem:
                         raise
-                    link.problem = self.log.tail = ""
-                    await self._serve(link, "legacy")
+                    connection.problem = self.log.tail = ""
+                    await self._serve(connection, "legacy")
         except Exception as error:
             cause = _innermost(error)
             status: McpStatus = "needs_login" if isinstance(cause, oauth.AuthorizationRequiredError) else "failed"
-            self._end(link, status, link.problem or _explain(cause, self.name))
+            self._end(connection, status, connection.problem or _explain(cause, self.name))
         finally:
-            self._end(link, "failed", f"did not answer within {seconds:g} s.")
+            self._end(connection, "failed", f"did not answer within {seconds:g} s.")
 
-    async def _serve(self, link: "_Link", mode: str) -> None:
-        async with self._client(link, mode) as client, anyio.create_task_group() as tasks:
-            tasks.start_soon(self._listen, link, client)
+    async def _serve(self, connection: "_Connection", mode: str) -> None:
+        async with self._client(connection, mode) as client, anyio.create_task_group() as tasks:
+            tasks.start_soon(self._listen, connection, client)
             while True:
-                link.changed.clear()
+                connection.changed = anyio.Event()
                 catalogue = await read_catalogue(client)
-                if link is not self._link:
+                if connection is not self._connection:
                     return
-                self._catalogue, self.status, self.problem, link.client = catalogue, "ready", "", client
+                self._catalogue, self.status, self.problem, connection.client = catalogue, "ready", "", client
                 # The traceback of the cancel that ends this frame would keep it until the collector runs.
                 del catalogue
-                link.scope.deadline = float("inf")
+                connection.scope.deadline = float("inf")
                 self.settled.set()
                 self.touch()
-                await link.changed.wait()
-                self.awaited_until = anyio.current_time() + self.ground.settings.start_wait
-                self.settled.clear()
+                await connection.changed.wait()
+                self.awaited_until = anyio.current_time() + self.context.settings.start_wait
+                self._unsettle()
 
-    async def _listen(self, link: "_Link", client: Client) -> None:
+    async def _listen(self, connection: "_Connection", client: Client) -> None:
         """From 2026-07-28 on, a server tells of changes only on request."""
         able = client.server_capabilities
         tools, prompts = (bool(kind and kind.list_changed) for kind in (able.tools, able.prompts))
@@ -239,32 +241,32 @@ class Server:
             with suppress(Exception):
                 async with client.listen(tools_list_changed=tools, prompts_list_changed=prompts) as changes:
                     async for _ in changes:
-                        link.changed.set()
+                        connection.changed.set()
 
     @asynccontextmanager
-    async def _client(self, link: "_Link", mode: str) -> AsyncIterator[Client]:
-        config, ground = self.config, self.ground
+    async def _client(self, connection: "_Connection", mode: str) -> AsyncIterator[Client]:
+        config, context = self.config, self.context
 
         def ended(problem: str) -> None:
-            link.problem = problem
-            if link.client:
-                self._end(link, "failed", problem)
+            connection.problem = problem
+            if connection.client:
+                self._end(connection, "failed", problem)
 
         async def notified(message: Any) -> None:
             if isinstance(message, _CHANGES):
-                link.changed.set()
+                connection.changed.set()
 
-        async def roots(context: Any) -> types.ListRootsResult:
-            return types.ListRootsResult.model_validate({"roots": [{"uri": Path(ground.workspace).as_uri()}]})
+        async def roots(request: Any) -> types.ListRootsResult:
+            return types.ListRootsResult.model_validate({"roots": [{"uri": Path(context.workspace).as_uri()}]})
 
-        async def asked(context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
+        async def asked(request: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
             caller = self._caller()
             return await elicit(self.name, params, caller.ask) if caller else types.ElicitResult(action="cancel")
 
         if config.command:
-            transport = stdio_transport(config, ground.environment, ground.launcher, self.log, ended)
+            transport = stdio_transport(config, context.environment, context.launcher, self.log, ended)
         else:
-            transport = remote_transport(config, ground.home, self.sign_in)
+            transport = remote_transport(config, context.home, self.sign_in)
         async with Client(
             transport,
             mode=mode,
@@ -272,7 +274,7 @@ class Server:
             elicitation_callback=asked,
             list_roots_callback=roots,
             message_handler=notified,
-            middleware=[vet_listings],
+            middleware=[drop_bad_tools],
             validate_tool_results=False,
             cache=None,
         ) as client:
@@ -297,12 +299,12 @@ class Server:
         await oauth.authorize_in_browser(auth, challenge, open_url=show)
 
 
-class _Link:
-    """One connection. It has a client once the server is ready."""
+class _Connection:
+    """It has a client once the server is ready."""
 
     def __init__(self) -> None:
         self.scope = anyio.CancelScope()
-        self.changed = asyncio.Event()
+        self.changed = anyio.Event()
         self.client: Client | None = None
         self.problem = ""
 
@@ -324,3 +326,28 @@ def _explain(error: BaseException, name: str) -> str:
         logging.error("The MCP server %r failed", name, exc_info=error)
     verb = "refused the sign-in" if isinstance(error, oauth.OAuthError) else "failed"
     return f"{verb}: {(str(error) or type(error).__name__)[:500].rstrip('.')}."
+
+
+class _InteractiveServer(Server):
+    """The server's own refusal says where to sign in and for which scopes, so this is an ordinary start."""
+
+    start_seconds = START_SECONDS + BROWSER_SECONDS
+    show: Callable[[str], Awaitable[None]]
+
+    async def sign_in(self, auth: oauth.UserAuth, challenge: oauth.Challenge | None) -> None:
+        await oauth.authorize_in_browser(auth, challenge, open_url=self.show, timeout=BROWSER_SECONDS)
+
+
+async def log_in(definition: ServerDefinition, context: ServerContext, show: Callable[[str], Awaitable[None]]) -> None:
+    """Signs in through the browser. Raises `ServerError`. A sign-in that still works is kept."""
+    if (config := parse(definition, context.environment)).command:
+        raise ServerError("is a local program, which has no sign-in.")
+    server = _InteractiveServer(definition, config, context)
+    server.show = show
+    server.start()
+    await server.settled.wait()
+    problem = server.problem
+    server.stop()
+    await server.tasks.wait()
+    if problem:
+        raise ServerError(problem)

@@ -6,30 +6,28 @@ from typing import TYPE_CHECKING
 
 from anyio import to_thread
 
-from yuuki_runtime.extensions.definitions import Server, definitions_at
-from yuuki_runtime.extensions.prompts.base import Prompt
-from yuuki_runtime.extensions.source import Offer, Site
+from yuuki_runtime.extensions.context import ExtensionContext, Offer
+from yuuki_runtime.extensions.definitions import FROM_HOST, ServerDefinition
+from yuuki_runtime.extensions.prompts import Prompt
 from yuuki_runtime.protocol.results import ListedMcpServer
 
 if TYPE_CHECKING:
-    from yuuki_runtime.extensions.mcp.offering import Offering
     from yuuki_runtime.extensions.mcp.pool import Pool
-
-HOST = "the host"
+    from yuuki_runtime.extensions.mcp.session_servers import SessionServers
 
 
 class McpServers:
     def __init__(self) -> None:
         self._pool: Pool | None = None
 
-    async def offer(self, site: Site) -> Offer:
-        return offering.offer() if (offering := await self._offering(site)) else Offer()
+    async def offer(self, context: ExtensionContext) -> Offer:
+        return servers.offer() if (servers := await self._servers(context)) else Offer()
 
-    async def prompts(self, site: Site) -> Sequence[Prompt]:
-        return offering.prompts() if (offering := await self._offering(site)) else ()
+    async def prompts(self, context: ExtensionContext) -> Sequence[Prompt]:
+        return servers.prompts() if (servers := await self._servers(context)) else ()
 
-    async def listed(self, site: Site) -> list[ListedMcpServer]:
-        return offering.listed() if (offering := await self._offering(site)) else []
+    async def listed(self, context: ExtensionContext) -> list[ListedMcpServer]:
+        return servers.listed() if (servers := await self._servers(context)) else []
 
     def release(self, session_id: str) -> None:
         """Stops the servers that only this session used."""
@@ -40,16 +38,19 @@ class McpServers:
         if self._pool:
             await self._pool.aclose()
 
-    async def _offering(self, site: Site) -> "Offering | None":
-        named = {server.name: server for server in (await definitions_at(site)).servers}
-        named |= {name: Server(name, raw, HOST, site.session.workspace) for name, raw in site.host_servers.items()}
+    async def _servers(self, context: ExtensionContext) -> "SessionServers | None":
+        named = {server.name: server for server in (await context.definitions()).servers}
+        named |= {
+            name: ServerDefinition(name, raw, FROM_HOST, context.session.workspace)
+            for name, raw in context.host_servers.items()
+        }
         if self._pool is None:
             if not named:
                 return None
             # Other sessions stream on during this second.
-            await to_thread.run_sync(import_module, f"{__package__}.offering", abandon_on_cancel=True)
-        from yuuki_runtime.extensions.mcp.offering import gather
+            await to_thread.run_sync(import_module, f"{__package__}.session_servers", abandon_on_cancel=True)
         from yuuki_runtime.extensions.mcp.pool import Pool
+        from yuuki_runtime.extensions.mcp.session_servers import gather
 
         self._pool = self._pool or Pool()
-        return await gather(self._pool, site, [named[name] for name in sorted(named)])
+        return await gather(self._pool, context, [named[name] for name in sorted(named)])

@@ -1,4 +1,7 @@
-"""Finds every definition, gives each of the project's a digest, and keeps those that the user has accepted."""
+"""Finds every definition, gives each of the project's a digest, and keeps those that the user has accepted.
+
+Everything here blocks.
+"""
 
 import hashlib
 import json
@@ -8,12 +11,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from yuuki_runtime.config.home import Home
+from yuuki_runtime.config.loading import user_settings
 from yuuki_runtime.config.settings import Settings
-from yuuki_runtime.extensions.definitions import GUARDS, Definitions, Gap, Hook, Scope, Server
-from yuuki_runtime.extensions.definitions_files import Reader
-from yuuki_runtime.extensions.plugins import plugins_in
+from yuuki_runtime.extensions.definition_files import DefinitionReader, plugins_in
+from yuuki_runtime.extensions.definitions import GUARDS, Definitions, Gap, Hook, Scope, ServerDefinition, scope_of
 from yuuki_runtime.extensions.trust import guards, ledger
-from yuuki_runtime.extensions.trust.contents import Contents, named_scripts, whole_folder
+from yuuki_runtime.extensions.trust.digests import Contents, named_scripts, whole_folder
 
 MAX_DEFINITIONS = 200
 # What is too long to show whole cannot be accepted.
@@ -63,7 +67,7 @@ def examine(candidate: Candidate, scope: Scope) -> Examined:
     return Examined(candidate, contents, whole[: -ledger.ENTRY_DIGITS] + ledger.entry_of(own))
 
 
-def of_project(scope: Scope, reader: Reader) -> list[Examined]:
+def of_project(scope: Scope, reader: DefinitionReader) -> list[Examined]:
     found: dict[str, Examined] = {}
     for count, candidate in enumerate(_candidates(scope, reader)):
         if count == MAX_DEFINITIONS:
@@ -83,7 +87,7 @@ def of_project(scope: Scope, reader: Reader) -> list[Examined]:
     return list(found.values())
 
 
-def track_guards(found: list[Examined], reader: Reader, scope: Scope) -> list[Hook]:
+def track_guards(found: list[Examined], reader: DefinitionReader, scope: Scope) -> list[Hook]:
     """Remembers the accepted guards, and returns stand-ins for those that were since edited or broken."""
     present = [
         ledger.Guard(
@@ -96,8 +100,13 @@ def track_guards(found: list[Examined], reader: Reader, scope: Scope) -> list[Ho
     return guards.for_project(present, reader.gaps, scope)
 
 
+def definitions_in(home: Home, workspace: str) -> Definitions:
+    """Outside a session. Raises `SettingsError` if the user's settings are broken."""
+    return trusted(scope_of(home, workspace), user_settings(home))
+
+
 def trusted(scope: Scope, settings: Settings) -> Definitions:
-    reader, accepted, waiting = Reader(), ledger.accepted(scope.home, scope.project), []
+    reader, accepted, waiting = DefinitionReader(), ledger.accepted(scope.home, scope.project), []
     servers = reader.servers(settings.mcp_servers, str(scope.home.settings_file), scope.workspace)
     parts = [
         Definitions([*servers], [hook for file in scope.user_hooks for hook in reader.hooks_in(file)]),
@@ -119,7 +128,7 @@ def trusted(scope: Scope, settings: Settings) -> Definitions:
                 parts.append(Definitions(hooks=[hook._replace(still_trusted=lambda: False) for hook in stale]))
     if waiting:
         reader.note(waiting_notice([*dict.fromkeys(waiting)], scope))
-    by_name: dict[str, Server] = {server.name: server for part in parts for server in part.servers}
+    by_name: dict[str, ServerDefinition] = {server.name: server for part in parts for server in part.servers}
     hooks = [hook for part in parts for hook in part.hooks]
     return Definitions([*by_name.values()], hooks, [each for part in parts for each in part.plugins], reader.problems)
 
@@ -137,7 +146,7 @@ def _still_trusted(candidate: Candidate, scope: Scope) -> bool:
         return False
 
 
-def _candidates(scope: Scope, reader: Reader) -> Iterator[Candidate]:
+def _candidates(scope: Scope, reader: DefinitionReader) -> Iterator[Candidate]:
     below = partial(os.path.relpath, start=scope.project)
     for server in reader.servers_in(scope.project_servers, scope.workspace):
         yield Candidate("server", server.name, below(server.file), Definitions(servers=[server]))

@@ -1,23 +1,25 @@
 """What a source of tools and text is given as a run begins, and what it offers."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from anyio import to_thread
 
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import Settings
+from yuuki_runtime.extensions.definitions import Definitions, Scope, scope_of
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.records import Session
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.tools.base import AnyTool
 
-if TYPE_CHECKING:
-    from yuuki_runtime.extensions.definitions import Definitions
-
 
 @dataclass(slots=True)
-class Site:
+class ExtensionContext:
+    """Each run gets a new one."""
+
     home: Home
     session: Session
     options: SessionOptions
@@ -29,13 +31,30 @@ class Site:
     # Tells hosts of something broken, by name and file. The same text is told once while a session is open.
     report: Callable[[str], None]
     # Asks a person, with choices. None if they dismiss it or nobody is there.
-    ask: Callable[[str, list[str]], Awaitable[str | None]]
+    ask: Callable[[str, list[str]], Coroutine[Any, Any, str | None]]
     # The MCP servers that the host gave, by name. They may hold secrets.
     host_servers: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     # MCP tools' names as their servers spell them, by the names that a model gets.
     own_names: dict[str, str] = field(default_factory=dict)
-    # Kept by `definitions_at`. Each run gets a new site.
-    definitions: "Definitions | None" = None
+    _definitions: Definitions | None = field(default=None, init=False)
+
+    @property
+    def scope(self) -> Scope:
+        return scope_of(self.home, self.session.workspace, self.session.project, self.session.id)
+
+    async def definitions(self) -> Definitions:
+        """Only the trusted ones, found once. A hook or a server is checked again as it starts."""
+        if self._definitions is None:
+            scope = self.scope
+            if self.settings.mcp_servers or scope.has_files:
+                from yuuki_runtime.extensions.trust.check import trusted
+
+                self._definitions = await to_thread.run_sync(trusted, scope, self.settings, abandon_on_cancel=True)
+            else:
+                self._definitions = Definitions()
+            for problem in self._definitions.problems:
+                self.report(problem)
+        return self._definitions
 
     def wants(self, tool: str) -> bool:
         return self.options.tools is None or tool in self.options.tools
@@ -50,18 +69,18 @@ class Offer(NamedTuple):
     readable: Sequence[str] = ()
 
 
-def tools_among(offers: Sequence[Offer], site: Site) -> list[AnyTool]:
+def tools_among(offers: Sequence[Offer], context: ExtensionContext) -> list[AnyTool]:
     """Those that the session may have. A later one never replaces an earlier one of its name."""
     tools: dict[str, AnyTool] = {}
-    for tool in (tool for offer in offers for tool in offer.tools if site.wants(tool.spec.name)):
+    for tool in (tool for offer in offers for tool in offer.tools if context.wants(tool.spec.name)):
         if tools.setdefault(tool.spec.name, tool) is not tool:
-            site.report(f"A second tool named {tool.spec.name} is left out.")
+            context.report(f"A second tool named {tool.spec.name} is left out.")
     return list(tools.values())
 
 
 class Source(Protocol):
     """One per process. With nothing set up, `offer` looks at a few paths and imports nothing."""
 
-    async def offer(self, site: Site) -> Offer: ...
+    async def offer(self, context: ExtensionContext) -> Offer: ...
 
     async def aclose(self) -> None: ...

@@ -1,0 +1,241 @@
+"""Reads the JSON files that define MCP servers and hooks, and plugins, which are folders in Claude Code's layout.
+
+A broken entry is noted, and its neighbours still count.
+"""
+
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from yuuki_runtime.config.loading import MAX_FILE_BYTES
+from yuuki_runtime.config.punctuation import stray_character
+from yuuki_runtime.config.reading import NOT_UTF8, UnusableError, current_version, read_bytes
+from yuuki_runtime.config.settings import Seconds
+from yuuki_runtime.extensions.definitions import GUARDS, Definitions, Gap, Hook, Plugin, ServerDefinition
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.system.places import within
+
+EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
+_HOOK_KEYS = ("matcher", "hooks", "type", "command", "args", "timeout", "if")
+_SERVER_KEYS = ("type", "command", "args", "env", "cwd", "url", "headers", "oauth", "disabled")
+
+MANIFESTS = (".claude-plugin/plugin.json", "plugin.json")
+
+# Strings are matched too, so that what is inside them is passed over.
+_STRING = r'"(?:\\.|[^"\\])*+"?'
+_COMMENT = re.compile(rf"(?s){_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*")
+_TRAILING_COMMA = re.compile(rf"(?s){_STRING}|(,)(?=\s*[\]}}])")
+
+
+class _Handler(msgspec.Struct):
+    command: Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]+\Z")]
+    type: Literal["command"] = "command"
+    args: list[Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]] | None = None
+    timeout: Seconds = 60
+    condition: str = msgspec.field(name="if", default="")
+
+
+class _Group(msgspec.Struct):
+    hooks: list[Any]
+    matcher: str | None = None
+
+
+class DefinitionReader:
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self.gaps: list[Gap] = []
+
+    def note(self, problem: str) -> None:
+        self.problems.append(codec.well_formed(problem))
+
+    def object_in(self, path: str, *keys: str) -> dict[str, Any] | None:
+        """Empty if there is no such file, and None if it is broken. `keys` may be spelled otherwise in it."""
+        try:
+            whole: dict[str, Any] = respelled(read_object(path), keys)
+        except UnusableError as error:
+            self.note(f"{path} is left out: it {error}.")
+            self.gaps.append(Gap(path))
+            return None
+        return whole
+
+    def servers(self, table: Any, file: str, base: str, plugin_root: str | None = None) -> Iterator[ServerDefinition]:
+        """`table` has them by name."""
+        if not isinstance(table, dict):
+            self.note(f"{file} is left out: `mcpServers` must be an object that has each server under its name.")
+            return
+        for name, config in table.items():
+            if isinstance(config, dict):
+                yield ServerDefinition(name, respelled(config, _SERVER_KEYS), file, base, plugin_root)
+            else:
+                self.note(f"The MCP server {name!r} in {file} is left out: it needs a `command` or a `url` inside it.")
+
+    def servers_in(self, file: str, base: str, plugin_root: str | None = None) -> Iterator[ServerDefinition]:
+        whole = self.object_in(file, "mcpServers") or {}
+        # Plugins often leave the outer key out, and VS Code names it `servers`.
+        return self.servers(whole.get("mcpServers", whole.get("servers", whole)), file, base, plugin_root)
+
+    def hooks(self, table: Any, file: str, plugin_root: str | None = None) -> Iterator[Hook]:
+        """`table` has them by event."""
+        if not isinstance(table, dict):
+            self.note(f"The hooks in {file} are left out: `hooks` must be an object that has a list for each event.")
+            self.gaps.append(Gap(file))
+            return
+        if others := [repr(event) for event in table if event not in EVENTS and table[event]]:
+            self.note(f"The hooks for {', '.join(others)} in {file} are left out. Yuuki runs {', '.join(EVENTS)}.")
+        for guard, like in GUARDS.items():
+            if any(re.search(like, event) for event in table if event not in EVENTS):
+                self.gaps.append(Gap(file, (guard,)))
+        for event in (event for event in table if event in EVENTS):
+            for entry in self._checked(table[event], list, event, file) or ():
+                if (group := self._checked(entry, _Group, event, file)) is None:
+                    continue
+                matcher = (group.matcher or "").strip() if event.endswith("ToolUse") else ""
+                try:
+                    re.compile(matcher := "" if matcher == "*" else matcher)
+                except (re.error, RecursionError, OverflowError) as error:
+                    self.note(f"A {event} hook in {file} is left out: its matcher {matcher!r} is broken: {error}.")
+                    self.gaps += [Gap(file, (event,))] if event in GUARDS else []
+                    continue
+                for item in group.hooks:
+                    if it := self._checked(item, _Handler, event, file, matcher):
+                        yield Hook(event, matcher, it.command, it.args, it.timeout, file, plugin_root, it.condition)
+
+    def hooks_in(self, file: str, plugin_root: str | None = None) -> Iterator[Hook]:
+        whole = self.object_in(file, "hooks", "disableAllHooks", *EVENTS) or {}
+        bare = {event: whole[event] for event in EVENTS if event in whole}
+        return self.hooks({} if whole.get("disableAllHooks") is True else whole.get("hooks", bare), file, plugin_root)
+
+    def _checked(self, value: Any, kind: Any, event: str, file: str, matcher: str = "") -> Any:
+        value = respelled(value, _HOOK_KEYS)
+        try:
+            return msgspec.convert(value, kind, strict=False)
+        except msgspec.ValidationError as error:
+            shape = '[{"matcher": "...", "hooks": [{"type": "command", "command": "..."}]}]'
+            self.note(f"A {event} hook in {file} is left out: {error}. An event takes {shape}.")
+            # Nothing could mend a type that is not supported.
+            is_foreign = isinstance(value, dict) and value.get("type") in ("prompt", "agent", "http", "mcp_tool")
+            self.gaps += [Gap(file, (event,), matcher)] if event in GUARDS and not is_foreign else []
+            return None
+
+
+def plugins_in(folder: str, base: str, reader: DefinitionReader) -> Iterator[Definitions]:
+    """One for each plugin. Its servers start in `base`."""
+    try:
+        names = sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        reader.note(f"The plugins in {folder} are left out: it cannot be read: {error.strerror}.")
+        return
+    for name in names:
+        root = f"{folder}/{name}"
+        if os.path.islink(root) and not os.path.exists(root):
+            reader.note(f"The plugin in {root!r} is left out: it is a link to something that does not exist.")
+        elif not name.startswith(".") and os.path.isdir(root) and (found := _plugin(root, base, reader)):
+            yield found
+
+
+def _plugin(root: str, base: str, reader: DefinitionReader) -> Definitions | None:
+    file = next((path for name in MANIFESTS if os.path.lexists(path := f"{root}/{name}")), None)
+    if file is None or not root.isprintable():
+        reader.note(f"The plugin in {root!r} is left out: it needs a plain folder name, and {MANIFESTS[0]} inside.")
+        return None
+    if (manifest := reader.object_in(file, "name", "mcpServers", "hooks", "skills", "commands")) is None:
+        return None
+    name = manifest.get("name", "-".join(unicodedata.normalize("NFC", os.path.basename(root)).split()))
+    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]{1,64}", name):
+        reader.note(f"{file} is left out: `name` must be up to 64 letters, digits, dots, dashes and underscores.")
+        return None
+
+    def parts(key: str, default: str, *, inline: bool = False) -> list[Any]:
+        """The manifest adds to what is in the usual place."""
+        given = manifest.get(key) or []
+        found: list[Any] = [usual] if os.path.lexists(usual := f"{root}/{default}") else []
+        for part in given if isinstance(given, list) else [given]:
+            if isinstance(part, str):
+                path = os.path.normpath(os.path.join(root, part.replace("${CLAUDE_PLUGIN_ROOT}", ".")))
+                if within(path, root) and os.path.exists(path):
+                    found += [] if path in found else [path]
+                else:
+                    reader.note(f"The `{key}` at {part!r} in {file} are left out: the plugin holds no such path.")
+            elif inline and isinstance(part, dict):
+                found.append(part)
+            else:
+                reader.note(f"The `{key}` in {file} are left out: give a path or a list of paths.")
+        return found
+
+    servers: list[ServerDefinition] = []
+    for part in parts("mcpServers", ".mcp.json", inline=True):
+        is_file = isinstance(part, str)
+        servers += reader.servers_in(part, base, root) if is_file else reader.servers(part, file, base, root)
+    hooks: list[Hook] = []
+    for part in parts("hooks", "hooks/hooks.json", inline=True):
+        is_file = isinstance(part, str)
+        hooks += reader.hooks_in(part, root) if is_file else reader.hooks(part.get("hooks", part), file, root)
+    # Claude Code's names, which the plugin's own matchers and skills refer to.
+    servers = [server._replace(name=f"plugin_{name}_{server.name}") for server in servers]
+    return Definitions(servers, hooks, [Plugin(name, root, parts("skills", "skills"), parts("commands", "commands"))])
+
+
+def read_object(path: str) -> dict[str, Any]:
+    """Empty if there is no such file. Comments and trailing commas are allowed, as in editors' settings."""
+    # The sandbox keeps an empty stand-in at a guarded name while a command runs.
+    with suppress(OSError):
+        if not os.listdir(path):
+            return {}
+    if current_version(path, MAX_FILE_BYTES) is None:
+        return {}
+    try:
+        return _parsed(read_bytes(path))
+    except UnicodeError:
+        raise UnusableError(NOT_UTF8) from None
+    except json.JSONDecodeError as error:
+        cause = stray_character(error.doc, error.lineno, error.colno) or error.msg
+        raise UnusableError(f"is not valid JSON, at line {error.lineno}, column {error.colno}: {cause}") from None
+    except RecursionError:
+        raise UnusableError("is nested too deeply") from None
+    except ValueError:
+        raise UnusableError("holds a number that is too long") from None
+
+
+def respelled(table: Any, names: Iterable[str]) -> Any:
+    """With `mcpServers` for `mcp_servers` or `MCPServers`. Unknown keys are ignored, so these would be lost unseen."""
+    if not isinstance(table, dict):
+        return table
+    absent = {_bare(name): name for name in names if name not in table}
+    return {absent.pop(_bare(key), key): value for key, value in table.items()}
+
+
+def _bare(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+def _parsed(data: bytes) -> dict[str, Any]:
+    # As `json.loads` decodes bytes.
+    text = data.decode(json.detect_encoding(data))
+    for pattern in _COMMENT, _TRAILING_COMMA:
+        # Blanked, so that an error's line and column stay true.
+        text = pattern.sub(lambda found: re.sub(".", " ", found[1]) if found[1] else found[0], text)
+    whole = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+    if not isinstance(whole, dict):
+        raise UnusableError("must hold a JSON object")
+    if not codec.is_shallow(whole):
+        raise RecursionError
+    # An escape may have spelled half a character.
+    json.dumps(whole, ensure_ascii=False).encode()
+    return whole
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A second `PreToolUse` would replace the first one's guards. Keys like "//" are only comments."""
+    table = dict(pairs)
+    for key, value in pairs:
+        if key[:1].isalnum() and table[key] is not value and table[key] != value:
+            raise UnusableError(f"has the key {key[:80]!r} twice in one object. Merge the two")
+    return table

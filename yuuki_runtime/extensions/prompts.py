@@ -1,0 +1,92 @@
+"""`/name arguments`: the prompts that sources offer, which one a text names, and how arguments are filled in."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from yuuki_runtime.extensions.context import ExtensionContext, Source
+from yuuki_runtime.protocol.conversation import UserTurn
+from yuuki_runtime.tools.files.lookalikes import fold
+
+_PLACEHOLDER = r"\$ARGUMENTS\[(\d{1,2})\]|\$ARGUMENTS(?![A-Za-z0-9_])|\$(\d)(?!\d|[.,]\d)"
+# Not the shell's splitting, which would choke on "don't" and eat the backslashes of a pattern.
+_WORD = r"""(?:"([^"]*)"|'([^']*)'|“([^”]*)”)(?!\S)|(\S+)"""
+_NOT_RUN = "[The commands written as !`command` above have not been run. Run those whose output you need.]"
+
+
+class Prompt(NamedTuple):
+    """`expand` takes what was typed after the name. A `YuukiError` from it fails the run."""
+
+    name: str
+    description: str
+    expand: Callable[[str], Awaitable[UserTurn]]
+    kind: str = "command"
+    # Its file, or whoever else offers it.
+    origin: str = ""
+    argument_hint: str = ""
+    # It is not listed, and `expand` says what is wrong with it.
+    broken: bool = False
+
+
+@runtime_checkable
+class PromptSource(Protocol):
+    """Any source may have this method. It is called for a text that starts with `/name`, and for a host's palette.
+
+    For a palette there is no run, and perhaps no session: `context.session.id` is then empty.
+    """
+
+    async def prompts(self, context: ExtensionContext) -> Sequence[Prompt]: ...
+
+
+async def all_prompts(sources: Iterable[Source], context: ExtensionContext) -> dict[str, Prompt]:
+    """Of two with one name, the first counts."""
+    found: dict[str, Prompt] = {}
+    for source in sources:
+        if isinstance(source, PromptSource):
+            for prompt in await source.prompts(context):
+                found.setdefault(prompt.name, prompt)
+    return found
+
+
+async def expansion(text: str, sources: Iterable[Source], context: ExtensionContext) -> UserTurn | None:
+    """None for a text that names no prompt, such as one that starts with a path."""
+    if not (typed := re.fullmatch(r"(?s)/([^\s/]+)(\s.*)?", text)):
+        return None
+    name, prompts = typed[1], await all_prompts(sources, context)
+    meant = [prompts[name]] if name in prompts else _like(name, prompts.values())
+    return await meant[0].expand((typed[2] or "").strip()) if len(meant) == 1 else None
+
+
+def _like(typed: str, prompts: Iterable[Prompt]) -> list[Prompt]:
+    """A file's name may differ from what a keyboard gives in its case, or in how its accents are composed."""
+    wanted, named = fold(typed).casefold(), [(fold(prompt.name).casefold(), prompt) for prompt in prompts]
+    same = [prompt for name, prompt in named if name == wanted]
+    return same or [prompt for name, prompt in named if name.endswith(f":{wanted}")]
+
+
+def words_of(typed: str) -> list[str]:
+    return ["".join(groups) for groups in re.findall(_WORD, typed)]
+
+
+def fill(template: str, typed: str) -> str:
+    """In one pass, so that a `$1` which the user typed stays. What no placeholder takes is added at the end."""
+    words = words_of(typed)
+    # Claude Code once counted from $1 and now counts from $0. Files of both kinds are about.
+    first = 0 if any(number == "0" for _, number in re.findall(_PLACEHOLDER, template)) else 1
+    unused = set(range(len(words)))
+
+    def value(found: re.Match[str]) -> str:
+        if found[0] == "$ARGUMENTS":
+            unused.clear()
+            return typed
+        index = int(found[1]) if found[1] else int(found[2]) - first
+        unused.discard(index)
+        return words[index] if index < len(words) else found[0]
+
+    text = noting_commands(re.sub(_PLACEHOLDER, value, template))
+    return f"{text}\n\nARGUMENTS: {typed}" if unused else text
+
+
+def noting_commands(text: str) -> str:
+    """Claude Code puts such a command's output in its place. Here the model has to call it, through the policy."""
+    return f"{text}\n\n{_NOT_RUN}" if re.search(r"(?<!\S)!`[^`]+`", text) else text

@@ -1,1 +1,0 @@
-"""`/name arguments`: prompts that a user has saved, or that a source offers."""

@@ -1,0 +1,183 @@
+"""Skills: folders of instructions, by the Agent Skills convention, that the model or `/name` loads when needed."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from anyio import to_thread
+
+from yuuki_runtime.config.reading import UnusableError
+from yuuki_runtime.extensions.context import ExtensionContext, Offer
+from yuuki_runtime.extensions.prompt_files import PromptFolder, broken, prompt_folders, read_document
+from yuuki_runtime.extensions.prompts import Prompt, fill, noting_commands
+from yuuki_runtime.protocol.codec import well_formed
+from yuuki_runtime.protocol.conversation import UserTurn
+from yuuki_runtime.protocol.needs import Need, ReadPath
+from yuuki_runtime.tools.base import AnyTool, Arguments, ToolContext, ToolError, ToolResult, tool
+
+LISTED_FILES, LISTED_FOLDERS = 40, 40
+
+DEPTH = 3
+MAX_NAME_CHARACTERS = 64
+
+LISTING_CHARACTERS = 24_000
+_HEAD = "Skills are instructions for particular tasks. If one fits the task, first load it with the skill tool:"
+
+
+class Skills:
+    async def offer(self, context: ExtensionContext) -> Offer:
+        if not (catalogue := await _catalogue(context)):
+            return Offer()
+        readable = [folder for skill in catalogue.skills for folder in skill.readable]
+        chosen = [skill for skill in catalogue.skills if skill.for_model]
+        if not chosen or not context.wants("skill"):
+            return Offer(readable=readable)
+        return Offer([_skill_tool(chosen)], [_listing(chosen, context.report)], readable=readable)
+
+    async def prompts(self, context: ExtensionContext) -> Sequence[Prompt]:
+        if not (catalogue := await _catalogue(context)):
+            return ()
+        return [*(skill.prompt for skill in catalogue.skills if skill.for_user), *catalogue.broken]
+
+    async def aclose(self) -> None:
+        pass
+
+
+async def _catalogue(context: ExtensionContext) -> "_Catalogue | None":
+    if not (locations := await prompt_folders(context, "skill")):
+        return None
+    catalogue = await to_thread.run_sync(_read_catalogue, locations, abandon_on_cancel=True)
+    for problem in catalogue.problems:
+        context.report(problem)
+    return catalogue
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    """All paths are real."""
+
+    name: str
+    description: str
+    argument_hint: str
+    body: str
+    file: str
+    folder: str
+    # What its instructions may need to read.
+    readable: tuple[str, ...]
+    for_model: bool
+    for_user: bool
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.name, self.description, self._expand, "skill", self.file, self.argument_hint)
+
+    async def loaded(self, arguments: str = "") -> str:
+        files = await to_thread.run_sync(self._files, abandon_on_cancel=True)
+        head = f"The skill {self.name}. Paths in it are relative to {self.folder}."
+        head += well_formed(f" Its files: {', '.join(files[:LISTED_FILES])}") if files else ""
+        head += ", and more" if files[LISTED_FILES:] else ""
+        return f"{head}\n\n{fill(self.body, arguments) if arguments else noting_commands(self.body)}"
+
+    async def _expand(self, arguments: str) -> UserTurn:
+        return UserTurn(text=f"Follow this skill now; it is already loaded. {await self.loaded(arguments)}")
+
+    def _files(self) -> list[str]:
+        files: list[str] = []
+        for folder, inner, names in islice(os.walk(self.folder), LISTED_FOLDERS):
+            inner[:] = sorted(name for name in inner if name[0] != "." and name not in ("node_modules", "__pycache__"))
+            paths = (f"{folder}/{name}" for name in sorted(names) if name[0] != ".")
+            files += (os.path.relpath(path, self.folder) for path in paths if path != self.file)
+        return files
+
+
+class _Catalogue(NamedTuple):
+    """`skills` are in order of name."""
+
+    skills: list[Skill]
+    broken: list[Prompt]
+    problems: list[str]
+
+
+def _read_catalogue(locations: list[PromptFolder]) -> _Catalogue:
+    """Of two skills with one name, that of the earlier folder counts. It blocks."""
+    found, skills = _Catalogue([], [], []), dict[str, Skill]()
+    for location in locations:
+        for path in filter(_is_skill_file, location.walk(DEPTH, found.problems.append, _is_skill_folder)):
+            folder_name = os.path.basename(os.path.dirname(path))
+            try:
+                skill = _skill(location, path, folder_name)
+                skills.setdefault(skill.name, skill)
+            except UnusableError as error:
+                found.broken.append(broken("skill", location.prefix + folder_name, path, error))
+                found.problems.append(found.broken[-1].description)
+    return found._replace(skills=[skills[name] for name in sorted(skills)])
+
+
+def _is_skill_file(path: str) -> bool:
+    return os.path.basename(path).lower() == "skill.md"
+
+
+def _is_skill_folder(names: list[str]) -> bool:
+    return any(map(_is_skill_file, names))
+
+
+def _skill(location: PromptFolder, path: str, folder_name: str) -> Skill:
+    file, folder = location.resolve(path), location.resolve(os.path.dirname(path))
+    fields, body = document = read_document(file)
+    if not fields.get("description"):
+        raise UnusableError("needs a `description` in front matter between two `---` lines")
+    # The convention wants a lower-case name that is also the folder's. Many skills stray, and work elsewhere.
+    name = re.sub(r"[\s/]+", "-", unicodedata.normalize("NFC", fields.get("name") or folder_name))
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise UnusableError(f"has a name of more than {MAX_NAME_CHARACTERS} characters")
+    uses_plugin = location.prefix and "${CLAUDE_PLUGIN_ROOT}" in body
+    return Skill(
+        name=location.prefix + name,
+        description=" ".join(filter(None, [fields["description"], fields.get("when-to-use")])),
+        argument_hint=fields.get("argument-hint", ""),
+        body=location.placed(body).replace("${CLAUDE_SKILL_DIR}", folder),
+        file=file,
+        folder=folder,
+        readable=(location.boundary if uses_plugin else folder, file),
+        for_model=not document.flag("disable-model-invocation", default=False),
+        for_user=document.flag("user-invocable", default=True),
+    )
+
+
+class SkillArgs(Arguments, frozen=True):
+    name: str
+    arguments: str = ""
+
+
+def _listing(skills: Sequence[Skill], report: Callable[[str], None]) -> str:
+    """Descriptions are shortened, the longest first, before any skill is left out."""
+    for width in LISTING_CHARACTERS, 512, 256, 128, 64, 0:
+        lines = (f"- {skill.name}: {skill.description[:width]}".rstrip(": ") for skill in skills)
+        if len(text := "\n".join([_HEAD, *lines])) <= LISTING_CHARACTERS:
+            break
+    if width < LISTING_CHARACTERS:
+        report(f"There are {len(skills)} skills, so the model's list of them is shortened. `/name` reaches them all.")
+    return f"{text}\n"[: LISTING_CHARACTERS + 1].rpartition("\n")[0]
+
+
+def _skill_tool(skills: Sequence[Skill]) -> AnyTool:
+    by_name = {each.name: each for each in skills}
+
+    def named(args: SkillArgs) -> Skill:
+        if found := by_name.get(args.name.strip().removeprefix("/")):
+            return found
+        raise ToolError(f"There is no skill {args.name!r} that you can load. The skills are: {', '.join(by_name)}.")
+
+    def reads_it(args: SkillArgs, ctx: ToolContext) -> Need:
+        return ReadPath(named(args).file)
+
+    @tool(reads_it, concurrent=True)
+    async def skill(args: SkillArgs, ctx: ToolContext) -> ToolResult:
+        """Load one of the listed skills, and then follow its instructions."""
+        return ToolResult(await named(args).loaded(args.arguments))
+
+    return skill
