@@ -17,7 +17,7 @@ from yuuki_runtime.protocol.limits import FIELD_BYTES
 from yuuki_runtime.speech.orders import Start, Stop
 from yuuki_runtime.speech.spool import Spool
 from yuuki_runtime.system.processes import Launcher
-from yuuki_runtime.system.workers import Worker, start_worker
+from yuuki_runtime.system.workers import Worker, model_worker, start_worker
 
 # A recording that somebody forgot is stopped, and still transcribed.
 RECORDING_SECONDS = 600
@@ -64,7 +64,8 @@ class Dictation:
                 # The microphone must not open for a dictation that was cancelled before it began.
                 await anyio.lowlevel.checkpoint()
                 self._tell(SpeechState("recording" if self.spool else "starting"))
-                async with start_worker(launcher, helper, cwd, log) as worker, anyio.create_task_group() as tasks:
+                spec = model_worker(helper, cwd, log)
+                async with start_worker(launcher, spec) as worker, anyio.create_task_group() as tasks:
                     tasks.start_soon(self._direct, worker)
                     await self._listen(worker)
         except OSError as error:
@@ -105,7 +106,7 @@ class Dictation:
                 with anyio.fail_after(SILENT_HELPER_SECONDS):
                     line = await worker.receive()
                 if line is None:
-                    raise ValueError(f"ended without a transcript ({await worker.fate()})")
+                    raise ValueError(f"ended without a transcript ({await worker.exit_reason()})")
                 if line.strip():
                     self._hear(line)
             except (TimeoutError, ValueError) as error:

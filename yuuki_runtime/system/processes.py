@@ -55,9 +55,9 @@ class _Supervisor:
 class Child:
     """A running command. Read its output to the end, then `wait`."""
 
-    def __init__(self, kept: _Supervisor, output: int, stdin: int | None) -> None:
-        self._link = kept.socket
-        self._supervisor_pid = kept.process.pid
+    def __init__(self, parent: _Supervisor, output: int, stdin: int | None) -> None:
+        self._link = parent.socket
+        self._supervisor_pid = parent.process.pid
         self._output = output
         self._stdin = stdin
         self._loop = asyncio.get_running_loop()
@@ -122,7 +122,8 @@ class Child:
                 await self._answered()
 
     @property
-    def supervisor_is_free(self) -> bool:
+    def has_ended(self) -> bool:
+        """Its supervisor has said so, and is free for another command."""
         return bool(self._answer)
 
     def _on_answer(self) -> None:
@@ -148,7 +149,7 @@ class Child:
 
 
 class Launcher:
-    """One supervisor per running command, so that an orphan always has a known origin. One spare is kept."""
+    """One supervisor per running command, so that an orphan always has a known origin. One spare is parent."""
 
     def __init__(self) -> None:
         self._spare: _Supervisor | None = None
@@ -172,7 +173,7 @@ class Launcher:
         descendant.
         """
         request = marshal.dumps((list(argv), cwd, dict(env), list(stubs)))
-        kept = self._take()
+        parent = self._take()
         output, output_end = os.pipe()
         input_end, writer = os.pipe() if stdin else (os.open(os.devnull, os.O_RDONLY), None)
         child = None
@@ -180,28 +181,28 @@ class Launcher:
             try:
                 descriptors = [input_end, output_end, output_end if stderr is None else stderr]
                 descriptors += [] if extra is None else [extra]
-                socket.send_fds(kept.socket, [len(request).to_bytes(len(supervisor.STOP))], descriptors)
-                await asyncio.get_running_loop().sock_sendall(kept.socket, request)
+                socket.send_fds(parent.socket, [len(request).to_bytes(len(supervisor.STOP))], descriptors)
+                await asyncio.get_running_loop().sock_sendall(parent.socket, request)
             finally:
                 os.close(input_end)
                 os.close(output_end)
             if writer is not None:
                 os.set_blocking(writer, False)
-            child = Child(kept, output, writer)
+            child = Child(parent, output, writer)
             try:
                 yield child
             finally:
                 await child.stop()
-                if not child.supervisor_is_free:
+                if not child.has_ended:
                     Stubs(list(stubs)).release()
         finally:
             os.close(output)
             if writer is not None:
                 os.close(writer)
-            if child and child.supervisor_is_free and self._spare is None:
-                self._spare = kept
+            if child and child.has_ended and self._spare is None:
+                self._spare = parent
             else:
-                kept.dismiss()
+                parent.dismiss()
 
     def close(self) -> None:
         if self._spare:

@@ -1,42 +1,81 @@
-"""A program that the runtime talks to in lines, such as one that holds a model."""
+"""The one client for worker processes: searches, the keyring, prices, the local model and speech helpers.
+
+`ask_worker` is for a worker that answers once and leaves. `start_worker` is for one that talks in lines.
+"""
 
 import os
+import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+from anyio.abc import Process
 
 from yuuki_runtime.interpreter import OWN_PYTHON
-from yuuki_runtime.system.processes import Child, Launcher, SupervisorLostError
+from yuuki_runtime.system.processes import Child, Ending, Launcher, SupervisorLostError
 
 # A list of what passes, because a provider's key can be in a variable of any name.
-PASSED = (
+_FOR_MODELS = (
     *("HOME", "PATH", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONPATH", "PYTHONHOME", "LD_*", "DYLD_*"),
     *("HF_*", "XDG_CACHE_HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_*", "*_CA_BUNDLE"),
     *("MISTRALRS_*", "*_NUM_THREADS", "XDG_RUNTIME_DIR", "PULSE_*", "PIPEWIRE_*", "ALSA_*"),
 )
 LOG_BYTES = LINE_BYTES = 1024 * 1024
+NO_LOG = Path(os.devnull)
 
 
-def python_module(name: str) -> list[str]:
-    # Without -P, a file in the current folder could stand in for a module.
-    return [sys.executable, "-P", "-m", name]
+class WorkerSpec(NamedTuple):
+    """`env` is its whole environment. Its stderr goes to `log`, or with None into its output."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    cwd: str = "/"
+    log: Path | None = NO_LOG
+
+
+async def ask_worker(
+    launcher: Launcher | None, spec: WorkerSpec, request: bytes, seconds: float
+) -> tuple[bytes, int | None]:
+    """All its output, and its exit code. Raises `TimeoutError`, `OSError` or `SupervisorLostError`."""
+    with anyio.fail_after(seconds):
+        async with start_worker(launcher, spec) as worker:
+            await worker.send(request)
+            return await worker.finish()
+
+
+@asynccontextmanager
+async def start_worker(launcher: Launcher | None, spec: WorkerSpec) -> AsyncIterator["Worker"]:
+    """Leaving the block ends it, and waits until it is gone. Raises `OSError`.
+
+    With no `launcher` it has no supervisor. What it starts then outlives it, and it must leave when its stdin ends.
+    """
+    with _opened(spec.log) as stderr:
+        starting: AbstractAsyncContextManager[Child | _Unsupervised]
+        if launcher:
+            starting = launcher.start(spec.argv, spec.cwd, spec.env, stdin=True, stderr=stderr)
+        else:
+            starting = _start_unsupervised(spec, stderr)
+        async with starting as child:
+            yield Worker(child, spec.log)
 
 
 class Worker:
-    def __init__(self, child: Child, log: Path) -> None:
+    def __init__(self, child: "Child | _Unsupervised", log: Path | None) -> None:
         self.log = log
         self._child = child
         self._unread = b""
 
     @property
     def has_ended(self) -> bool:
-        return self._child.supervisor_is_free
+        return self._child.has_ended
 
-    async def send(self, line: bytes) -> None:
-        with suppress(BrokenPipeError):  # `receive` notices.
-            await self._child.write(line)
+    async def send(self, data: bytes) -> None:
+        with suppress(BrokenPipeError, anyio.BrokenResourceError):  # Whoever reads next notices.
+            await self._child.write(data)
 
     async def receive(self) -> bytes | None:
         """The next line, or None once the program has ended. One that is too long comes in pieces."""
@@ -48,27 +87,32 @@ class Worker:
         line, _, self._unread = self._unread.partition(b"\n")
         return line
 
-    async def fate(self) -> str:
+    async def finish(self) -> tuple[bytes, int | None]:
+        """Waits for its end. Returns the rest of its output, and its exit code."""
+        pieces, self._unread = [self._unread], b""
+        while data := await self._child.read():
+            pieces.append(data)
+        return b"".join(pieces), (await self._child.wait()).exit_code
+
+    async def exit_reason(self) -> str:
         try:
             return f"exit code {(await self._child.wait()).exit_code}"
         except (OSError, SupervisorLostError) as error:
             return str(error) or "killed"
 
 
-@asynccontextmanager
-async def start_worker(launcher: Launcher, argv: Sequence[str], cwd: str, log: Path) -> AsyncIterator[Worker]:
-    """Leaving the block ends it, and waits until it is gone. Raises `OSError`."""
-    passed = {name: value for name, value in os.environ.items() if any(fnmatchcase(name.upper(), p) for p in PASSED)}
+def python_module(name: str) -> list[str]:
+    # Without -P, a file in the current folder could stand in for a module.
+    return [sys.executable, "-P", "-m", name]
+
+
+def model_worker(argv: Sequence[str], cwd: str, log: Path) -> WorkerSpec:
+    """For a program that downloads and runs a model, and may use the microphone."""
+    env = {name: value for name, value in os.environ.items() if any(fnmatchcase(name.upper(), p) for p in _FOR_MODELS)}
     if list(argv[:3]) == python_module("")[:3]:
-        passed = {name: value for name, value in passed.items() if not name.startswith(("PYTHON", "LD_", "DYLD_"))}
-        passed |= OWN_PYTHON
-    variables = passed | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "NO_COLOR": "1"}
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as file:
-        if file.tell() > LOG_BYTES:
-            file.truncate(0)
-        async with launcher.start(argv, cwd, variables, stdin=True, stderr=file.fileno()) as child:
-            yield Worker(child, log)
+        env = {name: value for name, value in env.items() if not name.startswith(("PYTHON", "LD_", "DYLD_"))}
+        env |= OWN_PYTHON
+    return WorkerSpec(argv, env | {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "NO_COLOR": "1"}, cwd, log)
 
 
 def take_stdout() -> Callable[[bytes], None]:
@@ -81,3 +125,47 @@ def take_stdout() -> Callable[[bytes], None]:
         output.flush()
 
     return write
+
+
+@contextmanager
+def _opened(log: Path | None) -> Iterator[int | None]:
+    if log is None:
+        yield None
+        return
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        if file.tell() > LOG_BYTES:
+            file.truncate(0)
+        yield file.fileno()
+
+
+class _Unsupervised:
+    """What a worker needs of a `Child`."""
+
+    def __init__(self, process: Process) -> None:
+        assert process.stdin and process.stdout
+        self._process, self._output = process, process.stdout
+        self.write = process.stdin.send
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.returncode is not None
+
+    async def read(self) -> bytes:
+        return await anext(self._output, b"")
+
+    async def wait(self) -> Ending:
+        return Ending(await self._process.wait(), 0)
+
+
+@asynccontextmanager
+async def _start_unsupervised(spec: WorkerSpec, stderr: int | None) -> AsyncIterator[_Unsupervised]:
+    errors = subprocess.STDOUT if stderr is None else stderr
+    process = await anyio.open_process(spec.argv, cwd=spec.cwd, env=spec.env, stderr=errors, start_new_session=True)
+    try:
+        yield _Unsupervised(process)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        with anyio.CancelScope(shield=True):
+            await process.aclose()

@@ -1,8 +1,6 @@
 """Gives the worker one job, and a limited time for it."""
 
-import asyncio
 import os
-import sys
 from contextlib import suppress
 from typing import Literal
 
@@ -42,10 +40,15 @@ def _patience() -> float:
 
 
 async def perform(home: Home, job: Job) -> Outcome:
+    from yuuki_runtime.system.workers import WorkerSpec, ask_worker, python_module
+
+    argv = [*python_module("yuuki_runtime.config.storage.worker"), str(home.config), str(home.data)]
+    env = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)} | OWN_PYTHON
     seconds = _patience()
     try:
-        async with asyncio.timeout(seconds):
-            outcome = msgspec.json.decode(await _ask(home, job), type=Outcome)
+        # A supervisor would end the agent or the bus that a keyring starts for later use.
+        output, _ = await ask_worker(None, WorkerSpec(argv, env), msgspec.json.encode(job) + b"\n", seconds)
+        outcome = msgspec.json.decode(output, type=Outcome)
     except TimeoutError:
         why = "It may be locked, or waiting on a dialog."
         raise CredentialError(f"The system keyring did not answer within {seconds:g} s. {why}") from None
@@ -54,26 +57,3 @@ async def perform(home: Home, job: Job) -> Outcome:
     if outcome.error:
         raise CredentialError(outcome.error)
     return outcome
-
-
-async def _ask(home: Home, job: Job) -> bytes:
-    worker = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "yuuki_runtime.config.storage.worker", home.config, home.data),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-        cwd="/",
-        env={name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)} | OWN_PYTHON,
-        start_new_session=True,
-    )
-    assert worker.stdin and worker.stdout
-    try:
-        worker.stdin.write(msgspec.json.encode(job) + b"\n")
-        return await worker.stdout.read()
-    except BaseException:
-        with suppress(ProcessLookupError):
-            worker.kill()
-        raise
-    finally:
-        worker.stdin.close()
-        await worker.wait()

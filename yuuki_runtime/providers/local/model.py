@@ -1,18 +1,23 @@
 """Local models behind the `Model` seam. They take turns at one worker, so that only one is ever in memory."""
 
+import os
+from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
+import msgspec
 
+from yuuki_runtime.protocol.codec import encode_line
 from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.providers.catalogue import LOCAL_MODEL
 from yuuki_runtime.providers.local.calls import CallReader
-from yuuki_runtime.providers.local.messages import Done, Piece, Progress, Ready, Report
-from yuuki_runtime.providers.local.process import Worker
+from yuuki_runtime.providers.local.messages import Done, Failed, Piece, Progress, Ready, Report
 from yuuki_runtime.providers.local.prompt import render
 from yuuki_runtime.providers.local.repeats import refuse_if_stuck
 from yuuki_runtime.providers.model import Answer, Listener, Model, ModelError, Request
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.workers import Worker, model_worker, python_module, start_worker
 
 FIRST_LOOK = (
     "This small local model is for a first look, not for real work. "
@@ -24,6 +29,8 @@ CACHE_TOKENS = 8192
 # A step that is over by then needs no notice.
 QUIET_SECONDS = 3
 
+_decode = msgspec.json.Decoder(Report).decode
+
 
 class LocalModels:
     """One for each process. `log` takes the engine's own output."""
@@ -32,7 +39,7 @@ class LocalModels:
         self._launcher = launcher
         self._log = log
         self._turn = anyio.Lock()
-        self._worker: Worker | None = None
+        self._worker: _ModelWorker | None = None
         self._cached_tokens = 0
         self._introduced = False
         self.windows: dict[str, int | None] = {}
@@ -62,11 +69,11 @@ class LocalModels:
             if self._cached_tokens >= CACHE_TOKENS:
                 await self._retire()
 
-    async def _ready(self, name: str, listener: Listener) -> Worker:
-        if self._worker and self._worker.name == name and not self._worker.has_ended:
+    async def _ready(self, name: str, listener: Listener) -> "_ModelWorker":
+        if self._worker and self._worker.name == name and not self._worker.process.has_ended:
             return self._worker
         await self._retire()
-        self._worker = worker = await Worker.start(self._launcher, name, self._log)
+        self._worker = worker = await _ModelWorker.start(self._launcher, name, self._log)
         clock = _Clock(listener, f"Starting the engine for {name}")
         while not isinstance(report := await clock.wait_for(worker), Ready):
             assert isinstance(report, Progress)
@@ -79,8 +86,9 @@ class LocalModels:
         self.windows[name] = report.window
         return worker
 
-    async def _ask(self, worker: Worker, request: Request, answer: Answer) -> None:
-        await worker.send(render(request, self.windows[worker.name], abridged=worker.name == LOCAL_MODEL))
+    async def _ask(self, worker: "_ModelWorker", request: Request, answer: Answer) -> None:
+        chat = render(request, self.windows[worker.name], abridged=worker.name == LOCAL_MODEL)
+        await worker.process.send(encode_line(chat))
         reader = CallReader(answer, request)
         clock = _Clock(answer.listener, "The local model is reading and answering")
         while not isinstance(report := await clock.wait_for(worker), Done):
@@ -100,7 +108,38 @@ class LocalModels:
     async def _retire(self) -> None:
         worker, self._worker, self._cached_tokens = self._worker, None, 0
         if worker:
-            await worker.aclose()
+            await worker.stack.aclose()
+
+
+class _ModelWorker(NamedTuple):
+    """The process that holds the model `name`. Closing `stack` ends it."""
+
+    name: str
+    process: Worker
+    stack: AsyncExitStack
+
+    @classmethod
+    async def start(cls, launcher: Launcher, name: str, log: Path) -> "_ModelWorker":
+        argv, stack = [*python_module("yuuki_runtime.providers.local.worker"), name], AsyncExitStack()
+        try:
+            spec = model_worker(argv, os.getcwd(), log)
+            return cls(name, await stack.enter_async_context(start_worker(launcher, spec)), stack)
+        except OSError as error:
+            raise ModelError("provider_error", f"The local model's process could not start: {error}") from None
+
+    async def receive(self) -> Report:
+        """The next report. A failure, or the worker's death, is raised as `ModelError`."""
+        if (line := await self.process.receive()) is None:
+            raise ModelError(
+                "provider_error",
+                f"The process that runs {self.name} died ({await self.process.exit_reason()}). The usual cause is too "
+                f"little memory: close other programs, choose a smaller model, or use a hosted one. Its log is "
+                f"{self.process.log}.",
+            )
+        report: Report = _decode(line)
+        if isinstance(report, Failed):
+            raise ModelError(report.code, report.message)
+        return report
 
 
 class _Clock:
@@ -112,7 +151,7 @@ class _Clock:
         self._began = anyio.current_time()
         self._next = self._began + QUIET_SECONDS
 
-    async def wait_for(self, worker: Worker) -> Report:
+    async def wait_for(self, worker: _ModelWorker) -> Report:
         while self._text:
             with anyio.CancelScope(deadline=self._next):
                 return await worker.receive()

@@ -5,12 +5,15 @@ import logging
 import os
 import sys
 import time
+from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
 
 from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.system.processes import Launcher, SupervisorLostError
+from yuuki_runtime.system.tasks import Tasks
+from yuuki_runtime.system.workers import WorkerSpec, ask_worker
 
 ANSWER_SECONDS = 30
 COVERED_SECONDS = 24 * 3600
@@ -48,12 +51,13 @@ class PriceList:
     def __init__(self) -> None:
         self.windows: dict[tuple[str, str], int] = {}
         self._lookups: dict[tuple[str, str], _Lookup] = {}
+        self._tasks = Tasks()
 
     def warm(self, provider: str, model: str) -> "asyncio.Task[_Tariff | None]":
         """Called as a request goes out, so that the library loads while the model thinks."""
         known, now = self._lookups.get((provider, model)), int(time.time())
         if known is None or (known.tariff.done() and not self._still_holds(known, now)):
-            known = self._lookups[provider, model] = _Lookup(now, asyncio.create_task(_look_up(provider, model, now)))
+            known = self._lookups[provider, model] = _Lookup(now, self._tasks.start(_look_up(provider, model, now)))
         return known.tariff
 
     async def cost(
@@ -69,9 +73,7 @@ class PriceList:
         return cost_in(tiers, input=input, cache_read=cache_read, cache_write=cache_write, output=output)
 
     async def aclose(self) -> None:
-        for lookup in self._lookups.values():
-            lookup.tariff.cancel()
-            await asyncio.wait([lookup.tariff])
+        await self._tasks.aclose()
 
     @staticmethod
     def _still_holds(lookup: _Lookup, now: int) -> bool:
@@ -90,17 +92,11 @@ def cost_in(tiers: list[Rates], *, input: int, cache_read: int, cache_write: int
 async def _look_up(provider: str, model: str, start: int) -> _Tariff | None:
     script = os.path.join(os.path.dirname(__file__), "worker.py")
     argv = [sys.executable, "-P", script, msgspec.json.encode([provider, model, start, COVERED_SECONDS]).decode()]
-    # The shared launcher would keep a spare process afterwards, though no command has run.
-    launcher = Launcher()
     try:
-        with open(os.devnull, "wb") as null:
-            async with (
-                asyncio.timeout(ANSWER_SECONDS),
-                launcher.start(argv, "/", OWN_PYTHON, stderr=null.fileno()) as worker,
-            ):
-                return msgspec.json.decode(await worker.read_all(), type=_Tariff)
+        # The shared launcher would keep a spare process afterwards, though no command has run.
+        with closing(Launcher()) as launcher:
+            output, _ = await ask_worker(launcher, WorkerSpec(argv, OWN_PYTHON), b"", ANSWER_SECONDS)
+        return msgspec.json.decode(output, type=_Tariff)
     except (OSError, SupervisorLostError, TimeoutError, msgspec.DecodeError):
         logging.exception("The price library failed")
         return None
-    finally:
-        launcher.close()

@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
-import anyio
 from anyio import to_thread
 from msgspec import Meta
 
 from yuuki_runtime.interpreter import OWN_LOADER
+from yuuki_runtime.system.workers import WorkerSpec, ask_worker
 from yuuki_runtime.tools.base import ToolContext, ToolError
 from yuuki_runtime.tools.files.reading import missing
 
@@ -35,23 +35,20 @@ async def run_job(
     """The answer of `worker.search`, or with no pattern and codec that of `worker.find`, and notes for the model."""
     root = ctx.resolve(typed)
 
-    def prepare() -> tuple[list[str], bytes]:
+    def prepare() -> tuple[WorkerSpec, bytes]:
         if not root.exists():
             raise missing(ctx, typed)
-        return _argv(), marshal.dumps((os.fsencode(root), _translate(glob, root), include_ignored, query))
+        spec = WorkerSpec(_argv(), OWN_LOADER, log=None)
+        return spec, marshal.dumps((os.fsencode(root), _translate(glob, root), include_ignored, query))
 
-    argv, request = await to_thread.run_sync(prepare, abandon_on_cancel=True)
+    spec, request = await to_thread.run_sync(prepare, abandon_on_cancel=True)
     try:
-        with anyio.fail_after(TIMEOUT_SECONDS):
-            async with ctx.launcher.start(argv, "/", OWN_LOADER, stdin=True) as child:
-                await child.write(request)
-                output = await child.read_all()
-                ending = await child.wait()
+        output, exit_code = await ask_worker(ctx.launcher, spec, request, TIMEOUT_SECONDS)
     except TimeoutError:
         raise ToolError(f"Gave up after {TIMEOUT_SECONDS} s. Narrow the path or simplify the pattern.") from None
-    if ending.exit_code:
+    if exit_code:
         reason = output.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ToolError(reason or f"The search ended with status {ending.exit_code}.")
+        raise ToolError(reason or f"The search ended with status {exit_code}.")
     answer, skipped = marshal.loads(output)
     return answer, [f"[Skipped {skipped} unreadable folder(s) or name(s) that are not UTF-8.]"] if skipped else []
 
