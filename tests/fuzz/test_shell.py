@@ -2,7 +2,7 @@
 
 from tests.fuzz.mutating import fuzz, mutate_bytes
 from tests.policy.test_table import EVERY, TABLE
-from yuuki_runtime.policy.shell.grammar import tokenize
+from yuuki_runtime.policy.shell.parser import tokenize
 
 _OPERATORS = rb"""' " ` \ $( ) ( { } ${ $(( )) [[ ]] [ ] <( << <<< <<- > >& | || && & ; ;; # ! * ? ~ = $ , .. / -"""
 _WORDS = b"if then fi for in do done case env xargs cd"

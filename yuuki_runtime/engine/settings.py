@@ -25,7 +25,7 @@ from yuuki_runtime.system.places import Places, within
 
 if TYPE_CHECKING:
     from yuuki_runtime.policy.policy import Policy
-    from yuuki_runtime.policy.rules.book import Rule
+    from yuuki_runtime.policy.rules import Rule
 
 
 def resolve_workspace(cwd: str, path: str | None) -> str:

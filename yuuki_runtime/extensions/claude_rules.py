@@ -12,8 +12,7 @@ from yuuki_runtime.config.loading import MAX_FILE_BYTES
 from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes
 from yuuki_runtime.extensions.definition_files import read_object, respelled
 from yuuki_runtime.extensions.hooks.claude_format import CLAUDE_NAMES
-from yuuki_runtime.policy.rules.book import Rule
-from yuuki_runtime.policy.rules.paths import literal
+from yuuki_runtime.policy.rules import Rule, literal
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.tools.files.lookalikes import fold
 

@@ -8,17 +8,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from yuuki_runtime.config.settings import Mode
-from yuuki_runtime.policy.concerns import Concern, asked_by, brief, changes_rules, denied_by, verdict_on
+from yuuki_runtime.policy.concerns import Concern, PathChecks, asked_by, brief, changes_rules, denied_by, verdict_on
 from yuuki_runtime.policy.covered import covered_below, to_hide
-from yuuki_runtime.policy.files import Files
 from yuuki_runtime.policy.repository import printed_by, replaced_by
-from yuuki_runtime.policy.rules.book import Book, Rule
-from yuuki_runtime.policy.rules.commands import command_pattern
+from yuuki_runtime.policy.rules import Rule, RuleSet, command_pattern
 from yuuki_runtime.policy.shell.effects import Effects, Step, Touch, effects_of
 from yuuki_runtime.policy.shell.expansion import Unknown
-from yuuki_runtime.policy.shell.git_changes import GitCall
-from yuuki_runtime.policy.shell.operands import BUILD_TOOLS
-from yuuki_runtime.policy.shell.writers import FILE_PROGRAMS
+from yuuki_runtime.policy.shell.git import GitCall
+from yuuki_runtime.policy.shell.programs import BUILD_TOOLS, FILE_PROGRAMS
 from yuuki_runtime.protocol.needs import RunCommand, Verdict
 from yuuki_runtime.system.places import GUARDED, within
 
@@ -35,9 +32,9 @@ class CommandCase:
     need: RunCommand
     mode: Mode
     sandbox: bool
-    files: Files
-    ask: Book
-    deny: Book
+    files: PathChecks
+    ask: RuleSet
+    deny: RuleSet
     # The tool that makes the call, and the rules about it.
     tool: str
     tool_allowed: bool
@@ -146,26 +143,26 @@ class CommandCase:
     @cached_property
     def _touches(self) -> list[Touch]:
         """With the protected files that git could print."""
-        books = [book for book in (self.ask, self.deny) if book.paths["read"]]
+        rule_sets = [rules for rules in (self.ask, self.deny) if rules.paths["read"]]
         protected = (
             path
             for path in dict.fromkeys(self._printed or ())
-            if self.files.places.is_secret(path) or any(book.for_path("read", path) for book in books)
+            if self.files.places.is_secret(path) or any(rules.for_path("read", path) for rules in rule_sets)
         )
         return [*self._effects.touches, *(Touch("read", path, path) for path in protected)]
 
     def _names_secret(self, touch: Touch) -> bool:
         return touch.use not in _NAMES_ONLY and any(map(self.files.places.is_secret, (touch.path, touch.spelled)))
 
-    def _caught_by(self, book: Book, *, surely: bool = False) -> Rule | None:
+    def _caught_by(self, rules: RuleSet, *, surely: bool = False) -> Rule | None:
         """With `surely`, a `read` rule counts only where the path is known to be read."""
-        if rule := book.for_command(self.need.command, self._effects.launched):
+        if rule := rules.for_command(self.need.command, self._effects.launched):
             return rule
-        for use, *spellings in self._touches if book.paths["read"] or book.paths["write"] else ():
+        for use, *spellings in self._touches if rules.paths["read"] or rules.paths["write"] else ():
             kinds = {"listed": (), "redirected": ("write",), "changed": ("write", "read")}.get(use, ("read",))
             if surely and use != "read" and spellings[0] not in self._effects.opened:
                 kinds = tuple(kind for kind in kinds if kind != "read")
-            for rule in filter(None, (book.for_path(kind, path) for kind in kinds for path in spellings)):
+            for rule in filter(None, (rules.for_path(kind, path) for kind in kinds for path in spellings)):
                 return rule
         return None
 
@@ -189,9 +186,9 @@ class CommandCase:
             if rule and not self._is_hidden(path):
                 reason = f"It names {path.removeprefix(f'{places.workspace}/')}, which the rule {rule} forbids reading."
                 yield Concern(reason, sensitive=True, remedy=f"Take the rule {rule} out, or answer at a terminal.")
-        for book in (book for book in (self.deny, self.ask) if book.paths["read"]):
+        for rules in (rules for rules in (self.deny, self.ask) if rules.paths["read"]):
             for sweep in self._effects.sweeps:
-                covered = covered_below(sweep.folder, book.paths["read"], places)
+                covered = covered_below(sweep.folder, rules.paths["read"], places)
                 reached = next((x for x in covered.paths if not self._is_hidden(x) and sweep.reaches(x)), "")
                 if reached or not covered.complete:
                     met = reached.removeprefix(f"{places.workspace}/") or "more files than can be checked"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from yuuki_runtime.policy.rules.paths import PathPattern
+from yuuki_runtime.policy.rules import PathPattern
 from yuuki_runtime.sandbox.repositories import repository_around, tracked_among
 from yuuki_runtime.sandbox.survey import settled_version
 from yuuki_runtime.system.places import Places, within
@@ -80,15 +80,15 @@ def to_hide(patterns: Sequence[PathPattern], places: Places, *, builds: bool) ->
     starts = {start for each in patterns for start in each.starts if not within(places.user_home, start)}
     tops = [*places.roots, *sorted(x for x in starts if not any(within(x, root) for root in places.roots))]
     hidden: dict[str, list[str]] = {}
-    room = MAX_HIDDEN
+    left = MAX_HIDDEN
     for path in dict.fromkeys(path for top in tops for path in covered_below(top, patterns, places).paths):
         *folders, name = os.path.relpath(path, places.workspace).split("/")
         needed = name == ".git" or any(within(root, path) for root in (places.workspace, *places.roots))
         if needed or (builds and (name in _GENERATED or _PACKAGES.intersection(folders))):
             continue
-        if room and len(mounts := _mounts(path)) <= room:
+        if left and len(mounts := _mounts(path)) <= left:
             hidden[path] = mounts
-            room -= len(mounts)
+            left -= len(mounts)
     return hidden
 
 

@@ -1,9 +1,9 @@
 """What is beyond a paired device that is no admin, whatever the mode, the rules and the grants allow."""
 
 from yuuki_runtime.config.settings import Patterns, Rules
-from yuuki_runtime.policy.files import Files
+from yuuki_runtime.policy.concerns import PathChecks
 from yuuki_runtime.policy.policy import Policy
-from yuuki_runtime.policy.rules.book import Book
+from yuuki_runtime.policy.rules import RuleSet
 from yuuki_runtime.protocol.needs import CallHost, CallOut, FetchUrl, Need, ReadPath, RunCommand, Verdict, WritePath
 from yuuki_runtime.system.places import Places, within
 
@@ -49,5 +49,5 @@ def _command(tool: str, need: RunCommand, verdict: Verdict, places: Places) -> s
     return None
 
 
-def _without_rules(places: Places) -> Files:
-    return Files(places, Book(Patterns(), places, restricts=False))
+def _without_rules(places: Places) -> PathChecks:
+    return PathChecks(places, RuleSet(Patterns(), places, restricts=False))

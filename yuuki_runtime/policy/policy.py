@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from yuuki_runtime.config.settings import Patterns, Rules
-from yuuki_runtime.policy.concerns import ALLOW, Concern, asked_by, changes_rules, denied_by, verdict_on
-from yuuki_runtime.policy.files import Files
-from yuuki_runtime.policy.rules.book import Book, Rule
-from yuuki_runtime.policy.rules.sites import site_pattern
+from yuuki_runtime.policy.concerns import ALLOW, Concern, PathChecks, asked_by, changes_rules, denied_by, verdict_on
+from yuuki_runtime.policy.rules import Rule, RuleSet, site_pattern
 from yuuki_runtime.protocol.needs import (
     CallHost,
     CallOut,
@@ -85,7 +83,7 @@ class Policy:
             concerns.append(Concern(reason) if self.mode == "plan" else Concern(reason, "tool", tool))
         return verdict_on([concern for concern in concerns if concern])
 
-    def _concerns(self, need: Need, files: Files, tool_allowed: bool) -> list[Concern | None]:
+    def _concerns(self, need: Need, files: PathChecks, tool_allowed: bool) -> list[Concern | None]:
         match need:
             case ReadPath(path):
                 return [files.secret("read", path) or (None if tool_allowed else files.beyond("read", path))]
@@ -105,27 +103,27 @@ class Policy:
             return Verdict("deny", "The project's settings allow only plan mode. Give the plan as your answer.")
         return Verdict("ask", "It leaves plan mode to carry out this plan.", 'mode = "ask"', sensitive=True)
 
-    def _files_with(self, grants: Sequence[Grant]) -> Files:
-        return Files(self.places, Book(self.rules.allow, self.places, restricts=False, grants=grants))
+    def _files_with(self, grants: Sequence[Grant]) -> PathChecks:
+        return PathChecks(self.places, RuleSet(self.rules.allow, self.places, restricts=False, grants=grants))
 
     @cached_property
-    def _files(self) -> Files:
+    def _files(self) -> PathChecks:
         return self._files_with(())
 
     @cached_property
-    def _ask(self) -> Book:
+    def _ask(self) -> RuleSet:
         own = Patterns() if self.mode == "full" else self.rules.ask
-        return Book(own, self.places, restricts=True, imported=self.imported_ask)
+        return RuleSet(own, self.places, restricts=True, imported=self.imported_ask)
 
     @cached_property
-    def _deny(self) -> Book:
-        return Book(self.rules.deny, self.places, restricts=True, imported=self.imported_deny)
+    def _deny(self) -> RuleSet:
+        return RuleSet(self.rules.deny, self.places, restricts=True, imported=self.imported_deny)
 
 
-def _rule_about(need: Need, book: Book) -> Rule | None:
+def _rule_about(need: Need, rules: RuleSet) -> Rule | None:
     if isinstance(need, ReadPath | WritePath):
-        return book.for_path("read" if isinstance(need, ReadPath) else "write", need.path)
+        return rules.for_path("read" if isinstance(need, ReadPath) else "write", need.path)
     # Only for rules that restrict: two servers' own names can be alike.
     if isinstance(need, CallOut):
-        return book.for_tool(need.own_name)
-    return book.for_site(need) if isinstance(need, FetchUrl) else None
+        return rules.for_tool(need.own_name)
+    return rules.for_site(need) if isinstance(need, FetchUrl) else None

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from yuuki_runtime.policy.shell.git import Printing, repository_top
-from yuuki_runtime.policy.shell.git_changes import GitCall
+from yuuki_runtime.policy.shell.git import GitCall, Printing, repository_top
 from yuuki_runtime.system.git import ask_git
 from yuuki_runtime.system.places import within
 

@@ -8,23 +8,23 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from yuuki_runtime.policy.shell.expansion import Expander, Matched, Output, TooMuchError, Unknown
-from yuuki_runtime.policy.shell.git import GitReads, Printing, git_reads
-from yuuki_runtime.policy.shell.git_changes import GitCall
-from yuuki_runtime.policy.shell.operands import (
+from yuuki_runtime.policy.shell.git import GitCall, GitReads, Printing, git_reads
+from yuuki_runtime.policy.shell.parser import Simple, parse
+from yuuki_runtime.policy.shell.programs import (
     Sweep,
     descends,
+    inner_commands,
+    inner_scripts,
+    is_shadowed,
     opened_by,
+    plain_name,
     prints_files,
     starts_of_find,
     sweep_of,
     without_labels,
+    written_by,
 )
-from yuuki_runtime.policy.shell.options import Reads, UnprovenError
-from yuuki_runtime.policy.shell.programs import is_shadowed, plain_name
-from yuuki_runtime.policy.shell.readers import BUILTINS, reads_of, require_known
-from yuuki_runtime.policy.shell.syntax import Simple, parse
-from yuuki_runtime.policy.shell.wrappers import inner_commands, inner_scripts
-from yuuki_runtime.policy.shell.writers import written_by
+from yuuki_runtime.policy.shell.readers import BUILTINS, Reads, UnprovenError, reads_of, require_known
 from yuuki_runtime.system.places import Places
 
 MAX_DEPTH = 12
@@ -85,12 +85,12 @@ class _Scope(NamedTuple):
 
 
 def effects_of(command: str, places: Places) -> Effects:
-    survey = _Survey(places)
+    analysis = _Analysis(places)
     try:
-        survey.script(command, _Scope(places.workspace, {"HOME": places.user_home}, 0, False))
+        analysis.script(command, _Scope(places.workspace, {"HOME": places.user_home}, 0, False))
     except TooMuchError:
-        survey.effects.cut_short, survey.effects.doubt = True, "it is too long or too deeply nested to check"
-    return survey.effects
+        analysis.effects.cut_short, analysis.effects.doubt = True, "it is too long or too deeply nested to check"
+    return analysis.effects
 
 
 def _only_times(argv: list[str]) -> bool:
@@ -99,7 +99,7 @@ def _only_times(argv: list[str]) -> bool:
     return timed and bool(re.fullmatch(r"[\d.]+[smh]?", argv[1])) and argv[2] not in BUILTINS
 
 
-class _Survey:
+class _Analysis:
     def __init__(self, places: Places) -> None:
         self.effects = Effects()
         self._places = places

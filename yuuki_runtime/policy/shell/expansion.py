@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from yuuki_runtime.policy.shell.words import Word
+from yuuki_runtime.policy.shell.parser import Word
 
 MAX_ALTERNATIVES = 256
 MAX_ENTRIES = 20_000

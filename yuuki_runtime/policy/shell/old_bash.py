@@ -8,7 +8,7 @@ variable, which `eval` then parses properly. It also reads `&>>` as `&` and `>>`
 import re
 
 from yuuki_runtime.policy.shell.effects import MAX_DEPTH
-from yuuki_runtime.policy.shell.syntax import parse
+from yuuki_runtime.policy.shell.parser import parse
 
 # Counting cannot go wrong without one of these. Braces are expanded there if they follow a nested quote.
 _MISLEADING = re.compile(r"""[\n#(){`]|\$['"]""")

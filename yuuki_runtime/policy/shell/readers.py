@@ -2,14 +2,90 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from yuuki_runtime.policy.shell import languages
 from yuuki_runtime.policy.shell.expansion import Matched, Output, Unknown
-from yuuki_runtime.policy.shell.options import Reads, UnprovenError, parse_options
 
 
-class Plain(NamedTuple):
+class UnprovenError(Exception):
+    """The command may do more than read. The message says why, for a person."""
+
+
+@dataclass
+class Reads:
+    """What a read-only command looks at. Paths are as it was given them."""
+
+    contents: list[str] = field(default_factory=list)
+    # Only names, sizes and the like.
+    names: list[str] = field(default_factory=list)
+    # It reads every file below the folders among `contents`.
+    recursive: bool = False
+
+
+@dataclass
+class Parsed:
+    options: dict[str, list[str]] = field(default_factory=dict)
+    operands: list[str] = field(default_factory=list)
+    # Options, with their values, that follow an operand. On macOS many programs take these for operands.
+    late: list[str] = field(default_factory=list)
+    # How many operands came before `--`.
+    divider: int | None = None
+
+    def has(self, *names: str) -> bool:
+        return any(name in self.options for name in names)
+
+    def values(self, *names: str) -> list[str]:
+        return [value for name in names for value in self.options.get(name, ())]
+
+
+def parse_options(program: str, arguments: Sequence[str], short: str, long: str = "") -> Parsed:
+    """`short` is as for getopt, and `#` in it stands for digits. In `long`, each `=` after a name is one value.
+
+    Unlike getopt this takes no abbreviations: `--pre`, which runs a program, would pass for `--pretty`.
+    """
+    arity = {f"--{name.rstrip('=')}": name.count("=") for name in long.split()}
+    letters = short.replace("#", "0123456789")
+    arity |= {f"-{letter}": int(f"{letter}:" in letters) for letter in letters if letter != ":"}
+    parsed, rest = Parsed(), iter(arguments)
+
+    def take(name: str, attached: str | None) -> None:
+        if name not in arity:
+            raise UnprovenError(f"`{program} {name}` is not known to be harmless")
+        values = [next(rest, "") for _ in range(arity[name])] if attached is None else [attached]
+        if any(isinstance(value, Matched) for value in values):
+            raise UnprovenError(f"a glob supplies the value of `{program} {name}`")
+        # A program that did not take this for a value would obey it.
+        if (
+            attached is None
+            and name not in ("-e", "--regexp")
+            and any(re.match(r"-+[a-zA-Z]", each) for each in values)
+        ):
+            raise UnprovenError(f"the value of `{program} {name}` looks like an option")
+        parsed.options.setdefault(name, []).extend(values)
+        if parsed.operands:
+            parsed.late += [name, *values] if attached is None else [name]
+
+    for argument in rest:
+        if argument == "--":
+            parsed.divider = len(parsed.operands)
+            parsed.late += ["--"] if parsed.operands else []
+            parsed.operands += rest
+        elif argument.startswith("--"):
+            name, equals, value = argument.partition("=")
+            take(name, value if equals else None)
+        elif argument.startswith("-") and argument != "-":
+            for index, letter in enumerate(argument[1:], 2):
+                if arity.get(f"-{letter}"):
+                    take(f"-{letter}", argument[index:] or None)
+                    break
+                take(f"-{letter}", None)
+        else:
+            parsed.operands.append(argument)
+    return parsed
+
+
+class _Plain(NamedTuple):
     """`operands` says what they are to the program. With `most`, a further one is a file to write or a setting."""
 
     operands: Literal["contents", "names", "folders", "text"]
@@ -18,58 +94,58 @@ class Plain(NamedTuple):
     most: int | None = None
 
 
-_SUMS = Plain("contents", "bt", "tag")
+_SUMS = _Plain("contents", "bt", "tag")
 _PLAIN = {
-    "cat": Plain("contents", "AbeEnstTuv", "number number-nonblank show-all show-ends squeeze-blank"),
-    "head": Plain("contents", "#qvn:c:", "lines= bytes= quiet verbose"),
-    "tail": Plain("contents", "#qvrfFn:c:", "lines= bytes= quiet verbose follow"),
-    "wc": Plain("contents", "clmwL", "bytes chars lines words max-line-length"),
-    "nl": Plain("contents", "pb:n:s:v:w:"),
-    "tac": Plain("contents", ""),
-    "rev": Plain("contents", ""),
-    "cut": Plain("contents", "nsb:c:d:f:", "delimiter= fields= characters= complement output-delimiter="),
-    "paste": Plain("contents", "sd:"),
-    "comm": Plain("contents", "123i"),
-    "join": Plain("contents", "i1:2:a:e:j:t:v:"),
-    "cmp": Plain("contents", "bls", "silent quiet"),
-    "column": Plain("contents", "txc:s:"),
-    "fold": Plain("contents", "bsw:"),
-    "expand": Plain("contents", "t:"),
-    "sort": Plain("contents", "bcdfghiMnrRsuVzk:t:", "reverse unique numeric-sort version-sort key= field-separator="),
-    "uniq": Plain("contents", "cdiuf:s:", "count repeated unique ignore-case", most=1),
-    "od": Plain("contents", "abcdovxA:j:N:t:"),
-    "hexdump": Plain("contents", "bcCdovxn:s:"),
-    "xxd": Plain("contents", "c:g:l:s:", most=1),
-    "base64": Plain("contents", "dw:", "decode"),
-    "file": Plain("contents", "bihL", "brief mime mime-type mime-encoding"),
-    "diff": Plain("contents", "abBciqsuwyNpU:W:", "brief color unified side-by-side ignore-all-space"),
-    "shasum": Plain("contents", "ba:"),
+    "cat": _Plain("contents", "AbeEnstTuv", "number number-nonblank show-all show-ends squeeze-blank"),
+    "head": _Plain("contents", "#qvn:c:", "lines= bytes= quiet verbose"),
+    "tail": _Plain("contents", "#qvrfFn:c:", "lines= bytes= quiet verbose follow"),
+    "wc": _Plain("contents", "clmwL", "bytes chars lines words max-line-length"),
+    "nl": _Plain("contents", "pb:n:s:v:w:"),
+    "tac": _Plain("contents", ""),
+    "rev": _Plain("contents", ""),
+    "cut": _Plain("contents", "nsb:c:d:f:", "delimiter= fields= characters= complement output-delimiter="),
+    "paste": _Plain("contents", "sd:"),
+    "comm": _Plain("contents", "123i"),
+    "join": _Plain("contents", "i1:2:a:e:j:t:v:"),
+    "cmp": _Plain("contents", "bls", "silent quiet"),
+    "column": _Plain("contents", "txc:s:"),
+    "fold": _Plain("contents", "bsw:"),
+    "expand": _Plain("contents", "t:"),
+    "sort": _Plain("contents", "bcdfghiMnrRsuVzk:t:", "reverse unique numeric-sort version-sort key= field-separator="),
+    "uniq": _Plain("contents", "cdiuf:s:", "count repeated unique ignore-case", most=1),
+    "od": _Plain("contents", "abcdovxA:j:N:t:"),
+    "hexdump": _Plain("contents", "bcCdovxn:s:"),
+    "xxd": _Plain("contents", "c:g:l:s:", most=1),
+    "base64": _Plain("contents", "dw:", "decode"),
+    "file": _Plain("contents", "bihL", "brief mime mime-type mime-encoding"),
+    "diff": _Plain("contents", "abBciqsuwyNpU:W:", "brief color unified side-by-side ignore-all-space"),
+    "shasum": _Plain("contents", "ba:"),
     **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "sha512sum", "cksum"), _SUMS),
-    "ls": Plain(
+    "ls": _Plain(
         "folders",
         "1aAbBcCdfFgGhiklmnopqQrRsStuUvxX",
         "all almost-all color classify directory full-time group-directories-first human-readable recursive reverse "
         "sort= time-style= ignore= hide=",
     ),
-    "tree": Plain("folders", "adfFhipsCDL:I:P:", "dirsfirst gitignore noreport prune du charset= filelimit="),
-    "du": Plain("folders", "abchkmsxd:", "max-depth= exclude= apparent-size summarize human-readable"),
-    "stat": Plain("names", "fLtxc:", "format= printf="),
-    "realpath": Plain("names", "emqs"),
-    "readlink": Plain("names", "efmn"),
-    "df": Plain("text", "hHiklmPT"),
-    "basename": Plain("text", "as:"),
-    "dirname": Plain("text", ""),
-    "tr": Plain("text", "cCds"),
-    "seq": Plain("text", "ws:f:"),
-    "sleep": Plain("text", ""),
-    "which": Plain("text", "a"),
-    "type": Plain("text", "aptP"),
-    "id": Plain("text", "gGnru"),
-    "pwd": Plain("text", "LP"),
-    "uname": Plain("text", "amnoprsv"),
-    "hostname": Plain("text", "s", most=0),
-    "free": Plain("text", "bghkm"),
-    **dict.fromkeys(("whoami", "nproc", "uptime", "arch", "groups"), Plain("text", "", most=0)),
+    "tree": _Plain("folders", "adfFhipsCDL:I:P:", "dirsfirst gitignore noreport prune du charset= filelimit="),
+    "du": _Plain("folders", "abchkmsxd:", "max-depth= exclude= apparent-size summarize human-readable"),
+    "stat": _Plain("names", "fLtxc:", "format= printf="),
+    "realpath": _Plain("names", "emqs"),
+    "readlink": _Plain("names", "efmn"),
+    "df": _Plain("text", "hHiklmPT"),
+    "basename": _Plain("text", "as:"),
+    "dirname": _Plain("text", ""),
+    "tr": _Plain("text", "cCds"),
+    "seq": _Plain("text", "ws:f:"),
+    "sleep": _Plain("text", ""),
+    "which": _Plain("text", "a"),
+    "type": _Plain("text", "aptP"),
+    "id": _Plain("text", "gGnru"),
+    "pwd": _Plain("text", "LP"),
+    "uname": _Plain("text", "amnoprsv"),
+    "hostname": _Plain("text", "s", most=0),
+    "free": _Plain("text", "bghkm"),
+    **dict.fromkeys(("whoami", "nproc", "uptime", "arch", "groups"), _Plain("text", "", most=0)),
 }
 CONTENT_READERS = {program for program, spec in _PLAIN.items() if spec.operands == "contents"}
 # Others, like cargo, go and yarn, first run a toolchain that the project names.
@@ -102,7 +178,7 @@ def _grep(program: str, arguments: Sequence[str]) -> Reads:
         line-buffered no-messages binary-files= include= exclude= exclude-dir= max-count= regexp= file= after-context=
         before-context="""
     parsed = parse_options(program, arguments, "#abcEFGhHiIlLnoPqrsvwxzA:B:C:e:f:m:", long)
-    files = languages.after_program(parsed.operands, given=parsed.has("-e", "-f", "--regexp", "--file"))
+    files = after_program(parsed.operands, given=parsed.has("-e", "-f", "--regexp", "--file"))
     recursive = parsed.has("-r", "--recursive")
     return Reads((files or ["."] * recursive) + parsed.values("-f", "--file"), recursive=recursive)
 
@@ -116,7 +192,7 @@ def _ripgrep(program: str, arguments: Sequence[str], piped: bool) -> Reads:
     parsed = parse_options(program, arguments, "0acFHiIlnNoPqsSuUvwxA:B:C:d:e:g:m:M:r:t:T:", long)
     if parsed.has("--files"):
         return Reads(names=parsed.operands or ["."])
-    files = languages.after_program(parsed.operands, given=parsed.has("-e", "--regexp"))
+    files = after_program(parsed.operands, given=parsed.has("-e", "--regexp"))
     return Reads(files or ["."] * (not piped), recursive=True)
 
 
@@ -147,13 +223,82 @@ def _shaped(shape: str) -> Callable[[str, Sequence[str]], Reads]:
     return check
 
 
+# The argument of these readers is a small program. Only the part of each language that cannot write or launch passes.
+MAX_PROGRAM_CHARACTERS = 2000
+
+
+def _regex(delimiter: str) -> str:
+    """Seds differ on a delimiter or a backslash inside brackets, so neither passes there."""
+    return rf"(?:[^\\\[\n{delimiter}]|\\[^\n]|\[\^?+(?:[^\\\[\]\n{delimiter}]|\[:[a-z]+:\])++\])*+"
+
+
+_ADDRESS = rf"(?:\d+(?:~\d+)?|\+\d+|\$|/{_regex('/')}/)"
+_SUBSTITUTE = "|".join(rf"s[{d}]{_regex(d)}[{d}](?:[^\\\n{d}]|\\[^\n])*+[{d}][gIp\d]*" for d in "/|#,@")
+_SED = rf"(?:[\s;}}]|(?:{_ADDRESS}(?:,{_ADDRESS})?)? *!? *(?:\{{|(?:[pPdDqnNlgGhHx=]|{_SUBSTITUTE}) *(?=[;}}\n]|\Z)))*+"
+_AWK_ESCAPES = r"(?s)system|getline|extension|ARG[VC]|ENVIRON|SYMTAB|@|\\\r?\n|(?<!\|)\|(?!\|)|print.*>"
+_JQ_ESCAPES = r"(?<![.\w])(env|import|include|modulemeta)\b|\bENV\b"
+
+_FIND_ALONE = r"[!(),]|-(a|o|and|or|not|print0?|prune|quit|ls|empty|depth|xdev|true|false|readable|executable)"
+_FIND_VALUED = r"-(i?(name|path|regex|wholename)|type|m(ax|in)depth|size|[acm](time|min)|newermt|perm|user|printf)"
+
+
+def after_program(operands: list[str], *, given: bool) -> list[str]:
+    """The files. The first operand is the pattern or the program, unless an option has `given` that."""
+    if not given and operands and isinstance(operands[0], Matched):
+        raise UnprovenError("a glob supplies the pattern or the program; quote it")
+    return operands if given else operands[1:]
+
+
+def _programs(parsed: Parsed, *options: str) -> list[str]:
+    programs = parsed.values(*options) or parsed.operands[:1]
+    if sum(map(len, programs)) > MAX_PROGRAM_CHARACTERS:
+        raise UnprovenError("its program is too long to check")
+    return programs
+
+
+def _sed(program: str, arguments: Sequence[str]) -> Reads:
+    parsed = parse_options(program, arguments, "nErse:", "quiet silent regexp-extended expression=")
+    if parsed.late or not all(re.fullmatch(_SED, script) for script in _programs(parsed, "-e", "--expression")):
+        raise UnprovenError("this `_sed` script may write files or run commands")
+    return Reads(after_program(parsed.operands, given=parsed.has("-e", "--expression")))
+
+
+def _awk(program: str, arguments: Sequence[str]) -> Reads:
+    parsed = parse_options(program, arguments, "F:v:")
+    if parsed.late or any(re.search(_AWK_ESCAPES, script) for script in _programs(parsed)):
+        raise UnprovenError("this `_awk` program may write files or run commands")
+    return Reads(after_program(parsed.operands, given=False))
+
+
+def _jq(program: str, arguments: Sequence[str]) -> Reads:
+    long = "raw-output compact-output slurp sort-keys exit-status null-input raw-input tab indent= arg== argjson=="
+    parsed = parse_options(program, arguments, "acCejMnrRsS", long)
+    if any(re.search(_JQ_ESCAPES, script) for script in _programs(parsed)):
+        raise UnprovenError("this `_jq` filter reads the environment or other files")
+    return Reads(after_program(parsed.operands, given=False))
+
+
+def _find(program: str, arguments: Sequence[str]) -> Reads:
+    first_test = next((at for at, argument in enumerate(arguments) if argument.startswith(("-", "(", "!"))), None)
+    roots = list(arguments[:first_test])
+    reads, rest = Reads(names=roots or ["."]), iter(arguments[len(roots) :])
+    for test in rest:
+        if test == "-newer":
+            reads.names.append(next(rest, ""))
+        elif re.fullmatch(_FIND_VALUED, test):
+            next(rest, "")
+        elif not re.fullmatch(_FIND_ALONE, test):
+            raise UnprovenError(f"`find {test}` is not known to be harmless")
+    return reads
+
+
 _SPECIAL: dict[str, Callable[[str, Sequence[str]], Reads]] = {
     **dict.fromkeys(("grep", "egrep", "fgrep"), _grep),
     **dict.fromkeys(("test", "[", "[["), _test),
-    **dict.fromkeys(("awk", "gawk", "mawk"), languages.awk),
-    "sed": languages.sed,
-    "jq": languages.jq,
-    "find": languages.find,
+    **dict.fromkeys(("awk", "gawk", "mawk"), _awk),
+    "sed": _sed,
+    "jq": _jq,
+    "find": _find,
     "date": _date,
     "command": _shaped(r"-[vV]( [\w.+-]+)+"),
     "set": _shaped(r"(-[eux]+ ?)*(-[eux]*o pipefail)?(?<=.)"),

@@ -1,22 +1,62 @@
-"""A script as a flat list of simple commands.
+"""Parses a script into a flat list of simple commands.
 
-Every character must turn out to be a blank, a comment, an operator, a here-document or part of a word that `words`
-reads to its end. Anything else means that the grammar and bash may disagree, and the script is then not `certain`.
+tree-sitter-bash cuts the text into tokens. Its tree's shape is not used: it hangs a redirection on a whole pipeline,
+reads the words after one as its targets, and at times runs two lines together. Every character must turn out to be a
+blank, a comment, an operator, a here-document or part of a word that `_read_word` reads to its end. Anything else
+means that the grammar and bash may disagree, and the script is then not `certain`.
 """
 
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple
 
-from yuuki_runtime.policy.shell.grammar import Tokens, tokenize
-from yuuki_runtime.policy.shell.words import Part, Reading, Word, read_word
+from tree_sitter import Language, Parser, Point
 
 _SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")", "\n", ";;", ";&", ";;&"}
 _REDIRECTIONS = {"<", ">", ">>", ">|", "&>", "&>>", "<&", ">&", "<>", "<<", "<<-", "<<<", ">&-", "<&-"}
 _KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!", "time"}
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
 _GAP = re.compile(r"(?P<newline>\n)|(?P<blank>[ \t]+)|(?P<joint>\\\n)|\\?.", re.DOTALL)
+
+_EXPANSIONS = r"""
+    | \$(?P<name>[A-Za-z_]\w*|[0-9?$!#@*-]) | \$\{(?P<braced>[A-Za-z_]\w*)\}
+    | (?P<opening>\$\() | `(?P<backticks>(?:[^`\\]|\\.)*+)` | (?P<dollar>\$(?![{\[\\'"])|\$\Z)
+"""
+_FLAGS = re.VERBOSE | re.DOTALL | re.ASCII
+_BARE = re.compile(
+    r"""(?P<plain>[^ \t\n|&;()<>\\'"$`]+) | \\(?P<escaped>.) | '(?P<literal>[^']*)' | (?P<quote>\$?")
+    | \$'(?P<ansi>(?:[^'\\]|\\.)*+)' | (?P<process>[<>]\()"""
+    + _EXPANSIONS,
+    _FLAGS,
+)
+_QUOTED = re.compile(
+    r"""(?P<plain>[^"\\$`]+|\\(?![$`"\\\n])|\$(?=['"])) | \\(?P<escaped>.) | (?P<quote>")""" + _EXPANSIONS, _FLAGS
+)
+
+MAX_NODES = 20_000
+# Some input takes the parser quadratic time.
+MAX_CPU_SECONDS = 0.2
+# A pipeline that ends in an error takes quadratic time and memory, after the last chance to stop the parser.
+MAX_PIPES = 400
+# The scanner keeps open here-documents in a buffer of 1 KiB, and checks its bounds wrongly.
+MAX_HEREDOC_STATE = 900
+
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_WHOLE = {"string", "raw_string", "ansi_c_string", "expansion", "arithmetic_expansion", *_SUBSTITUTIONS}
+
+
+class WordPart(NamedTuple):
+    """The text of a `variable` is its name. An `output` is that of a substitution. A `guess` may be wrong."""
+
+    kind: Literal["text", "variable", "output", "guess"]
+    text: str
+    quoted: bool
+
+
+Word = tuple[WordPart, ...]
 
 
 class Loop(NamedTuple):
@@ -40,7 +80,7 @@ class Simple:
     substitutions: list[str] = field(default_factory=list)
 
     def begins_with(self, keyword: str) -> bool:
-        return not self.assignments and self.words[:1] == [(Part("text", keyword, False),)]
+        return not self.assignments and self.words[:1] == [(WordPart("text", keyword, False),)]
 
 
 class Span(NamedTuple):
@@ -58,6 +98,31 @@ class Script:
     # The grammar found no error and each here-document has its end, so the spans can be relied on.
     whole: bool = False
     spans: list[Span] = field(default_factory=list)
+
+
+class _Token(NamedTuple):
+    start: int
+    end: int
+    comment: bool
+
+
+@dataclass
+class _Tokens:
+    valid: bool
+    spans: list[_Token] = field(default_factory=list)
+    # Where each `$(`, `<(` and `>(` ends, by where its bracket opens.
+    closings: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Reading:
+    parts: list[WordPart] = field(default_factory=list)
+    # The commands that its substitutions run.
+    scripts: list[str] = field(default_factory=list)
+    # Where those stand in the text, for each that is in brackets and whose end is known.
+    bodies: list[tuple[int, int]] = field(default_factory=list)
+    # False if it holds an expansion that is not understood, or bash would not read it as one word.
+    certain: bool = True
 
 
 def parse(text: str, *, substituted: bool = False) -> Script:
@@ -79,14 +144,14 @@ def _roughly(text: str) -> Iterator[Simple]:
         command = Simple(";")
         for operator, word in re.findall(r"(?:([<>])\s*+)?([^\s<>]+)", line):
             if operator:
-                command.redirections.append((operator, (Part("text", word, False),)))
+                command.redirections.append((operator, (WordPart("text", word, False),)))
             elif command.words or not (word in _KEYWORDS or _ASSIGNMENT.match(word)):
-                command.words.append((Part("text", word, False),))
+                command.words.append((WordPart("text", word, False),))
         yield command
 
 
 class _Builder:
-    def __init__(self, text: str, tokens: Tokens) -> None:
+    def __init__(self, text: str, tokens: _Tokens) -> None:
         self._text, self._tokens = text, tokens
         self._script = Script(certain=tokens.valid and "\0" not in text, whole=tokens.valid)
         self._command = Simple(";")
@@ -155,7 +220,7 @@ class _Builder:
         if not self._word:
             return
         raw, command = self._text[slice(*self._word)], self._command
-        reading = read_word(self._text, *self._word, self._tokens.closings)
+        reading = _read_word(self._text, *self._word, self._tokens.closings)
         self._require(reading.certain and not raw.startswith("#"))
         word, operator = tuple(reading.parts), self._operator
         self._note_substitutions(command, reading)
@@ -177,7 +242,7 @@ class _Builder:
         else:
             command.words.append(word)
 
-    def _note_substitutions(self, command: Simple, reading: Reading) -> None:
+    def _note_substitutions(self, command: Simple, reading: _Reading) -> None:
         command.substitutions += reading.scripts
         self._script.spans += (Span("substitution", *body) for body in reading.bodies)
 
@@ -230,8 +295,98 @@ class _Builder:
         end, resume = last.span() if last else (len(self._text),) * 2
         command.inputs.append(self._text[start:end])
         if raw == delimiter:
-            reading = read_word(self._text, start, end, self._tokens.closings, heredoc=True)
+            reading = _read_word(self._text, start, end, self._tokens.closings, heredoc=True)
             self._require(reading.certain and "\\\n" not in command.inputs[-1])
             self._note_substitutions(command, reading)
             command.redirections.append(("<<<", tuple(reading.parts)))
         return resume
+
+
+def _read_word(text: str, start: int, end: int, closings: Mapping[int, int], *, heredoc: bool = False) -> _Reading:
+    """By bash's rules of quoting."""
+    reading, quoted, at = _Reading(), heredoc, start
+    while at < end:
+        found = (_QUOTED if quoted else _BARE).match(text, at, end)
+        if not found:
+            reading.parts.append(WordPart("guess", text[at], True))
+            reading.certain, at = False, at + 1
+            continue
+        kind, at = found.lastgroup or "", found.end()
+        value = found[kind]
+        match kind:
+            case "plain":
+                reading.parts.append(WordPart("text", value, quoted))
+            case "literal" | "escaped" | "dollar":
+                reading.parts.append(WordPart("text", "" if found[0] == "\\\n" else value, True))
+            case "quote":
+                reading.parts.append(WordPart("text" if value == '"' else "guess", "", True))
+                quoted = heredoc or not quoted
+            case "ansi":
+                reading.parts.append(_ansi(value))
+            case "name" | "braced":
+                reading.parts.append(WordPart("variable", value, quoted))
+            case "backticks":
+                reading.certain &= "\\" not in value
+                reading.scripts.append(re.sub(r"\\([$`\\])", r"\1", value))
+                reading.parts.append(WordPart("output", "", quoted))
+            case _:
+                closing = closings.get(at - 1, end + 1)
+                # `$((` is arithmetic, which evaluates what a variable holds.
+                if closing <= end and text[at : at + 1] != "(":
+                    reading.bodies.append((at, closing - 1))
+                else:
+                    reading.certain = False
+                reading.scripts.append(text[at : closing - 1] if closing <= end else text[at:end])
+                reading.parts.append(WordPart("output", "", quoted))
+                at = min(closing, end)
+    reading.certain &= quoted == heredoc
+    return reading
+
+
+def _ansi(body: str) -> WordPart:
+    def decoded(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if code[0].isdigit():
+            return chr(int(code, 8))
+        return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+
+    simple = re.fullmatch(r"(?:[^\\]|\\[ntr\\'\"])*+", body)
+    value = re.sub(r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u00[0-9a-fA-F]{2}|[ntr\\'\"])", decoded, body)
+    return WordPart("text" if simple else "guess", value.partition("\0")[0], True)
+
+
+@cache
+def _bash() -> Language:
+    import tree_sitter_bash
+
+    return Language(tree_sitter_bash.language())
+
+
+def tokenize(text: str) -> _Tokens | None:
+    """None if the text is too much for the parser."""
+    if sum(len(opening) + 8 for opening in re.findall(r"""<<-?\s*(?:'[^']*|"[^"]*|\S*)""", text)) > MAX_HEREDOC_STATE:
+        return None
+    if text.count("|") > MAX_PIPES:
+        return None
+    # To bash all of these are plain letters. The grammar takes some for spaces, and its offsets count bytes.
+    source = re.sub(r"[^\t\n -~]", "%", text).encode()
+    deadline = time.thread_time() + MAX_CPU_SECONDS
+
+    def read(offset: int, point: Point) -> bytes:
+        return source[offset : offset + 64] if time.thread_time() < deadline else b""
+
+    tree = Parser(_bash()).parse(read)
+    root = tree.root_node
+    if time.thread_time() >= deadline or root.descendant_count > MAX_NODES:
+        return None
+    tokens, stack = _Tokens(not root.has_error), [(root, False)]
+    while stack:
+        node, inside = stack.pop()
+        start, end = node.start_byte, node.end_byte
+        if node.type in _SUBSTITUTIONS and source[end - 1 : end] == b")":
+            tokens.closings[source.find(b"(", start)] = end
+        whole = node.type in _WHOLE or not node.child_count
+        if whole and not inside and end > start:
+            tokens.spans.append(_Token(start, end, node.type == "comment"))
+        stack.extend((child, inside or whole) for child in reversed(node.children))
+    return tokens
