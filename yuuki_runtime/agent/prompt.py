@@ -11,8 +11,8 @@ from yuuki_runtime.config.reading import UnusableError, current_version, read_by
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.records import Session
-from yuuki_runtime.system.ancestry import from_repository_root
 from yuuki_runtime.system.places import within
+from yuuki_runtime.system.repository import from_repository_root
 
 _CONDUCT = """\
 You are Yuuki, a coding agent. You work in the user's project through tools, and you finish the task you are given.

@@ -20,8 +20,8 @@ from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
-from yuuki_runtime.system.ancestry import from_repository_root
 from yuuki_runtime.system.places import within
+from yuuki_runtime.system.repository import from_repository_root
 
 DEPTH = 3
 SUMMARY_CHARACTERS = 100

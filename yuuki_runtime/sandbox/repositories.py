@@ -11,6 +11,7 @@ from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.scratch import Scratch
 from yuuki_runtime.system.git import ask_git
 from yuuki_runtime.system.places import GIT_CODE_LATER
+from yuuki_runtime.system.repository import repository_root
 from yuuki_runtime.system.stubs import is_vacant
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -59,9 +60,9 @@ def repository_at(top: str) -> Repository | None:
 
 
 def repository_around(folder: str) -> Repository | None:
-    while not (found := repository_at(folder)) and folder != "/":
-        folder = os.path.dirname(folder)
-    return found
+    """A stub is no repository, so the search goes on above it."""
+    top = repository_root(folder, repository_at)
+    return repository_at(top) if top else None
 
 
 def open_for_commits(layout: Layout, repository: Repository) -> None:

@@ -14,6 +14,7 @@ from yuuki_runtime.sandbox.survey import settled_version
 from yuuki_runtime.system.git import find_git, inert_environment
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.repository import repository_root
 from yuuki_runtime.undo.states import stamp_of
 
 MAX_PATHS = 200_000
@@ -31,12 +32,8 @@ class TooManyPathsError(OSError):
 
 def in_repository(places: Places) -> bool:
     """A workspace that holds the whole home folder is too much to copy."""
-    folder = places.workspace
-    while not os.path.lexists(f"{folder}/.git"):
-        if folder == "/":
-            return False
-        folder = os.path.dirname(folder)
-    return places.workspace in places.roots
+    root = repository_root(places.workspace, lambda top: os.path.lexists(f"{top}/.git"))
+    return root is not None and places.workspace in places.roots
 
 
 class WorkspaceListing:

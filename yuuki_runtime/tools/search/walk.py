@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 
+from yuuki_runtime.system.repository import repository_root
+
 # rignore makes a `pathlib.Path` of every entry, which takes longer than the walk. The worker has no other use
 # for pathlib, so rignore gets plain strings in its place.
 sys.modules.setdefault("pathlib", SimpleNamespace(Path=str, __spec__=None))  # type: ignore[arg-type]
@@ -21,7 +23,7 @@ class Tree:
         self.skipped = 0
         self._glob = glob
         self._honour = not include_ignored
-        self._in_repository = _in_repository(root)
+        self._in_repository = repository_root(root) is not None
 
     def matching(self, paths: Iterable[str]) -> Iterator[str]:
         if self._glob is None:
@@ -52,7 +54,3 @@ class Tree:
                 return
             except (OSError, ValueError):
                 self.skipped += 1  # The walker has moved past it.
-
-
-def _in_repository(folder: str) -> bool:
-    return os.path.exists(f"{folder}/.git") or (folder != "/" and _in_repository(os.path.dirname(folder)))

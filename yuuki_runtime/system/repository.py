@@ -1,0 +1,26 @@
+"""Finds the repository around a folder. The search worker uses it too, so it imports almost nothing."""
+
+import os
+from collections.abc import Callable
+
+
+def has_git_entry(folder: str) -> bool:
+    """The stub that the sandbox puts in place of an absent `.git` counts. A broken link does not."""
+    return os.path.exists(f"{folder}/.git")
+
+
+def repository_root(folder: str, is_root: Callable[[str], object] = has_git_entry) -> str | None:
+    """The nearest folder at or above `folder` that passes for the root of a repository."""
+    while not is_root(folder):
+        if (parent := os.path.dirname(folder)) == folder:
+            return None
+        folder = parent
+    return folder
+
+
+def from_repository_root(workspace: str) -> list[str]:
+    """The folders from the root down to the workspace. Outside a repository, only the workspace."""
+    folders, root = [workspace], repository_root(workspace) or workspace
+    while folders[-1] != root:
+        folders.append(os.path.dirname(folders[-1]))
+    return folders[::-1]
