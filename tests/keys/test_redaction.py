@@ -11,7 +11,7 @@ from tests.keys.conftest import KEY, OTHER, assert_nowhere
 from tests.support import steps
 from yuuki_runtime.config import redaction
 from yuuki_runtime.config.redaction import PLACEHOLDER
-from yuuki_runtime.config.storage.index import Entry, _check
+from yuuki_runtime.config.storage.index import IndexEntry, _check
 from yuuki_runtime.tools.edit_file import HINT_CHARACTERS
 from yuuki_runtime.tools.read_file import PAGE_BYTES
 
@@ -148,7 +148,7 @@ def test_however_a_text_is_split_only_its_keys_change(unread, parts, cuts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(redaction, "KNOWN", redaction.Secrets())
         if unread:
-            redaction.KNOWN.expect(Entry("vault", "salt", len(KEY), _check("salt", KEY), KEY[:3]))
+            redaction.KNOWN.expect(IndexEntry("vault", "salt", len(KEY), _check("salt", KEY), KEY[:3]))
         else:
             redaction.KNOWN.add(KEY)
         redactor = redaction.StreamRedactor()

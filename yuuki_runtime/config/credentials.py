@@ -12,9 +12,9 @@ from typing import Literal
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.config.storage import index
-from yuuki_runtime.config.storage.client import Job, Outcome, perform
-from yuuki_runtime.config.storage.errors import CredentialError as CredentialError
-from yuuki_runtime.config.storage.index import Entry, Place
+from yuuki_runtime.config.storage.client import SecretReply, SecretRequest, perform
+from yuuki_runtime.config.storage.index import CredentialError as CredentialError
+from yuuki_runtime.config.storage.index import IndexEntry, Place
 
 Source = Literal["host", "environment"] | Place
 
@@ -59,20 +59,20 @@ class Credentials:
         self._supplied: dict[str, str] = {}
         self._deleting: Counter[str] = Counter()
         # One read of each stored key, whether it worked or not, for as long as its entry stays the same.
-        self._reads: dict[str, tuple[Entry | None, asyncio.Future[str | CredentialError]]] = {}
+        self._reads: dict[str, tuple[IndexEntry | None, asyncio.Future[str | CredentialError]]] = {}
         self._changing = asyncio.Lock()
 
     async def read(self, name: str) -> str | None:
         """Always fresh from storage. A secret that is a document must have its parts added to `known`."""
         if name not in index.load(self._home):
             return None
-        return (await perform(self._home, Job("read", name))).secret
+        return (await perform(self._home, SecretRequest("read", name))).secret
 
     async def write(self, name: str, value: str) -> None:
-        await self._change(Job("write", name, value))
+        await self._change(SecretRequest("write", name, value))
 
     async def delete(self, name: str) -> None:
-        await self._change(Job("delete", name))
+        await self._change(SecretRequest("delete", name))
 
     def has(self, name: str) -> bool:
         """Whether `write` has stored it. This never touches the keyring."""
@@ -121,7 +121,7 @@ class Credentials:
     async def store_key(self, provider: str, key: str, variables: Sequence[str]) -> None:
         """This process uses it at once, and goes on using it if it cannot be stored."""
         self.supply(provider, key)
-        entry = (await self._change(Job("write", _KEY + provider, key))).entry
+        entry = (await self._change(SecretRequest("write", _KEY + provider, key))).entry
         known: asyncio.Future[str | CredentialError] = asyncio.get_running_loop().create_future()
         known.set_result(key)
         self._reads[provider] = entry, known
@@ -134,7 +134,7 @@ class Credentials:
         supplied = self._supplied.pop(provider, None)
         self._deleting[provider] += 1
         try:
-            return bool((await self._change(Job("delete", _KEY + provider))).entry or supplied)
+            return bool((await self._change(SecretRequest("delete", _KEY + provider))).entry or supplied)
         finally:
             self._deleting[provider] -= 1
 
@@ -151,10 +151,10 @@ class Credentials:
                 if name.startswith(_KEY):
                     self.known.expect(entry)
 
-    def _entry(self, provider: str) -> Entry | None:
+    def _entry(self, provider: str) -> IndexEntry | None:
         return None if self._deleting[provider] else index.load(self._home).get(_KEY + provider)
 
-    async def _read_key(self, provider: str, entry: Entry) -> str | CredentialError:
+    async def _read_key(self, provider: str, entry: IndexEntry) -> str | CredentialError:
         try:
             key = await self.read(_KEY + provider)
         except CredentialError as error:
@@ -162,11 +162,11 @@ class Credentials:
         self.known.add(key or "")
         return key or CredentialError(f"It is no longer in the {entry.place}.")
 
-    async def _change(self, job: Job) -> Outcome:
+    async def _change(self, request: SecretRequest) -> SecretReply:
         async with self._changing:
-            if job.action == "delete" and not self.has(job.name):
-                return Outcome()
-            return await perform(self._home, job)
+            if request.action == "delete" and not self.has(request.name):
+                return SecretReply()
+            return await perform(self._home, request)
 
 
 @cache

@@ -60,7 +60,7 @@ def table_of(data: bytes) -> dict[str, Any]:
     try:
         return tomllib.loads(text := text_of(data))
     except (ValueError, RecursionError) as error:
-        from yuuki_runtime.config.punctuation import stray_character
+        from yuuki_runtime.config.mistakes import stray_character
 
         place = re.search(r"line (\d+), column (\d+)\)$", str(error))
         stray = place and stray_character(text, int(place[1]), int(place[2]))

@@ -1,5 +1,10 @@
-"""Finds the key that made a settings file invalid. Values are never quoted, since one may be a secret."""
+"""Says what is wrong in a file that a person wrote: the key, or a stray character.
 
+Values are never quoted, since one may be a secret.
+"""
+
+import re
+import unicodedata
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -70,3 +75,16 @@ def explain(value: Any, kind: Any, key: str = "") -> str:
         inner = [(item, get_args(kind)[0], f"{key}[{index}]") for index, item in enumerate(value, 1)]
     wrong = next((entry for entry in inner if not _fits(entry[0], entry[1])), None)
     return explain(*wrong) if wrong else f"`{key}` must be {_expected(kind)}."
+
+
+def stray_character(text: str, line: int, column: int) -> str:
+    """Names what an input method or a word processor left where a parser failed for want of ASCII. Else empty."""
+    written = "".join(text.split("\n")[line - 1 : line])
+    found = written[column - 1 : column]
+    if found.isascii() or found.isalnum():
+        # A string that ends in a curly quote fails further on.
+        found = "".join(re.findall("[“”‘’]", written)[-1:])
+    if not found:
+        return ""
+    name = unicodedata.name(found, "control character").lower()
+    return f"Line {line} has U+{ord(found):04X} ({name}). Retype it in ASCII, or remove it"

@@ -62,21 +62,21 @@ class ProviderSettings(Table, frozen=True, kw_only=True):
     prices: Prices | None = None
 
 
-class Patterns(Table, frozen=True, kw_only=True):
+class RulePatterns(Table, frozen=True, kw_only=True):
     command: list[str] = []
     read: list[str] = []
     write: list[str] = []
     fetch: list[str] = []
     tool: list[str] = []
 
-    def __add__(self, other: "Patterns") -> "Patterns":
-        return Patterns(**{kind: getattr(self, kind) + getattr(other, kind) for kind in self.__struct_fields__})
+    def __add__(self, other: "RulePatterns") -> "RulePatterns":
+        return RulePatterns(**{kind: getattr(self, kind) + getattr(other, kind) for kind in self.__struct_fields__})
 
 
 class Rules(Table, frozen=True, kw_only=True):
-    allow: Patterns = Patterns()
-    ask: Patterns = Patterns()
-    deny: Patterns = Patterns()
+    allow: RulePatterns = RulePatterns()
+    ask: RulePatterns = RulePatterns()
+    deny: RulePatterns = RulePatterns()
 
     def __add__(self, other: "Rules") -> "Rules":
         return Rules(allow=self.allow + other.allow, ask=self.ask + other.ask, deny=self.deny + other.deny)
@@ -159,7 +159,7 @@ def tighten(user: Settings, project: Settings, stated: list[str]) -> Effective:
         ),
     }
     looser = {
-        "rules.allow": project.rules.allow != Patterns(),
+        "rules.allow": project.rules.allow != RulePatterns(),
         "sandbox.writable": project.sandbox.writable,
         "sandbox.network": project.sandbox.network,
     }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from yuuki_runtime.config.settings import Patterns
+from yuuki_runtime.config.settings import RulePatterns
 from yuuki_runtime.policy.rules import Rule, RuleSet, path_pattern
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.needs import Verdict
@@ -77,7 +77,7 @@ def _rule(grants: Sequence[Grant]) -> str:
     patterns: dict[str, list[str]] = {}
     for grant in grants:
         patterns.setdefault(grant.kind, []).append(grant.pattern)
-    if not patterns.keys() <= set(Patterns.__struct_fields__):
+    if not patterns.keys() <= set(RulePatterns.__struct_fields__):
         return FULL_MODE
     # A JSON string is a TOML string, but for this one character.
     keys = [

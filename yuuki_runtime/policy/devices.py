@@ -1,6 +1,6 @@
 """What is beyond a paired device that is no admin, whatever the mode, the rules and the grants allow."""
 
-from yuuki_runtime.config.settings import Patterns, Rules
+from yuuki_runtime.config.settings import RulePatterns, Rules
 from yuuki_runtime.policy.concerns import PathChecks
 from yuuki_runtime.policy.policy import Policy
 from yuuki_runtime.policy.rules import RuleSet
@@ -50,4 +50,4 @@ def _command(tool: str, need: RunCommand, verdict: Verdict, places: Places) -> s
 
 
 def _without_rules(places: Places) -> PathChecks:
-    return PathChecks(places, RuleSet(Patterns(), places, restricts=False))
+    return PathChecks(places, RuleSet(RulePatterns(), places, restricts=False))

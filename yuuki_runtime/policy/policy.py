@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from yuuki_runtime.config.settings import Patterns, Rules
+from yuuki_runtime.config.settings import RulePatterns, Rules
 from yuuki_runtime.policy.concerns import ALLOW, Concern, PathChecks, asked_by, changes_rules, denied_by, verdict_on
 from yuuki_runtime.policy.rules import Rule, RuleSet, site_pattern
 from yuuki_runtime.protocol.needs import (
@@ -112,7 +112,7 @@ class Policy:
 
     @cached_property
     def _ask(self) -> RuleSet:
-        own = Patterns() if self.mode == "full" else self.rules.ask
+        own = RulePatterns() if self.mode == "full" else self.rules.ask
         return RuleSet(own, self.places, restricts=True, imported=self.imported_ask)
 
     @cached_property

@@ -13,7 +13,7 @@ from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from yuuki_runtime.config.settings import Patterns
+from yuuki_runtime.config.settings import RulePatterns
 from yuuki_runtime.protocol.needs import FetchUrl
 from yuuki_runtime.protocol.records import Grant
 from yuuki_runtime.system.places import Places, within
@@ -45,7 +45,7 @@ class RuleSet:
 
     def __init__(
         self,
-        rules: Patterns,
+        rules: RulePatterns,
         places: Places,
         *,
         restricts: bool,

@@ -1,4 +1,4 @@
-"""Gives the worker one job, and a limited time for it."""
+"""Gives the worker one request, and a limited time for it."""
 
 import os
 from contextlib import suppress
@@ -7,12 +7,11 @@ from typing import Literal
 import msgspec
 
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.storage.errors import CredentialError
-from yuuki_runtime.config.storage.index import Entry
+from yuuki_runtime.config.storage.index import CredentialError, IndexEntry
 from yuuki_runtime.interpreter import OWN_PYTHON
 
 # Long enough to type a password into the keyring's dialog.
-PATIENCE_SECONDS = 20.0
+TIMEOUT_SECONDS = 20.0
 # What a keyring needs to find its service and show its dialog.
 _PASSED_ON = (
     *("PYTHON_KEYRING_", "HOME", "PATH", "LANG", "LC_", "USER"),
@@ -20,40 +19,40 @@ _PASSED_ON = (
 )
 
 
-class Job(msgspec.Struct, frozen=True):
+class SecretRequest(msgspec.Struct, frozen=True):
     action: Literal["read", "write", "delete"]
     name: str
     secret: str = ""
 
 
-class Outcome(msgspec.Struct, frozen=True, kw_only=True):
-    entry: Entry | None = None
+class SecretReply(msgspec.Struct, frozen=True, kw_only=True):
+    entry: IndexEntry | None = None
     secret: str | None = None
     error: str | None = None
 
 
-def _patience() -> float:
+def _timeout() -> float:
     with suppress(KeyError, ValueError):
         if 0 < (seconds := float(os.environ["YUUKI_KEYRING_TIMEOUT"])) <= 3600:
             return seconds
-    return PATIENCE_SECONDS
+    return TIMEOUT_SECONDS
 
 
-async def perform(home: Home, job: Job) -> Outcome:
+async def perform(home: Home, request: SecretRequest) -> SecretReply:
     from yuuki_runtime.system.workers import WorkerSpec, ask_worker, python_module
 
     argv = [*python_module("yuuki_runtime.config.storage.worker"), str(home.config), str(home.data)]
     env = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)} | OWN_PYTHON
-    seconds = _patience()
+    seconds = _timeout()
     try:
         # A supervisor would end the agent or the bus that a keyring starts for later use.
-        output, _ = await ask_worker(None, WorkerSpec(argv, env), msgspec.json.encode(job) + b"\n", seconds)
-        outcome = msgspec.json.decode(output, type=Outcome)
+        output, _ = await ask_worker(None, WorkerSpec(argv, env), msgspec.json.encode(request) + b"\n", seconds)
+        reply = msgspec.json.decode(output, type=SecretReply)
     except TimeoutError:
         why = "It may be locked, or waiting on a dialog."
         raise CredentialError(f"The system keyring did not answer within {seconds:g} s. {why}") from None
     except (OSError, msgspec.DecodeError):
         raise CredentialError("The process that opens the keyring or the vault ended without an answer.") from None
-    if outcome.error:
-        raise CredentialError(outcome.error)
-    return outcome
+    if reply.error:
+        raise CredentialError(reply.error)
+    return reply

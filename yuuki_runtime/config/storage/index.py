@@ -10,12 +10,15 @@ import msgspec
 from yuuki_runtime.config.files import replace_file, version_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import HARMLESS_START, SHORTEST_SECRET, TELLING_START
-from yuuki_runtime.config.storage.errors import CredentialError
 
 Place = Literal["keyring", "vault"]
 
 
-class Entry(msgspec.Struct, frozen=True):
+class CredentialError(Exception):
+    """A secret could not be read or stored. The message is for the user, and never holds the secret."""
+
+
+class IndexEntry(msgspec.Struct, frozen=True):
     """`salt` is new with every write, so an entry that is unchanged means a secret that is unchanged."""
 
     place: Place
@@ -28,7 +31,7 @@ class Entry(msgspec.Struct, frozen=True):
     opening: str = ""
 
     @classmethod
-    def of(cls, place: Place, secret: str) -> "Entry":
+    def of(cls, place: Place, secret: str) -> "IndexEntry":
         salt = os.urandom(8).hex()
         start = secret[:HARMLESS_START] if len(secret) >= SHORTEST_SECRET else ""
         opening = _opening(salt, secret) if len(secret) > TELLING_START else ""
@@ -55,7 +58,7 @@ def _path(home: Home) -> Path:
     return home.data / "key-index.json"
 
 
-def load(home: Home) -> dict[str, Entry]:
+def load(home: Home) -> dict[str, IndexEntry]:
     path = _path(home)
     try:
         info = os.stat(path)
@@ -69,10 +72,10 @@ def load(home: Home) -> dict[str, Entry]:
 
 
 @lru_cache(maxsize=4)
-def _load_version(path: Path, version: object) -> dict[str, Entry]:
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, Entry])
+def _load_version(path: Path, version: object) -> dict[str, IndexEntry]:
+    return msgspec.json.decode(path.read_bytes(), type=dict[str, IndexEntry])
 
 
-def save(home: Home, name: str, entry: Entry | None) -> None:
+def save(home: Home, name: str, entry: IndexEntry | None) -> None:
     entries = {other: kept for other, kept in (load(home) | {name: entry}).items() if kept}
     replace_file(_path(home), msgspec.json.encode(entries))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import keyring
 
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.storage.errors import CredentialError
+from yuuki_runtime.config.storage.index import CredentialError
 
 
 class SystemKeyring:

@@ -5,7 +5,7 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from yuuki_runtime.config.files import replace_file
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.storage.errors import CredentialError
+from yuuki_runtime.config.storage.index import CredentialError
 
 _NAME = b"yuuki-vault "
 _HEADER = _NAME + b"1"

@@ -1,4 +1,4 @@
-"""Does one job on stored secrets and leaves, so that the runtime neither loads a keyring nor hangs on one."""
+"""Answers one request about stored secrets and leaves, so that the runtime neither loads a keyring nor hangs on one."""
 
 import os
 import sys
@@ -13,11 +13,11 @@ import msgspec
 from yuuki_runtime.config.files import locked
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.storage import index
-from yuuki_runtime.config.storage.client import Job, Outcome
-from yuuki_runtime.config.storage.errors import CredentialError
+from yuuki_runtime.config.storage.client import SecretReply, SecretRequest
+from yuuki_runtime.config.storage.index import CredentialError
 
 
-class Supervisor(Protocol):
+class _Backend(Protocol):
     def get(self, name: str) -> str | None: ...
 
     def put(self, name: str, secret: str | None) -> None:
@@ -25,7 +25,7 @@ class Supervisor(Protocol):
 
 
 @cache
-def _open(home: Home, place: index.Place) -> Supervisor:
+def _open(home: Home, place: index.Place) -> _Backend:
     if place == "vault":
         from yuuki_runtime.config.storage.vault import Vault
 
@@ -41,13 +41,13 @@ def _best_place(home: Home) -> index.Place:
     return "keyring" if SystemKeyring(home).exists else "vault"
 
 
-def _read(home: Home, name: str) -> Outcome:
+def _read(home: Home, name: str) -> SecretReply:
     entry = index.load(home).get(name)
-    return Outcome(entry=entry, secret=_open(home, entry.place).get(name) if entry else None)
+    return SecretReply(entry=entry, secret=_open(home, entry.place).get(name) if entry else None)
 
 
-def _write(home: Home, name: str, secret: str) -> Outcome:
-    entry = index.Entry.of(_best_place(home), secret)
+def _write(home: Home, name: str, secret: str) -> SecretReply:
+    entry = index.IndexEntry.of(_best_place(home), secret)
     with locked(home.data / "keys.lock"):
         before = index.load(home).get(name)
         _open(home, entry.place).put(name, secret)
@@ -55,26 +55,26 @@ def _write(home: Home, name: str, secret: str) -> Outcome:
         if before and before.place != entry.place:
             with suppress(CredentialError):
                 _open(home, before.place).put(name, None)
-    return Outcome(entry=entry)
+    return SecretReply(entry=entry)
 
 
-def _delete(home: Home, name: str) -> Outcome:
+def _delete(home: Home, name: str) -> SecretReply:
     with locked(home.data / "keys.lock"):
         if entry := index.load(home).get(name):
             _open(home, entry.place).put(name, None)
             index.save(home, name, None)
-    return Outcome(entry=entry)
+    return SecretReply(entry=entry)
 
 
-def _do(home: Home, job: Job) -> Outcome:
+def _do(home: Home, request: SecretRequest) -> SecretReply:
     try:
-        if job.action == "write":
-            return _write(home, job.name, job.secret)
-        return (_read if job.action == "read" else _delete)(home, job.name)
+        if request.action == "write":
+            return _write(home, request.name, request.secret)
+        return (_read if request.action == "read" else _delete)(home, request.name)
     except CredentialError as error:
-        return Outcome(error=str(error))
+        return SecretReply(error=str(error))
     except OSError as error:
-        return Outcome(error=f"{error.filename or home.data} cannot be used: {error.strerror}.")
+        return SecretReply(error=f"{error.filename or home.data} cannot be used: {error.strerror}.")
 
 
 def _leave_with_the_runtime() -> None:
@@ -83,12 +83,12 @@ def _leave_with_the_runtime() -> None:
 
 
 def main() -> None:
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    request = msgspec.json.decode(sys.stdin.buffer.readline(), type=SecretRequest)
     threading.Thread(target=_leave_with_the_runtime, daemon=True).start()
     with open(os.dup(1), "wb") as answer:
         # A backend may print.
         os.dup2(2, 1)
-        answer.write(msgspec.json.encode(_do(Home(Path(sys.argv[1]), Path(sys.argv[2])), job)))
+        answer.write(msgspec.json.encode(_do(Home(Path(sys.argv[1]), Path(sys.argv[2])), request)))
     os._exit(0)
 
 
