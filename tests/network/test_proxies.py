@@ -6,7 +6,7 @@ import pytest
 
 from tests.network.servers import HttpProxy, Relay, SocksProxy
 from tests.support.site import Site
-from yuuki_runtime.system.proxies import BadProxy, proxy_for
+from yuuki_runtime.system.routes import BadProxy, proxy_for
 
 PASSWORD = "s3cret#/@密"
 

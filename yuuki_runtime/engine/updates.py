@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import stat
+from contextlib import aclosing
 from functools import partial
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
@@ -21,8 +22,7 @@ from yuuki_runtime.engine.settings import settings_of_user
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.results import Update
-from yuuki_runtime.system.network import fetch
-from yuuki_runtime.system.routes import route_to
+from yuuki_runtime.system.network import Network
 
 MAX_BYTES = 64 * KIB
 TIMEOUT_SECONDS = 15
@@ -80,7 +80,8 @@ async def _download(home: Home, address: str) -> bytes:
     url = httpx.URL(address)
     for _ in range(MAX_REDIRECTS + 1):
         request = httpx.Request("GET", url, headers={"user-agent": "yuuki", "accept-encoding": "identity"})
-        response, body = await fetch(await route_to(url, partial(ca_file, home)), request, MAX_BYTES)
+        async with aclosing(Network(partial(ca_file, home))) as network:
+            response, body = await network.fetch(request, MAX_BYTES)
         if response.is_success:
             return body
         if not response.has_redirect_location:

@@ -16,7 +16,7 @@ from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.failures import ProviderError, provider_failure, remedy
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.wires.base import Wire, refuse_web_page
-from yuuki_runtime.system.network import Network
+from yuuki_runtime.system.network import Network, read_body
 from yuuki_runtime.system.routes import RouteError
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ class Endpoint:
         if self._credentials.known.found_in(body):
             body = self._credentials.known.redact_bytes(body)
             headers = _HEADERS | await self._auth.headers(method, url, body)
-        async with self._network.send(method, url, headers, body) as response:
+        async with self._network.stream(httpx.Request(method, url, headers=headers, content=body)) as response:
             yield response
 
     async def attempt(self, exchange: Callable[[], Awaitable[T]], begun: Callable[[], object] = bool) -> T:
@@ -76,18 +76,9 @@ class Endpoint:
             raise
 
 
-async def read_body(response: httpx.Response) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            break
-    return bytes(body)
-
-
 async def read_document(response: httpx.Response) -> bytes:
     """The body of an answer that should be JSON."""
-    refuse_web_page(body := await read_body(response))
+    refuse_web_page(body := await read_body(response, MAX_BODY_BYTES))
     return body
 
 
@@ -95,7 +86,7 @@ async def refusal(response: httpx.Response) -> ModelError:
     if response.has_redirect_location:
         moved = f"The server redirects to {response.headers['location']}, and a key is never sent on."
         return ModelError("bad_request", f"{moved} Correct the provider's base_url.")
-    return provider_failure(await read_body(response), response.status_code, response.headers)
+    return provider_failure(await read_body(response, MAX_BODY_BYTES), response.status_code, response.headers)
 
 
 def network_failure(error: httpx.RequestError, url: httpx.URL, *, begun: bool) -> ModelError:

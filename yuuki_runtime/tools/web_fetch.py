@@ -9,7 +9,7 @@ from yuuki_runtime import __version__
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.protocol.needs import FetchUrl, Need
 from yuuki_runtime.system.addresses import is_private
-from yuuki_runtime.system.network import Network, fetch
+from yuuki_runtime.system.network import Network
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, tool
 
 MAX_BYTES = 5 * MIB
@@ -87,7 +87,7 @@ async def _get(network: Network, url: httpx.URL, addresses: list[str]) -> tuple[
     for address in addresses:
         try:
             request = httpx.Request("GET", url.copy_with(host=address), headers=headers, extensions=extensions)
-            response, body = await fetch(route, request, MAX_BYTES)
+            response, body = await network.fetch(request, MAX_BYTES, route)
             break
         except httpx.ConnectError:
             if address == addresses[-1]:

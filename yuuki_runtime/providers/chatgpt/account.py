@@ -1,6 +1,5 @@
 """The stored tokens, shared by every process of the user's. A refresh token works only once."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
@@ -53,8 +52,8 @@ class Account:
     def __init__(self, credentials: Credentials, network: Network) -> None:
         self._credentials = credentials
         self._network = network
-        # A file lock does not keep apart the tasks of one process.
-        self._turn = asyncio.Lock()
+        # A file lock does not keep apart the tasks of one process. A `Lock` could not be handed to another task.
+        self._turn = anyio.Semaphore(1)
         # Where storage failed: the spent refresh token that it still holds, and the only copy of its successor.
         self._unsaved: dict[str, Tokens] = {}
         self._last: tuple[object, Tokens] | None = None
@@ -97,7 +96,7 @@ class Account:
             tokens = await self._required()
             if tokens != worn and not tokens.due:
                 return tokens
-            return await self._network.see_through(self._rotate(tokens, lock.pop_all()))
+            return await self._network.run_to_completion(self._rotate(tokens, lock.pop_all()))
 
     async def _rotate(self, old: Tokens, lock: AsyncExitStack) -> Tokens:
         async with lock:

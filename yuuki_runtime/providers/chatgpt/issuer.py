@@ -12,7 +12,7 @@ import msgspec
 from yuuki_runtime import __version__
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.providers.model import ModelError
-from yuuki_runtime.system.network import Network, fetch
+from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.routes import RouteError
 
 RESOURCE = "https://api.openai.com/v1"
@@ -73,7 +73,7 @@ class Issuer:
         try:
             with anyio.fail_after(TIMEOUT_SECONDS):
                 request = httpx.Request("POST" if form else "GET", self.url + path, headers=_HEADERS, data=form)
-                response, body = await fetch(await self._network.route(request.url), request, MIB)
+                response, body = await self._network.fetch(request, MIB)
         except RouteError as error:
             raise ModelError(error.code, str(error), retryable=error.retryable) from None
         except (httpx.RequestError, httpx.InvalidURL, TimeoutError) as error:

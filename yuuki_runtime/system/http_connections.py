@@ -1,23 +1,37 @@
-"""A connection with no proxy, parsed by llhttp.
+"""One HTTP connection along a route: directly, or through a proxy.
 
-A model sends each token as an HTTP chunk of its own. httpx's default transport takes each through several layers of
-Python, which costs more than all else that Yuuki does with it. Here whatever has arrived is one piece of the body.
+`send` returns once the headers have come, and raises `Stale` or an `httpx.TransportError`.
 """
 
 import asyncio
+import math
+import ssl
 import time
 from collections.abc import AsyncIterator
+from functools import cache
+from typing import Any
 
+import anyio
 import httptools
 import httpx
 
-from yuuki_runtime.system.connection import CONNECT_SECONDS, Stale
 from yuuki_runtime.system.routes import Route
 
+CONNECT_SECONDS = 20
 KEPT_SECONDS = 300
 NEXT_ADDRESS_SECONDS = 0.25
 MAX_HEAD_BYTES = 256 * 1024
 MAX_UNREAD_BYTES = 256 * 1024
+
+_LIMITS = httpx.Limits(max_connections=1, keepalive_expiry=KEPT_SECONDS)
+
+
+class Stale(Exception):
+    """A connection that had served before broke, and no byte of a response came."""
+
+
+def connection_along(route: Route) -> "HttpConnection":
+    return ProxiedConnection(route) if route.proxy else DirectConnection(route)
 
 
 class _Exchange(httpx.AsyncByteStream):
@@ -126,6 +140,12 @@ class _Socket(asyncio.BufferedProtocol):
 
 
 class DirectConnection:
+    """Parsed by llhttp, and whatever has arrived is one piece of the body.
+
+    A model sends each token as an HTTP chunk of its own. httpx's default transport takes each through several layers
+    of Python, which costs more than all else that Yuuki does with it.
+    """
+
     def __init__(self, route: Route) -> None:
         self._route = route
         self._socket = _Socket()
@@ -161,7 +181,7 @@ class DirectConnection:
         url, tls = request.url, self._route.tls
         host = url.raw_host.decode()
         try:
-            async with asyncio.timeout(CONNECT_SECONDS):
+            with anyio.fail_after(CONNECT_SECONDS):
                 transport, _ = await asyncio.get_running_loop().create_connection(
                     lambda: self._socket,
                     host,
@@ -182,3 +202,81 @@ def _head(request: httpx.Request) -> bytes:
     if not head.count(b"\n") == head.count(b"\r") == len(lines) - 1:
         raise httpx.LocalProtocolError("A header holds a line break.")
     return head + b"\r\n\r\n"
+
+
+class ProxiedConnection:
+    """It has one of httpx's own transports to itself, because a shared pool checks every connection each time."""
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._transport = _transport(route)
+        self._kept_stream: Any = None
+        self._stale = False
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        if self._kept_stream:
+            self._watch_first_read(self._kept_stream)
+        try:
+            response = await self._proxied(request)
+        # httpx lets a TLS alert through as it is, and also the refusal to encode an impossible name.
+        except (httpx.TransportError, ssl.SSLError, UnicodeError) as error:
+            if self._stale:
+                raise Stale from None
+            failure = error if isinstance(error, httpx.TransportError) else httpx.ConnectError(str(error))
+            raise self._route.blame(error, request.headers["host"]) or failure from None
+        self._kept_stream = response.extensions["network_stream"]
+        return response
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._transport.aclose()
+
+    async def _proxied(self, request: httpx.Request) -> httpx.Response:
+        from socksio import SOCKSError
+
+        async def limit_handshake(event: str, details: dict[str, Any]) -> None:
+            """httpx would wait for ever on a proxy that accepts the connection and then says nothing."""
+            if event.endswith("connect_tcp.started"):
+                scope.deadline = anyio.current_time() + CONNECT_SECONDS
+            elif event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
+                scope.deadline = math.inf
+
+        request.extensions["trace"] = limit_handshake
+        with anyio.CancelScope() as scope:
+            try:
+                response = await self._transport.handle_async_request(request)
+            except SOCKSError:
+                raise httpx.ProxyError("it does not speak SOCKS5") from None
+            if response.status_code == httpx.codes.PROXY_AUTHENTICATION_REQUIRED:
+                await response.aclose()
+                raise httpx.ProxyError("407")
+            return response
+        raise httpx.ProxyError(f"it made no connection in {CONNECT_SECONDS} s")
+
+    def _watch_first_read(self, stream: Any) -> None:
+        """httpx gives the same error whether half a header came or nothing. Later reads pay nothing for this."""
+
+        async def first_read(max_bytes: int, timeout: float | None = None) -> bytes:
+            del stream.read
+            self._stale = True
+            data: bytes = await stream.read(max_bytes, timeout)
+            self._stale = not data
+            return data
+
+        stream.read = first_read
+
+
+HttpConnection = DirectConnection | ProxiedConnection
+
+
+def _transport(route: Route) -> httpx.AsyncHTTPTransport:
+    assert route.proxy
+    tls = route.tls if route.proxy.url.scheme == "https" else None
+    proxy = httpx.Proxy(route.proxy.url, auth=route.proxy.login, ssl_context=tls)
+    return httpx.AsyncHTTPTransport(verify=route.tls or _trusting_nobody(), proxy=proxy, limits=_LIMITS)
+
+
+@cache
+def _trusting_nobody() -> ssl.SSLContext:
+    """Given no context, httpx would load certificates even for plain HTTP, which takes longer than a whole request."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
