@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from http.cookiejar import CookieJar
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -26,11 +25,10 @@ class Network:
     def __init__(self, ca_file: CaFile = lambda: None) -> None:
         self._ca_file = ca_file
         self._unfinished = Tasks()
-        self._client = httpx.AsyncClient(
+        self._client = _CookielessClient(
             transport=_Transport(ca_file),
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
             trust_env=False,
-            cookies=_NoCookies(),
             # Otherwise a login in the address would replace the request's own authorization.
             auth=httpx.Auth(),
         )
@@ -143,6 +141,11 @@ class _Body(httpx.AsyncByteStream):
             await self._connection.aclose()
 
 
-class _NoCookies(CookieJar):
-    def extract_cookies(self, response: object, request: object) -> None:
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
         pass
+
+
+class _CookielessClient(httpx.AsyncClient):
+    # Given a jar that refuses every cookie, httpx would still convert each request and response for it.
+    cookies = _NoCookies()
