@@ -11,7 +11,9 @@ from yuuki_runtime.tools.search.scanner import Scanner
 LINES = st.integers(0, 150).flatmap(lambda n: st.lists(st.integers(0, 80).map("{}\n".format), min_size=n, max_size=n))
 PATTERNS = st.recursive(
     st.sampled_from(["a", "B", "k", "ab", "é", "中", ".", r"\w", r"\b", "^", "$", "[ab]", ""])
-    | st.sampled_from([r"\d", r"\d{2}", "[A-Z]{2,3}", "[A-Z]+", "[^A-Z]", r"[B\d]", "[0-B]", "a{2}", "1+?"]),
+    | st.sampled_from([r"\d", r"\d{2}", "[A-Z]{2,3}", "[A-Z]+", "[^A-Z]", r"[B\d]", "[0-B]", "a{2}", "1+?"])
+    | st.sampled_from(["[a]", "[]a]", r"[\])|]", r"\x61", r"\u4e2d", r"\141", r"\N{DIGIT ONE}", r"\(", r"\ "])
+    | st.sampled_from(["a{,2}", "a{0}", "a{}", "a{,}", "a*+", "a(?#|b)?", "(?<!a)", "(?x:a b)", "(?>a)", " "]),
     lambda inner: st.builds(
         str.format,
         st.sampled_from(["{}{}", "({}|{})", "({})?{}", "({})+{}", "(?i:{}){}", "(?-i:{}){}", "(?!{}){}"]),
@@ -44,7 +46,7 @@ def test_a_search_finds_exactly_the_lines_that_the_pattern_matches(tmp_path):
 
     @settings(deadline=None, max_examples=500)
     @given(
-        st.sampled_from(["", "(?i)"]),
+        st.sampled_from(["", "(?i)", "(?a)"]),
         PATTERNS,
         st.lists(st.text("aAB12", max_size=6)) | st.lists(st.text("aAbBkK\u212aéÉ中 1２", max_size=5)),
     )

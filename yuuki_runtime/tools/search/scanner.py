@@ -23,8 +23,9 @@ class Scanner:
     def __init__(self, pattern: str, codec: str, shown: int, margin: int) -> None:
         self._shown, self._margin = shown, margin
         self._codec = codec
-        self._search = re.compile(pattern).search
-        self._literals = Literals(pattern)
+        compiled = re.compile(pattern)
+        self._search = compiled.search
+        self._literals = Literals(compiled)
         self._hits: list[Hit] = []
         self._last_wanted: bytes | None = None
 
