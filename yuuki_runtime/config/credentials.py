@@ -15,6 +15,7 @@ from yuuki_runtime.config.storage import index
 from yuuki_runtime.config.storage.client import SecretReply, SecretRequest, perform
 from yuuki_runtime.config.storage.index import CredentialError as CredentialError
 from yuuki_runtime.config.storage.index import IndexEntry, Place
+from yuuki_runtime.system.tasks import Tasks
 
 Source = Literal["host", "environment"] | Place
 
@@ -61,6 +62,7 @@ class Credentials:
         # One read of each stored key, whether it worked or not, for as long as its entry stays the same.
         self._reads: dict[str, tuple[IndexEntry | None, asyncio.Future[str | CredentialError]]] = {}
         self._changing = asyncio.Lock()
+        self._tasks = Tasks()
 
     async def read(self, name: str) -> str | None:
         """Always fresh from storage. A secret that is a document must have its parts added to `known`."""
@@ -93,7 +95,7 @@ class Credentials:
         if not (entry := self._entry(provider)):
             return None
         if provider not in self._reads or self._reads[provider][0] != entry:
-            self._reads[provider] = entry, asyncio.create_task(self._read_key(provider, entry))
+            self._reads[provider] = entry, self._tasks.start(self._read_key(provider, entry))
         # A cancelled run leaves the read to the next one, so that no second dialog opens.
         if isinstance(found := await asyncio.shield(self._reads[provider][1]), CredentialError):
             raise CredentialError(str(found))
@@ -150,6 +152,11 @@ class Credentials:
             for name, entry in index.load(self._home).items():
                 if name.startswith(_KEY):
                     self.known.expect(entry)
+
+    async def cancel_reads(self) -> None:
+        """Ends those that still wait for the keyring. A key that is asked for later is read again."""
+        await self._tasks.aclose()
+        self._reads = {provider: pair for provider, pair in self._reads.items() if not pair[1].cancelled()}
 
     def _entry(self, provider: str) -> IndexEntry | None:
         return None if self._deleting[provider] else index.load(self._home).get(_KEY + provider)

@@ -84,6 +84,7 @@ class RunFactory:
         for source in self._sources:
             await source.aclose()
         await self.models.aclose()
+        await credentials_of(self._home).cancel_reads()
         if self._sandboxes:
             await self._sandboxes.aclose()
         self.launcher.close()

@@ -120,11 +120,19 @@ def _words(whole: list[str], project: str) -> Iterator[str]:
     words = [*whole, ""]
     for text in whole:
         with suppress(ValueError):
-            lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
-            lexer.whitespace_split, lexer.commenters = True, ""
-            words += lexer
+            words += _split(text)
     words += ["", *re.findall(r"""[^\s;&|<>()=`"']+""", " ".join(whole))]
     return (word.replace(_PROJECT, project) for word in words)
+
+
+def _split(text: str) -> Iterator[str]:
+    """Words and operators, up to a `ValueError` at an open quote.
+
+    Not `policy.shell.parser`: stored digests depend on this very split, which reads comments and never times out.
+    """
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    return lexer
 
 
 def _is_python_cache(path: str) -> bool:
@@ -184,10 +192,8 @@ def _globs_run_by(line: str, depth: int = 0) -> Iterator[tuple[str, str]]:
 
 def _commands(line: str) -> list[tuple[str, list[str]]]:
     """The words of each simple command, with the operator before it."""
-    lexer = shlex.shlex(re.sub(r"[\n`]", " ; ", line.replace("\\\n", " ")), posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        words = list(lexer)
+        words = list(_split(re.sub(r"[\n`]", " ; ", line.replace("\\\n", " "))))
     except ValueError:
         words = re.findall(r"""[;&|()<>]+|[^\s;&|()<>"']+""", line)
     commands: list[tuple[str, list[str]]] = [("", [])]
