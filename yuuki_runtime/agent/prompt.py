@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes, text_of
+from yuuki_runtime.config.files import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.records import Session

@@ -1,8 +1,8 @@
 import os
 from argparse import ArgumentParser
 
+from yuuki_runtime.config.files import UnusableError, read_bytes, text_of
 from yuuki_runtime.config.home import find_home
-from yuuki_runtime.config.reading import UnusableError, read_bytes, text_of
 from yuuki_runtime.system.text import inert
 
 

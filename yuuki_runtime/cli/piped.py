@@ -10,7 +10,7 @@ import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from yuuki_runtime.cli.process import complain
-from yuuki_runtime.config.reading import line_ending
+from yuuki_runtime.config.files import line_ending
 from yuuki_runtime.protocol.commands import Attachment
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, KIB, MIB

@@ -10,11 +10,18 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-from yuuki_runtime.config.files import StaleError, locked, replace_file
+from yuuki_runtime.config.files import (
+    StaleError,
+    UnusableError,
+    current_version,
+    line_ending,
+    locked,
+    read_bytes,
+    replace_file,
+)
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import MAX_FILE_BYTES, settings_of, table_of
 from yuuki_runtime.config.mistakes import valid_part
-from yuuki_runtime.config.reading import UnusableError, current_version, line_ending, read_bytes
 from yuuki_runtime.config.settings import Settings, SettingsError
 
 Table = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from yuuki_runtime.config.files import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.config.settings import Effective, Settings, SettingsError, tighten
 
 PROJECT_FILE = ".yuuki/config.toml"

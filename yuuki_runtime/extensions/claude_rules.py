@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from yuuki_runtime.config.files import UnusableError, current_version, read_bytes
 from yuuki_runtime.config.loading import MAX_FILE_BYTES
-from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes
 from yuuki_runtime.extensions.definition_files import read_object, respelled
 from yuuki_runtime.extensions.hooks.claude_format import CLAUDE_NAMES
 from yuuki_runtime.policy.rules import Rule, literal

@@ -13,9 +13,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from yuuki_runtime.config.files import NOT_UTF8, UnusableError, current_version, read_bytes
 from yuuki_runtime.config.loading import MAX_FILE_BYTES
 from yuuki_runtime.config.mistakes import stray_character
-from yuuki_runtime.config.reading import NOT_UTF8, UnusableError, current_version, read_bytes
 from yuuki_runtime.config.settings import Seconds
 from yuuki_runtime.extensions.definitions import GUARDS, Definitions, Gap, Hook, Plugin, ServerDefinition
 from yuuki_runtime.protocol import codec

@@ -14,8 +14,7 @@ from typing import Literal
 import msgspec
 from anyio import to_thread
 
-from yuuki_runtime.config.files import replace_file
-from yuuki_runtime.config.reading import UnusableError, line_ending, text_of
+from yuuki_runtime.config.files import UnusableError, line_ending, replace_file, text_of
 from yuuki_runtime.extensions.context import ExtensionContext, Offer
 from yuuki_runtime.protocol.conversation import FileIntent
 from yuuki_runtime.protocol.limits import KIB

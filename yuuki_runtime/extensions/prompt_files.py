@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from anyio import to_thread
 
-from yuuki_runtime.config.reading import UnusableError, current_version, read_bytes, text_of
+from yuuki_runtime.config.files import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.extensions.context import ExtensionContext, Offer
 from yuuki_runtime.extensions.prompts import Prompt, fill
 from yuuki_runtime.protocol.codec import well_formed

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from anyio import to_thread
 
-from yuuki_runtime.config.reading import UnusableError
+from yuuki_runtime.config.files import UnusableError
 from yuuki_runtime.extensions.context import ExtensionContext, Offer
 from yuuki_runtime.extensions.prompt_files import PromptFolder, broken, prompt_folders, read_document
 from yuuki_runtime.extensions.prompts import Prompt, fill, noting_commands

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from yuuki_runtime.config.reading import UnusableError, read_bytes, text_of
+from yuuki_runtime.config.files import UnusableError, read_bytes, text_of
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError

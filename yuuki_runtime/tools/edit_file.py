@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from yuuki_runtime.config.reading import line_ending
+from yuuki_runtime.config.files import line_ending
 from yuuki_runtime.config.redaction import KNOWN, PLACEHOLDER
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.tools.base import HIDDEN_KEY, Action, Arguments, ToolContext, ToolError, staged_tool, writes_path
