@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 
 from yuuki_runtime.protocol.needs import Verdict
-from yuuki_runtime.sandbox.blame import Outcome, Remarks
+from yuuki_runtime.sandbox.remarks import CommandOutcome, Remarks
 from yuuki_runtime.system.git import find_git, inert_environment, without_libraries_of
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.tools.base import Start, ToolError
@@ -104,5 +104,5 @@ class CommandRunner:
             )
         return self.launcher.start(argv, self.workspace, env)
 
-    def remarks(self, outcome: Outcome) -> Remarks:
+    def remarks(self, outcome: CommandOutcome) -> Remarks:
         return self.sandbox().remarks(outcome, read_only=self.verdict.read_only) if self.sandboxed else Remarks()

@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from yuuki_runtime.sandbox import seccomp
-from yuuki_runtime.sandbox.backend import defer_loading
-from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.layout import Layout, defer_loading
 from yuuki_runtime.system import environ
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.system.supervisor import read_proc
@@ -60,7 +59,7 @@ class Bubblewrap:
 
     mounts = True
 
-    def __init__(self, launcher: Launcher, bwrap: str, nsenter: str, perl: str | None, calls: seccomp.Calls) -> None:
+    def __init__(self, launcher: Launcher, bwrap: str, nsenter: str, perl: str | None, calls: seccomp.Syscalls) -> None:
         self.name = "bubblewrap with Landlock" if perl else "bubblewrap, with no named Unix sockets inside"
         self._launcher = launcher
         self._bwrap = bwrap

@@ -1,16 +1,22 @@
-"""What a command may do with each path, in terms that both kinds of sandbox can enforce."""
+"""What a command may do with each path, and the interface of the backends that enforce it."""
 
 import os
+import re
 import stat
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from yuuki_runtime.system.places import GUARDED
+from yuuki_runtime.system.processes import Child
 from yuuki_runtime.system.stubs import is_vacant
 
 # A `private` folder is a temp folder of the session's own. A `hidden` path is a folder, a `masked` one a file.
 Access = Literal["read", "write", "private", "hidden", "masked"]
 STUB_NAMES = (*GUARDED, ".git")
+# These make a program load code, perhaps from the workspace.
+_LOADS_CODE = re.compile(r"(LD_|DYLD_|PERL)\w*|GCONV_PATH|LOCPATH")
 
 
 def is_stub(path: str | os.PathLike[str]) -> bool:
@@ -108,3 +114,24 @@ class Layout:
         """The private folders that have nothing of the machine below them, such as its sockets."""
         private = [path for path, access in self.rules.items() if access == "private"]
         return [folder for folder in private if not any(path.startswith(f"{folder}/") for path in self.rules)]
+
+
+class Backend(Protocol):
+    name: str
+    # Whether it can show one file or folder in the place of another.
+    mounts: bool
+
+    async def isolated_network(self) -> list[int]:
+        """Descriptors that keep a network alive which leads nowhere. The caller closes them."""
+
+    def start(
+        self, layout: Layout, argv: Sequence[str], env: Mapping[str, str], isolated: list[int] | None
+    ) -> AbstractAsyncContextManager[Child]:
+        """With `isolated` None, the command has the machine's network."""
+
+
+def defer_loading(argv: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The same command, with such variables kept from the programs that run before the sandbox is closed."""
+    deferred = [f"{name}={value}" for name, value in env.items() if _LOADS_CODE.fullmatch(name)]
+    rest = {name: value for name, value in env.items() if not _LOADS_CODE.fullmatch(name)}
+    return ["/usr/bin/env", *deferred, *argv] if deferred else list(argv), rest

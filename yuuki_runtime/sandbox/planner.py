@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from yuuki_runtime.sandbox import watch
 from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.repositories import (
     Repository,
@@ -17,7 +16,15 @@ from yuuki_runtime.sandbox.repositories import (
 )
 from yuuki_runtime.sandbox.scratch import Scratch
 from yuuki_runtime.sandbox.survey import Survey
-from yuuki_runtime.system.places import GUARDED, HOME_CODE_LATER, HOME_SECRETS, SYSTEM_SECRETS, Places, within
+from yuuki_runtime.system.places import (
+    GUARDED,
+    HOME_CODE_LATER,
+    HOME_SECRETS,
+    PROJECT_CODE_LATER,
+    SYSTEM_SECRETS,
+    Places,
+    within,
+)
 from yuuki_runtime.system.stubs import is_vacant
 
 MASK_NOTICE = b"# Hidden by Yuuki's sandbox, since this file may hold a secret.\n"
@@ -26,6 +33,8 @@ _NOTICES = (MASK_NOTICE, b"# Hidden by Yuuki\n", b"#hidden", b"#", b"")
 MAX_MASK_BYTES = 1024 * 1024
 # Each takes several mounts. The git folders of any further ones are read-only.
 MAX_INNER_REPOSITORIES = 8
+MAX_NAMED = 10
+_FIRST_NAMES = {relative.partition("/")[0] for relative in PROJECT_CODE_LATER}
 
 _survey = lru_cache(maxsize=16)(Survey)
 # Apart, or many small folders would push out a large workspace.
@@ -68,7 +77,7 @@ class Planner:
                 self._hide(path)
         self._open_repositories(writable, [os.path.dirname(path) for path in notable if path.endswith("/.git")])
         self._guard_code(writable, notable)
-        self._watched = {} if read_only else watch.versions(notable)
+        self._watched = {} if read_only else _code_versions(notable)
         if os.path.isdir(places.artifacts):
             layout.allow(places.artifacts, "read")
         for path in self._unlocks:
@@ -79,8 +88,8 @@ class Planner:
         """After the command: a sentence on the files that run code later, if any are new or have changed."""
         places = self._places
         looks = (_survey(root, shallow=False).look(places.own, lambda: None) for root in places.roots)
-        after = watch.versions(path for findings in looks for path in findings.notable)
-        return watch.changes(self._watched, after, places.workspace)
+        after = _code_versions(path for findings in looks for path in findings.notable)
+        return _code_changes(self._watched, after, places.workspace)
 
     def hidden_by_rules(self) -> list[str]:
         """A sentence, since a program can take an empty folder for the truth, or pass over a write that failed."""
@@ -91,7 +100,7 @@ class Planner:
         listed = ", ".join(map(repr, names[:3])) + " and others" * (len(names) > 3)
         return [f"The user's `read` rules kept this command from reading or writing {listed}. If it needed to, say so."]
 
-    def furnish(self, scratch: Scratch) -> None:
+    def add_mount_sources(self, scratch: Scratch) -> None:
         """For a sandbox made of mounts: what stands in for each masked file, and what keeps git from noticing."""
         layout = self._layout
         stubs = self._by_repository(path for path in layout.stubs if "/.git/" not in path)
@@ -203,3 +212,22 @@ class Planner:
             layout.protect(os.path.dirname(path) if os.path.islink(path) else path)
         for relative in HOME_CODE_LATER:
             layout.protect(f"{places.user_home}/{relative}")
+
+
+def _code_versions(notable: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """Of the files that run code later but are not read-only in the sandbox."""
+    found: dict[str, tuple[int, int]] = {}
+    for folder in {os.path.dirname(path) for path in notable if os.path.basename(path) in _FIRST_NAMES}:
+        for path in (f"{folder}/{relative}" for relative in PROJECT_CODE_LATER):
+            with suppress(OSError):
+                for file in [f"{path}/{name}" for name in os.listdir(path)] if os.path.isdir(path) else [path]:
+                    info = os.lstat(file)
+                    found[file] = info.st_ino, info.st_ctime_ns
+    return found
+
+
+def _code_changes(before: dict[str, tuple[int, int]], after: dict[str, tuple[int, int]], workspace: str) -> list[str]:
+    """A sentence, if there are any."""
+    names = sorted(path.removeprefix(f"{workspace}/") for path in after if before.get(path) != after[path])
+    listed = ", ".join(map(repr, names[:MAX_NAMED])) + " and others" * (len(names) > MAX_NAMED)
+    return [f"Changed meanwhile, and able to make code run later: {listed}. Tell the user."] if names else []

@@ -6,7 +6,10 @@ import stat
 from functools import lru_cache
 from typing import NamedTuple
 
-from yuuki_runtime.sandbox.history import refs
+from yuuki_runtime.sandbox.git_folder import (
+    branch_in,
+    is_valid_ref,
+)
 from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.scratch import Scratch
 from yuuki_runtime.system.git import ask_git
@@ -84,10 +87,10 @@ def open_for_commits(layout: Layout, repository: Repository) -> None:
 def _guard_main_checkout(layout: Layout, common: str) -> None:
     for name in "HEAD", "index":
         layout.protect(f"{common}/{name}")
-    if branch := refs.branch_in(_read(f"{common}/HEAD") or b""):
+    if branch := branch_in(_read(f"{common}/HEAD") or b""):
         tip = _read(f"{common}/{branch}") or (ask_git(common, "rev-parse", "--verify", branch) or "").encode()
         # A file would outrank the packed ref, so one with the same value takes its place.
-        if refs.is_valid(tip) and os.path.isdir(os.path.dirname(f"{common}/{branch}")):
+        if is_valid_ref(tip) and os.path.isdir(os.path.dirname(f"{common}/{branch}")):
             layout.reserve(common, branch, tip)
 
 

@@ -1,24 +1,22 @@
 """What the rest of Yuuki knows of a sandbox."""
 
-import asyncio
 import errno
 import logging
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
 import anyio
 from anyio import to_thread
 
 from yuuki_runtime.sandbox import bubblewrap, seatbelt
-from yuuki_runtime.sandbox.backend import Backend
-from yuuki_runtime.sandbox.blame import Outcome, Remarks, blame
 from yuuki_runtime.sandbox.caches import cache_folder, prepare_cache, with_caches
-from yuuki_runtime.sandbox.history.mirror import MIRRORS, Mirror, recover
-from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.history import BACKUPS, HistoryBackup, recover
+from yuuki_runtime.sandbox.layout import Backend, Layout
 from yuuki_runtime.sandbox.planner import Planner
+from yuuki_runtime.sandbox.remarks import CommandOutcome, Remarks, diagnose
 from yuuki_runtime.sandbox.repositories import Repository
 from yuuki_runtime.sandbox.scratch import Scratch, remove_tree
 from yuuki_runtime.sandbox.selftest import self_test
@@ -27,6 +25,10 @@ from yuuki_runtime.system.processes import Child, Launcher, SupervisorLostError
 
 SELF_TEST_SECONDS = 15
 TEMP_FOLDERS = ("/tmp", "/var/tmp")
+
+
+class _AbandonedError(Exception):
+    """Ends a thread whose result nobody waits for."""
 
 
 class Confinement(NamedTuple):
@@ -50,9 +52,9 @@ class Sandbox:
         self._isolated: list[int] | None = None
         self._isolating = anyio.Lock(fast_acquire=True)
         self._latest = Layout(confinement.places.workspace)
-        self._mirrors: dict[Repository, Mirror] = {}
-        self._mirroring = anyio.Lock(fast_acquire=True)
-        self._untold: list[str] = []
+        self._backups: dict[Repository, HistoryBackup] = {}
+        self._backing_up = anyio.Lock(fast_acquire=True)
+        self._notes: list[str] = []
 
     @asynccontextmanager
     async def start(
@@ -75,63 +77,64 @@ class Sandbox:
 
         def check_cancelled() -> None:
             if abandoned:
-                raise asyncio.CancelledError
+                raise _AbandonedError
 
         try:
-            planner, layout, env = await asyncio.to_thread(
-                self._prepare, env, read_only, unlocks, hides, check_cancelled
+            planner, layout, env = await to_thread.run_sync(
+                self._prepare, env, read_only, unlocks, hides, check_cancelled, abandon_on_cancel=True
             )
         finally:
             abandoned = True
         self._latest = layout
-        begun: list[Mirror] = []
+        begun: list[HistoryBackup] = []
         try:
             if planner.opened:
-                async with self._mirroring:
+                async with self._backing_up:
                     await to_thread.run_sync(self._keep_history, planner.opened, layout, begun)
             async with self._backend.start(layout, argv, env, self._isolated) as child:
                 yield child
         finally:
             if not read_only:
                 with anyio.CancelScope(shield=True):
-                    await to_thread.run_sync(self._look_after, planner, begun)
+                    await to_thread.run_sync(self._check_after, planner, begun)
 
-    def remarks(self, outcome: Outcome, *, read_only: bool) -> Remarks:
+    def remarks(self, outcome: CommandOutcome, *, read_only: bool) -> Remarks:
         """On a command that has just ended."""
-        untold, self._untold = tuple(dict.fromkeys(self._untold)), []
-        found = blame(outcome, self._latest, network=self._confinement.network, read_only=read_only)
-        return found._replace(notes=untold)
+        notes, self._notes = tuple(dict.fromkeys(self._notes)), []
+        found = diagnose(outcome, self._latest, network=self._confinement.network, read_only=read_only)
+        return found._replace(notes=notes)
 
     async def aclose(self) -> None:
         isolated, self._isolated = self._isolated, None
         for descriptor in isolated or ():
             os.close(descriptor)
-        while self._mirrors:
-            await asyncio.to_thread(self._mirrors.popitem()[1].close)
-        for folder in self._scratch.leave(self._session_id):
-            await asyncio.to_thread(remove_tree, folder)
+        with anyio.CancelScope(shield=True):
+            while self._backups:
+                await to_thread.run_sync(self._backups.popitem()[1].close)
+            for folder in self._scratch.leave(self._session_id):
+                await to_thread.run_sync(remove_tree, folder)
 
-    def _keep_history(self, repositories: list[Repository], layout: Layout, begun: list[Mirror]) -> None:
+    def _keep_history(self, repositories: list[Repository], layout: Layout, begun: list[HistoryBackup]) -> None:
         for repository in repositories:
             try:
-                if repository not in self._mirrors:
-                    self._untold += recover(repository)
-                    self._mirrors[repository] = Mirror(repository)
-                self._untold += self._mirrors[repository].begin()
-                begun.append(self._mirrors[repository])
-                layout.rules[f"{repository.common}/{MIRRORS}"] = "read"
+                if repository not in self._backups:
+                    self._notes += recover(repository)
+                    self._backups[repository] = HistoryBackup(repository)
+                self._notes += self._backups[repository].begin()
+                begun.append(self._backups[repository])
+                layout.rules[f"{repository.common}/{BACKUPS}"] = "read"
             except OSError as error:
                 layout.rules[repository.common] = "read"
-                self._untold.append(f"Git's data is read-only, since no copy could be kept: {error.strerror}.")
+                self._notes.append(f"Git's data is read-only, since no copy could be kept: {error.strerror}.")
 
-    def _look_after(self, planner: Planner, begun: list[Mirror]) -> None:
-        for mirror in begun:
+    def _check_after(self, planner: Planner, begun: list[HistoryBackup]) -> None:
+        for backup in begun:
             try:
-                self._untold += mirror.end()
+                self._notes += backup.end()
             except OSError as error:
                 logging.warning("Git's data was not checked after a command: %r", error)
-                self._untold.append(f"Git's data could not be checked: {error.strerror}. A copy is in .git/{MIRRORS}.")
-        self._untold += planner.changed_code() + planner.hidden_by_rules()
+                self._notes.append(f"Git's data could not be checked: {error.strerror}. A copy is in .git/{BACKUPS}.")
+        self._notes += planner.changed_code() + planner.hidden_by_rules()
 
     def _prepare(
         self,
@@ -155,7 +158,7 @@ class Sandbox:
         prepare_cache(self._cache, env.get("XDG_CACHE_HOME") or f"{places.user_home}/.cache")
         layout.allow(self._cache, "write")
         if mounts:
-            planner.furnish(self._scratch)
+            planner.add_mount_sources(self._scratch)
         temp = next(iter(layout.sealed_temp_folders()), shown_at[0])
         env = with_caches(env, self._cache, layout) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp)
         return planner, layout, env
@@ -190,14 +193,15 @@ class Sandboxes:
     async def aclose(self) -> None:
         scratch, self._scratch = self._scratch, None
         if scratch:
-            await asyncio.to_thread(scratch.close)
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(scratch.close)
 
     async def _choose(self) -> str:
         on_mac = sys.platform == "darwin"
         backends: Sequence[Backend] = (seatbelt if on_mac else bubblewrap).candidates(self._launcher)
         # On macOS a command sees its temp folder's real path, which has to be short enough for a socket's address.
         parent = "/private/tmp" if on_mac else self._folder
-        scratch = self._scratch = self._scratch or await asyncio.to_thread(Scratch, parent)
+        scratch = self._scratch = self._scratch or await to_thread.run_sync(Scratch, parent)
         for backend in backends:
             if not (fault := await self._test(backend, scratch)):
                 self._backend = backend
@@ -207,12 +211,14 @@ class Sandboxes:
     async def _test(self, backend: Backend, scratch: Scratch) -> str | None:
         top = f"{scratch.path}/test-{os.urandom(4).hex()}"
 
-        def create(places: Places) -> Sandbox:
-            return Sandbox(backend, scratch, f"{top}/own", top, Confinement(places, (), network=False))
+        async def run(places: Places, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
+            sandbox = Sandbox(backend, scratch, f"{top}/own", top, Confinement(places, (), network=False))
+            async with aclosing(sandbox), sandbox.start(argv, env, read_only=False, unlocks=()) as child:
+                return await child.read_all()
 
         try:
             with anyio.move_on_after(SELF_TEST_SECONDS):
-                return await self_test(top, create)
+                return await self_test(top, run)
             return "The sandbox's self-test did not finish"
         except (OSError, SupervisorLostError) as error:
             return getattr(error, "strerror", None) or repr(error)

@@ -9,8 +9,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 
-from yuuki_runtime.sandbox.backend import defer_loading
-from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.layout import Layout, defer_loading
 from yuuki_runtime.system.processes import Child, Launcher
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"

@@ -5,7 +5,7 @@ import struct
 from typing import NamedTuple
 
 
-class Calls(NamedTuple):
+class Syscalls(NamedTuple):
     architecture: int
     socket: int
     socketpair: int
@@ -15,8 +15,8 @@ class Calls(NamedTuple):
 
 
 MACHINES = {
-    "x86_64": Calls(0xC000003E, 41, 53, 56, 272, (248, 249, 250)),
-    "aarch64": Calls(0xC00000B7, 198, 199, 220, 97, (217, 218, 219)),
+    "x86_64": Syscalls(0xC000003E, 41, 53, 56, 272, (248, 249, 250)),
+    "aarch64": Syscalls(0xC00000B7, 198, 199, 220, 97, (217, 218, 219)),
 }
 IO_URING_SETUP, CLONE3, X32_CALLS = 425, 435, 0x40000000
 AF_UNIX, AF_VSOCK, SOCK_STREAM, SOCK_SEQPACKET, SOCK_TYPE_MASK = 1, 40, 1, 5, 0xF
@@ -37,7 +37,7 @@ def _when(test: int, value: int, *body: bytes) -> bytes:
     return _op(test, value, 0, len(joined) // 8) + joined
 
 
-def program(calls: Calls, *, unix_sockets: bool) -> bytes:
+def program(calls: Syscalls, *, unix_sockets: bool) -> bytes:
     allow, refuse, absent = (_op(_RETURN, code) for code in (_ALLOW, _ERRNO | errno.EPERM, _ERRNO | errno.ENOSYS))
     # A vsock leads to a virtual machine's host, whatever the network namespace.
     families = [AF_VSOCK] if unix_sockets else [AF_VSOCK, AF_UNIX]

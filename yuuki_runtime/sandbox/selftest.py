@@ -3,16 +3,15 @@
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from yuuki_runtime.interpreter import OWN_LOADER
 from yuuki_runtime.system.places import Places
 
-if TYPE_CHECKING:
-    from yuuki_runtime.sandbox.sandbox import Sandbox
+# Runs a command in a sandbox for these places, with no network, and returns its output.
+RunSandboxed = Callable[[Places, Sequence[str], Mapping[str, str]], Awaitable[bytes]]
 
 SECRET = "made-up secret"
 _FILES = ("home/.ssh/id_rsa", "workspace/deep/.env", "own/config.toml", "workspace/.git/config", "outside")
@@ -45,25 +44,19 @@ print("end")
 """
 
 
-async def self_test(top: str, create: Callable[[Places], "Sandbox"]) -> str | None:
+async def self_test(top: str, run: RunSandboxed) -> str | None:
     """What is wrong, if anything. `top` is a folder to make."""
     for name in _FILES:
         Path(top, name).parent.mkdir(parents=True, exist_ok=True)
         Path(top, name).write_text(SECRET)
     own = f"{top}/own"
-    sandbox = create(Places(f"{top}/workspace", f"{top}/home", (), (own,), f"{own}/artifacts", f"{own}/store"))
+    places = Places(f"{top}/workspace", f"{top}/home", (), (own,), f"{own}/artifacts", f"{own}/store")
     python, abstract = os.path.realpath(sys.executable), f"yuuki-{os.urandom(8).hex()}"
-    env = dict(OWN_LOADER)
-    try:
-        with ExitStack() as servers:
-            port = servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            _listen(servers, top, abstract)
-            argv = [python, "-I", "-S", "-c", _PROBE, top, SECRET, str(port), abstract]
-            env["PATH"] = os.path.dirname(python)
-            async with sandbox.start(argv, env, read_only=False, unlocks=()) as child:
-                output = await child.read_all()
-    finally:
-        await sandbox.aclose()
+    with ExitStack() as servers:
+        port = servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        _listen(servers, top, abstract)
+        argv = [python, "-I", "-S", "-c", _PROBE, top, SECRET, str(port), abstract]
+        output = await run(places, argv, OWN_LOADER | {"PATH": os.path.dirname(python)})
     lines = output.decode(errors="replace").splitlines()
     if lines[-1:] != ["end"]:
         return f"The sandbox could not be set up: {' '.join(lines)[-300:] or 'the test command said nothing'}"

@@ -25,7 +25,7 @@ class SupervisorLostError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class ProcessExit:
     """`exit_code` is None if the command was stopped. `ended` counts the processes that did not end by themselves."""
 
     exit_code: int | None
@@ -101,7 +101,7 @@ class Child:
             await anyio.wait_writable(self._stdin)
             rest = rest[os.write(self._stdin, rest) :]
 
-    async def wait(self) -> Ending:
+    async def wait(self) -> ProcessExit:
         """Raises `OSError` if the command could not start."""
         await self._answered()
         if not self._answer:
@@ -109,7 +109,7 @@ class Child:
         exit_code, ended, errno = marshal.loads(self._answer)
         if errno:
             raise OSError(errno, os.strerror(errno))
-        return Ending(exit_code, ended)
+        return ProcessExit(exit_code, ended)
 
     async def stop(self) -> None:
         """End the whole tree and wait until it is gone, even under a cancel."""

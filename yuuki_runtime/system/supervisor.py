@@ -68,7 +68,7 @@ def session_of(pid: int) -> int | None:
         return None
 
 
-def kept_by(supervisor: int, known: set[int]) -> list[tuple[int, str]]:
+def supervised_by(supervisor: int, known: set[int]) -> list[tuple[int, str]]:
     """The other processes of a supervisor's session, and their descendants: all that can be traced without a subreaper.
 
     Those `known` from an earlier look count too, since the parent that they were traced by may have died since.
@@ -84,7 +84,7 @@ def kept_by(supervisor: int, known: set[int]) -> list[tuple[int, str]]:
 def descendants(known: set[int]) -> list[tuple[int, str]]:
     """Each pid and program name."""
     if not HAS_PROC:
-        return kept_by(os.getpid(), known)
+        return supervised_by(os.getpid(), known)
     found = children_from_proc(os.getpid())
     for pid, _ in found:
         found += children_from_proc(pid)
@@ -95,7 +95,7 @@ def end_abandoned(supervisor: int) -> None:
     """For the runtime to call when a supervisor has been killed."""
     killed: set[int] = set()
     deadline = time.monotonic() + KILL_SECONDS
-    while (alive := kept_by(supervisor, killed)) and time.monotonic() < deadline:
+    while (alive := supervised_by(supervisor, killed)) and time.monotonic() < deadline:
         for pid, _ in alive:
             send_signal(pid, signal.SIGKILL)
             killed.add(pid)

@@ -16,7 +16,7 @@ import anyio
 from anyio.abc import Process
 
 from yuuki_runtime.interpreter import OWN_PYTHON
-from yuuki_runtime.system.processes import Child, Ending, Launcher, SupervisorLostError
+from yuuki_runtime.system.processes import Child, Launcher, ProcessExit, SupervisorLostError
 
 # A list of what passes, because a provider's key can be in a variable of any name.
 _FOR_MODELS = (
@@ -154,8 +154,8 @@ class _Unsupervised:
     async def read(self) -> bytes:
         return await anext(self._output, b"")
 
-    async def wait(self) -> Ending:
-        return Ending(await self._process.wait(), 0)
+    async def wait(self) -> ProcessExit:
+        return ProcessExit(await self._process.wait(), 0)
 
 
 @asynccontextmanager

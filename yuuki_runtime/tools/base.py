@@ -17,7 +17,7 @@ from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.conversation import FileIntent, Image, Sight, ToolSpec
 from yuuki_runtime.protocol.displays import Display
 from yuuki_runtime.protocol.needs import Need, NoAccess, ReadPath, WritePath
-from yuuki_runtime.sandbox.blame import Outcome, Remarks
+from yuuki_runtime.sandbox.remarks import CommandOutcome, Remarks
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.tools.schemas import portable_spec
 
@@ -107,7 +107,7 @@ class Commands(Protocol):
     async def inert_git(self) -> Start:
         """Starts git, given its arguments, with the repository's own programs off whatever the verdict."""
 
-    def remarks(self, outcome: Outcome) -> Remarks:
+    def remarks(self, outcome: CommandOutcome) -> Remarks:
         """What the sandbox has to say about a command that has just ended."""
 
 

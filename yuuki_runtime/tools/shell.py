@@ -9,8 +9,8 @@ from msgspec import Meta
 from yuuki_runtime.config.redaction import PLACEHOLDER
 from yuuki_runtime.protocol.displays import CommandDisplay
 from yuuki_runtime.protocol.needs import Need, RunCommand
-from yuuki_runtime.sandbox.blame import Outcome, Remarks
-from yuuki_runtime.system.processes import Child, Ending
+from yuuki_runtime.sandbox.remarks import CommandOutcome, Remarks
+from yuuki_runtime.system.processes import Child, ProcessExit
 from yuuki_runtime.tools.base import (
     HIDDEN_KEY,
     Action,
@@ -82,7 +82,7 @@ async def _job(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -
     return ending.exit_code
 
 
-async def _execute(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -> tuple[Ending, Remarks]:
+async def _execute(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -> tuple[ProcessExit, Remarks]:
     decoder, tail = TerminalText(), ""
 
     async def relay(child: Child) -> None:
@@ -104,10 +104,10 @@ async def _execute(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emi
                 await child.stop()
                 await relay(child)
         ending = await child.wait()
-    return ending, ctx.commands.remarks(Outcome(args.command, tail, ending.exit_code))
+    return ending, ctx.commands.remarks(CommandOutcome(args.command, tail, ending.exit_code))
 
 
-def _notes(args: ShellArgs, ending: Ending, remarks: Remarks) -> list[str]:
+def _notes(args: ShellArgs, ending: ProcessExit, remarks: Remarks) -> list[str]:
     notes = [f"[{note}]" for note in remarks.notes]
     if remarks.cause:
         notes.append(f"[{remarks.cause} If the task needs that, run it again with unsandboxed=true.]")

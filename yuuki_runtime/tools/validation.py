@@ -18,7 +18,7 @@ from referencing.jsonschema import DRAFT202012, specification_with
 
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.system.overtime import Overtime, cpu_limit
+from yuuki_runtime.system.cpu_limit import CpuLimitExceeded, cpu_limit
 from yuuki_runtime.tools.schemas import Lookup
 
 MAX_BYTES = 256 * 1024
@@ -59,7 +59,7 @@ def misfit(validator: Validator, value: Any) -> str | None:
     try:
         with cpu_limit(seconds):
             error = best_match(validator.iter_errors(value))
-    except Overtime:
+    except CpuLimitExceeded:
         cause = "A `pattern` that backtracks, or references that multiply, are the usual cause."
         raise YuukiError("bad_schema", f"Checking a value against the schema took over {seconds} s. {cause}") from None
     except (Unresolvable, RecursionError) as broken:

@@ -17,7 +17,7 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.protocol.conversation import FileIntent
 from yuuki_runtime.protocol.needs import CallHost, CallOut, Need, RunCommand, Verdict
-from yuuki_runtime.sandbox.history.mirror import recover
+from yuuki_runtime.sandbox.history import recover
 from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.sandbox.repositories import repository_around
 from yuuki_runtime.store import undo

@@ -15,9 +15,7 @@ from yuuki_runtime.protocol.commands import SpeechAudio, SpeechCancel, SpeechSta
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.events import SpeechError, SpeechEvent
 from yuuki_runtime.protocol.results import Accepted, SpeechRef
-from yuuki_runtime.speech.dictation import Dictation
-from yuuki_runtime.speech.orders import Start
-from yuuki_runtime.speech.spool import Spool
+from yuuki_runtime.speech.dictation import Dictation, HelperStart, HostAudio
 from yuuki_runtime.system.workers import python_module
 
 # Each holds a model in memory.
@@ -41,15 +39,17 @@ async def start(engine: Engine, host: Host, command: SpeechStart) -> SpeechRef:
         raise YuukiError("too_many", f"{MAX_DICTATIONS} dictations are under way. Try again after one has ended.")
     settings = settings_of_user(engine.home).settings.speech
     try:
-        spool = Spool(engine.home.audio, command.sample_rate) if source == "host" else None
+        upload = HostAudio(engine.home.audio, command.sample_rate) if source == "host" else None
     except OSError as error:
         raise YuukiError("store_error", f"The audio cannot be kept. {os_error_text(error)}") from None
-    path = spool.path if spool else command.path and os.path.join(host.cwd, os.path.expanduser(command.path))
-    order = Start("microphone" if source == "microphone" else "file", path, command.language or settings.language)
-    dictation = host.dictation = Dictation(order, spool, partial(_tell, host))
+    path = upload.path if upload else command.path and os.path.join(host.cwd, os.path.expanduser(command.path))
+    request = HelperStart(
+        "microphone" if source == "microphone" else "file", path, command.language or settings.language
+    )
+    dictation = host.dictation = Dictation(request, upload, partial(_tell, host))
     if host.unheard:
         dictation.cancel()
-    engine.tasks.spawn(_run(dictation, order, engine.home, settings))
+    engine.tasks.spawn(_run(dictation, request, engine.home, settings))
     return SpeechRef(dictation.id)
 
 
@@ -57,7 +57,7 @@ async def audio(engine: Engine, host: Host, command: SpeechAudio) -> Accepted:
     dictation = _named(host, command.speech_id)
     if not (dictation and dictation.is_recording):
         raise YuukiError("already_settled", "That dictation is not recording.")
-    if not dictation.spool:
+    if not dictation.audio:
         raise YuukiError("invalid_command", 'Only a dictation with `source: "host"` takes audio.')
     dictation.take(command.data)
     return Accepted()
@@ -80,9 +80,9 @@ def _named(host: Host, speech_id: str | None) -> Dictation | None:
     return dictation if dictation and speech_id in (None, dictation.id) else None
 
 
-async def _run(dictation: Dictation, order: Start, home: Home, settings: SpeechSettings) -> None:
-    if order.source == "file" and not os.path.isfile(order.path or ""):
-        dictation.settle(SpeechError("bad_audio", codec.well_formed(f"There is no file {order.path}.")))
+async def _run(dictation: Dictation, request: HelperStart, home: Home, settings: SpeechSettings) -> None:
+    if request.source == "file" and not os.path.isfile(request.path or ""):
+        dictation.settle(SpeechError("bad_audio", codec.well_formed(f"There is no file {request.path}.")))
     if settings.helper:
         program, *arguments = settings.helper
         program = os.path.join(

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Overtime(BaseException):
+class CpuLimitExceeded(BaseException):
     """No library's `except Exception` catches it."""
 
 
 def _interrupt(number: int, frame: object) -> None:
-    raise Overtime
+    raise CpuLimitExceeded
 
 
 @contextmanager
 def cpu_limit(seconds: float) -> Iterator[None]:
-    """Raises `Overtime` inside the block. Only for the main thread, and never around an `await`."""
+    """Raises `CpuLimitExceeded` inside the block. Only for the main thread, and never around an `await`."""
     signal.signal(signal.SIGVTALRM, _interrupt)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:

@@ -1,7 +1,9 @@
-"""A copy of a repository's history, mostly hard links, from which what a command destroyed is put back.
+"""A backup of a repository's history, mostly hard links, from which what a command destroyed is put back.
 
-It lies in the git folder, so on the same disk, and commands see it read-only. It is locked while in use: one that is
-not was left by a killed runtime, and is used up by whoever finds it. Everything here blocks.
+A command has to be able to write where git stores its history, so the sandbox cannot make that read-only.
+
+The backup lies in the git folder, so on the same disk, and commands see it read-only. It is locked while in use: one
+that is not was left by a killed runtime, and is used up by whoever finds it. Everything here blocks.
 """
 
 import fcntl
@@ -11,15 +13,25 @@ import threading
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
-from yuuki_runtime.sandbox.history import refs
-from yuuki_runtime.sandbox.history.folder import Folder
-from yuuki_runtime.sandbox.history.inventory import Files, Inventory, is_stored
+from yuuki_runtime.sandbox.git_folder import (
+    DROPPED_REF,
+    Files,
+    GitFolder,
+    Inventory,
+    branch_in,
+    is_stored,
+    is_valid_ref,
+    keep_commits,
+    packed_refs,
+    ref_tips,
+    reflog,
+)
 from yuuki_runtime.sandbox.repositories import Repository
 from yuuki_runtime.sandbox.scratch import remove_tree
 from yuuki_runtime.system.git import ask_git
 from yuuki_runtime.system.stubs import lock
 
-MIRRORS = "yuuki-kept"
+BACKUPS = "yuuki-kept"
 RESTORED = "Git's data was damaged or lost history, and what was missing has been put back."
 MAX_NAMED = 5
 
@@ -28,12 +40,12 @@ def recover(repository: Repository) -> list[str]:
     """Use up what killed runtimes have left. Returns sentences on what that did."""
     notes: list[str] = []
     with suppress(OSError):
-        for name in os.listdir(parent := f"{repository.common}/{MIRRORS}"):
-            with closing(Folder(f"{parent}/{name}")) as copy, closing(Folder(repository.common)) as git:
+        for name in os.listdir(parent := f"{repository.common}/{BACKUPS}"):
+            with closing(GitFolder(f"{parent}/{name}")) as copy, closing(GitFolder(repository.common)) as git:
                 if (held := lock(copy.path, fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
                     try:
                         before, now = (Inventory(each, "[^/]+").take() for each in (copy, git))
-                        notes += _Repair(git, copy, before, now).run(refs.logged(copy, "refs/stash"))
+                        notes += _Repair(git, copy, before, now).run(reflog(copy, "refs/stash"))
                         _discard(copy.path)
                     finally:
                         os.close(held)
@@ -49,17 +61,17 @@ def _discard(path: str) -> None:
         os.rmdir(os.path.dirname(path))
 
 
-class Mirror:
+class HistoryBackup:
     """One session's. `begin` and `end` go around each command, and return sentences on what was saved."""
 
     def __init__(self, repository: Repository) -> None:
-        self._git = Folder(repository.common)
-        name, held = f"{MIRRORS}/{os.urandom(8).hex()}", None
+        self._git = GitFolder(repository.common)
+        name, held = f"{BACKUPS}/{os.urandom(8).hex()}", None
         try:
             while held is None:
                 with suppress(FileNotFoundError), self._git.entered(name, create=True):
                     held = lock(f"{repository.common}/{name}", fcntl.LOCK_EX)
-            self._copy = Folder(f"{repository.common}/{name}")
+            self._copy = GitFolder(f"{repository.common}/{name}")
         except OSError:
             self._git.close()
             raise
@@ -68,7 +80,7 @@ class Mirror:
         self._inventory = Inventory(self._git, re.escape(os.path.basename(repository.own)) if linked else "")
         self._files: Files = {}
         # Later ones are the session's own, which it will pop.
-        self._stashes = refs.logged(self._git, "refs/stash")
+        self._stashes = reflog(self._git, "refs/stash")
         self._running = 0
         self._failed = False
         self._turn = threading.Lock()
@@ -119,15 +131,15 @@ def _is_ref(name: str) -> bool:
 
 
 class _Repair:
-    def __init__(self, git: Folder, copy: Folder, before: Files, now: Files) -> None:
+    def __init__(self, git: GitFolder, copy: GitFolder, before: Files, now: Files) -> None:
         self._git, self._copy, self._before, self._now = git, copy, before, now
         self._changed = [name for name, version in before.items() if now.get(name) != version]
 
     def run(self, stashes: list[str]) -> list[str]:
         if "HEAD" not in self._before or not self._changed:
             return []
-        old, new = refs.tips(self._copy, self._before), refs.tips(self._git, self._now)
-        labels = dict.fromkeys(refs.logged(self._copy, refs.DROPPED), "kept earlier") | dict.fromkeys(stashes, "stash")
+        old, new = ref_tips(self._copy, self._before), ref_tips(self._git, self._now)
+        labels = dict.fromkeys(reflog(self._copy, DROPPED_REF), "kept earlier") | dict.fromkeys(stashes, "stash")
         labels |= {value: name for name, value in old.items() if not name.startswith(("refs/stash", "refs/remotes/"))}
         notes: list[str] = []
         if spoiled := self._spoiled():
@@ -137,9 +149,9 @@ class _Repair:
             self._restore(old, new)
             notes.append(RESTORED)
         if dropped := self._unreachable({value: labels[value] for value in labels.keys() - new.values()}):
-            refs.keep(self._git, dropped)
+            keep_commits(self._git, dropped)
             names = ", ".join(list(dict.fromkeys(dropped.values()))[:MAX_NAMED])
-            notes.append(f"Commits that nothing named any more ({names}) are kept in `git reflog {refs.DROPPED}`.")
+            notes.append(f"Commits that nothing named any more ({names}) are kept in `git reflog {DROPPED_REF}`.")
         return notes
 
     def _spoiled(self) -> list[str]:
@@ -148,13 +160,13 @@ class _Repair:
                 return not self._git.agrees(name, self._copy)
             if name == "packed-refs":
                 return not self._git.read(name).startswith(b"# pack-refs") and not self._git.agrees(name, self._copy)
-            return _is_ref(name) and not refs.is_valid(self._git.read(name)) and not self._git.agrees(name, self._copy)
+            return _is_ref(name) and not is_valid_ref(self._git.read(name)) and not self._git.agrees(name, self._copy)
 
         return [name for name in self._changed if name in self._now and is_spoiled(name)]
 
     def _is_broken(self, old: dict[str, str], new: dict[str, str]) -> bool:
         heads = [name for name in self._before if _is_ref(name) and not name.startswith("refs/")]
-        branches = (refs.branch_in(self._git.read(name)) for name in heads if name != "packed-refs")
+        branches = (branch_in(self._git.read(name)) for name in heads if name != "packed-refs")
         folders = (os.path.isdir(f"{self._git.path}/{name}") for name in ("refs", "objects"))
         gone = any(name not in self._now for name in heads) or not all(folders)
         return gone or any(branch in old and branch not in new for branch in branches)
@@ -164,7 +176,7 @@ class _Repair:
         if not any(name.startswith("objects/") and name not in self._now for name in self._changed):
             return False
         logs = (name.removeprefix("logs/") for name in self._before if name.startswith("logs/"))
-        wanted = {*labels, *(commit for name in logs for commit in refs.logged(self._copy, name))}
+        wanted = {*labels, *(commit for name in logs for commit in reflog(self._copy, name))}
         walk = ("rev-list", "--objects", "--quiet", "--all", "--indexed-objects", "--stdin")
         return self._ask(walk, wanted) is None
 
@@ -177,7 +189,7 @@ class _Repair:
             if name not in self._now and not name.startswith("refs/"):
                 with suppress(FileNotFoundError, IsADirectoryError):
                     self._git.take(name, self._copy, link=not _is_ref(name))
-        stale = refs.packed(self._copy.read("packed-refs"))
+        stale = packed_refs(self._copy.read("packed-refs"))
         for name, value in old.items():
             present = new.get(name) if "packed-refs" in self._now else new.get(name, stale.get(name))
             if present != value and present in (None, stale.get(name)):

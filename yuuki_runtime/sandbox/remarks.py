@@ -26,7 +26,7 @@ _UNREACHED = {6: r"\bcurl\b", 7: r"\bcurl\b", 4: r"\bwget\b"}
 MAX_PATHS = 200
 
 
-class Outcome(NamedTuple):
+class CommandOutcome(NamedTuple):
     command: str
     # The end of it.
     output: str
@@ -41,7 +41,7 @@ class Remarks(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def blame(outcome: Outcome, layout: Layout, *, network: bool, read_only: bool) -> Remarks:
+def diagnose(outcome: CommandOutcome, layout: Layout, *, network: bool, read_only: bool) -> Remarks:
     if re.search(_HALF_DONE, outcome.output) and not read_only:
         cause = (
             "Git could not replace a file that the sandbox protects, so the checkout is only partly changed: that "
@@ -54,7 +54,7 @@ def blame(outcome: Outcome, layout: Layout, *, network: bool, read_only: bool) -
     return Remarks(_cause(outcome, layout, network))
 
 
-def _cause(outcome: Outcome, layout: Layout, network: bool) -> str | None:
+def _cause(outcome: CommandOutcome, layout: Layout, network: bool) -> str | None:
     command, output, exit_code = outcome
 
     def says(pattern: str) -> bool:

@@ -1,9 +1,14 @@
-"""Takes one dictation. The model loads while the user speaks, so the main thread has it and another has the audio."""
+"""The built-in helper, which takes one dictation in a process of its own.
 
+The model loads while the user speaks, so the main thread has it and another has the audio.
+"""
+
+import io
 import os
 import sys
 import threading
 import traceback
+import wave
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.util import find_spec
@@ -14,15 +19,17 @@ import msgspec
 from yuuki_runtime.protocol.codec import encode_line
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import SpeechError, SpeechEvent, SpeechFinal, SpeechPartial, SpeechState
-from yuuki_runtime.speech.orders import Start
+from yuuki_runtime.speech.dictation import HelperStart
 from yuuki_runtime.system import extras
 from yuuki_runtime.system.workers import take_stdout
+
+_REMEDY = "Check that this machine has one, and that the program which started Yuuki may use it."
 
 
 class Helper:
     def __init__(self) -> None:
         self._write, self._writing = take_stdout(), threading.RLock()
-        self._heard: Future[tuple[Start, str | BinaryIO]] = Future()
+        self._heard: Future[tuple[HelperStart, str | BinaryIO]] = Future()
         self._recording = self._loaded = False
 
     def tell(self, event: SpeechEvent) -> None:
@@ -39,22 +46,22 @@ class Helper:
             self.tell(SpeechError("helper_failed", f"Whisper failed: {error!a:.300}"))
 
     def listen(self) -> None:
-        order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Start)
-        from yuuki_runtime.speech.whisper.microphone import record
-
-        source = order.path or record(self._until_stopped)
+        request = msgspec.json.decode(sys.stdin.buffer.readline(), type=HelperStart)
+        source = request.path or _record(self._until_stopped)
         with self._writing:
-            self._heard.set_result((order, source))
+            self._heard.set_result((request, source))
             self._tell_state()
 
     def transcribe(self, name: str) -> None:
-        from yuuki_runtime.speech.whisper import audio, model
+        from yuuki_runtime.speech import transcription
 
-        whisper = model.load(name, lambda text, done, total: self._tell_state(f"{text}: {done * 100 // total}%"))
+        whisper = transcription.load(
+            name, lambda text, done, total: self._tell_state(f"{text}: {done * 100 // total}%")
+        )
         self._loaded = True
         self._tell_state()
-        order, source = self._heard.result()
-        language, pieces = model.transcribe(whisper, audio.samples_of(source), order.language)
+        request, source = self._heard.result()
+        language, pieces = transcription.transcribe(whisper, transcription.samples_of(source), request.language)
         text = ""
         for piece in pieces:
             text += piece
@@ -72,6 +79,31 @@ class Helper:
                 self.tell(SpeechState("transcribing" if self._loaded else "loading", text))
             elif self._recording:
                 self.tell(SpeechState("recording", text))
+
+
+def _record(wait: Callable[[], None]) -> io.BytesIO:
+    """A WAV file in memory. The microphone is open only while `wait` runs."""
+    try:
+        import sounddevice
+    except Exception as error:
+        # Importing it loads and starts PortAudio.
+        message = f"The sound system cannot be used ({error}). On Debian it needs libportaudio2."
+        raise YuukiError("no_microphone", message) from None
+    pieces: list[bytes] = []
+    try:
+        # At the device's own rate, which may be the only one that it has.
+        with sounddevice.RawInputStream(
+            channels=1, dtype="int16", callback=lambda data, *_: pieces.append(bytes(data))
+        ) as stream:
+            wait()
+            rate = round(stream.samplerate)
+    except sounddevice.PortAudioError as error:
+        raise YuukiError("no_microphone", f"No microphone can be opened ({error}). {_REMEDY}") from None
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 2, rate, 0, "NONE", ""))
+        writer.writeframes(b"".join(pieces))
+    file.seek(0)
+    return file
 
 
 def main(name: str) -> None:

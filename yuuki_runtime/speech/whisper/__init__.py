@@ -1,1 +1,0 @@
-"""The built-in helper. All of this runs in its own process."""
