@@ -245,7 +245,7 @@ class Server:
 
     @asynccontextmanager
     async def _client(self, connection: "_Connection", mode: str) -> AsyncIterator[Client]:
-        config, context = self.config, self.context
+        config, shared = self.config, self.context
 
         def ended(problem: str) -> None:
             connection.problem = problem
@@ -256,17 +256,17 @@ class Server:
             if isinstance(message, _CHANGES):
                 connection.changed.set()
 
-        async def roots(request: Any) -> types.ListRootsResult:
-            return types.ListRootsResult.model_validate({"roots": [{"uri": Path(context.workspace).as_uri()}]})
+        async def roots(context: Any) -> types.ListRootsResult:
+            return types.ListRootsResult.model_validate({"roots": [{"uri": Path(shared.workspace).as_uri()}]})
 
-        async def asked(request: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
+        async def asked(context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
             caller = self._caller()
             return await elicit(self.name, params, caller.ask) if caller else types.ElicitResult(action="cancel")
 
         if config.command:
-            transport = stdio_transport(config, context.environment, context.launcher, self.log, ended)
+            transport = stdio_transport(config, shared.environment, shared.launcher, self.log, ended)
         else:
-            transport = remote_transport(config, context.home, self.sign_in)
+            transport = remote_transport(config, shared.home, self.sign_in)
         async with Client(
             transport,
             mode=mode,
