@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from yuuki_runtime.cli.descriptors import claim_stdio
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.transports.acp.runtime import Client, Runtime
 
 if TYPE_CHECKING:
+    from yuuki_runtime.transports.acp.peers import EngineClient
     from yuuki_runtime.transports.acp.server import AcpServer
 
 
@@ -51,7 +51,7 @@ async def _serve_from_daemon(stdio: tuple[int, int], home: Home, cwd: str) -> in
     return status
 
 
-def _server(client: Client, stdio: tuple[int, int], *, shared: bool) -> "AcpServer":
+def _server(client: "EngineClient", stdio: tuple[int, int], *, shared: bool) -> "AcpServer":
     from pydantic import BaseModel
 
     # The SDK has some 350 models and we use few, so each is left to build its validator when it is first used.
@@ -60,4 +60,4 @@ def _server(client: Client, stdio: tuple[int, int], *, shared: bool) -> "AcpServ
     del BaseModel.model_config["defer_build"]
     from yuuki_runtime.transports.acp.server import AcpServer
 
-    return AcpServer(Runtime(client, shared), *stdio)
+    return AcpServer(client, *stdio, shared=shared)

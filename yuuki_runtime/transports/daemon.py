@@ -20,9 +20,9 @@ from yuuki_runtime.protocol.results import DaemonState
 from yuuki_runtime.system.daemon import greeting
 from yuuki_runtime.system.daemon.address import socket_path
 from yuuki_runtime.system.daemon.lock import LISTEN_AGAIN
-from yuuki_runtime.transports.guests import Guests
+from yuuki_runtime.transports.hosts import DaemonHosts
 from yuuki_runtime.transports.stdio import LAST_WORDS_SECONDS, STOP_SECONDS
-from yuuki_runtime.transports.unix import UnixDoor
+from yuuki_runtime.transports.unix import UnixListener
 
 
 class DaemonServer:
@@ -30,8 +30,8 @@ class DaemonServer:
 
     def __init__(self, home: Home) -> None:
         self._engine = Engine(home, daemon=self)
-        self._guests = Guests(self._engine)
-        self._door = UnixDoor(socket_path(str(home.data)), self._guests, self._welcome)
+        self._hosts = DaemonHosts(self._engine)
+        self._unix = UnixListener(socket_path(str(home.data)), self._hosts, self._welcome)
         self._gateway: Gateway | None = None
         self._started = int(time.time() * 1000)
         self._stopped = asyncio.Event()
@@ -40,17 +40,18 @@ class DaemonServer:
         loop, engine = asyncio.get_running_loop(), self._engine
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._stop)
-        await self._door.open()
+        await self._unix.open()
         loop.add_signal_handler(LISTEN_AGAIN, lambda: engine.tasks.spawn(self._listen_again()))
         on_listening()
         engine.tasks.spawn(self._prepare())
         await self._stopped.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(engine.idle(), STOP_SECONDS)
-        await self._guests.dismiss(LAST_WORDS_SECONDS)
+        await self._hosts.close_all(LAST_WORDS_SECONDS)
         for close in [self._gateway.aclose, engine.aclose] if self._gateway else [engine.aclose]:
             with suppress(TimeoutError):
                 await asyncio.wait_for(close(), LAST_WORDS_SECONDS)
+        self._hosts.tasks.cancel()
 
     def state(self) -> DaemonState:
         runners = self._engine.runners()
@@ -58,18 +59,18 @@ class DaemonServer:
             pid=os.getpid(),
             version=__version__,
             started=self._started,
-            socket=self._door.path,
+            socket=self._unix.path,
             url=self._gateway.url if self._gateway else None,
-            hosts=len(self._guests.present),
+            hosts=len(self._hosts.connected),
             runs=sum(runner.active is not None for runner in runners),
             jobs=sum(runner.jobs.count for runner in runners),
         )
 
     def gateway(self) -> Gateway:
         if self._gateway is None:
-            from yuuki_runtime.transports.http.gateway import Gateway as HttpGateway
+            from yuuki_runtime.transports.http.gateway import HttpGateway
 
-            self._gateway = HttpGateway(self._engine, self._guests)
+            self._gateway = HttpGateway(self._engine, self._hosts)
         return self._gateway
 
     async def _prepare(self) -> None:
@@ -86,8 +87,8 @@ class DaemonServer:
             logging.error("HTTP is off: %s", error.message)
 
     async def _listen_again(self) -> None:
-        if not (self._engine.stopping or os.path.exists(self._door.path)):
-            await self._door.open()
+        if not (self._engine.stopping or os.path.exists(self._unix.path)):
+            await self._unix.open()
 
     def _welcome(self, version: str) -> bytes:
         if _numbers(version) <= _numbers(__version__) and not self._engine.stopping:
@@ -102,7 +103,7 @@ class DaemonServer:
     def _stop(self) -> None:
         if not self._stopped.is_set():
             self._stopped.set()
-            self._door.close()
+            self._unix.close()
             self._engine.interrupt()
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from yuuki_runtime.engine.connection import Connection
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.system.pipes import PipeReader, PipeWriter
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.lines import CommandLines
 
 STOP_SECONDS = 3.5
@@ -17,6 +18,7 @@ LAST_WORDS_SECONDS = 1
 class StdioServer:
     def __init__(self, engine: Engine, cwd: str, stdin: int, stdout: int) -> None:
         self._engine = engine
+        self._tasks = Tasks()
         self._stopped: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._writer = PipeWriter(stdout, lambda full: self._connection.outbox.set_full(full), lambda: self._stop(0))
         self._reader = PipeReader(stdin, self._receive)
@@ -27,7 +29,7 @@ class StdioServer:
         """Returns the exit status."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._stop, 128 + number)
-        working = asyncio.create_task(self._work())
+        working = self._tasks.spawn(self._work())
         either: list[asyncio.Future[Any]] = [working, self._stopped]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not working.done():
@@ -36,6 +38,7 @@ class StdioServer:
             await asyncio.wait([working], timeout=LAST_WORDS_SECONDS)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._engine.aclose(), LAST_WORDS_SECONDS if self._stopped.done() else None)
+        self._tasks.cancel()
         return self._stopped.result() if self._stopped.done() else 0
 
     async def _work(self) -> None:

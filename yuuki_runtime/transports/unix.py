@@ -10,7 +10,7 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import Error
 from yuuki_runtime.system.daemon import greeting
-from yuuki_runtime.transports.guests import MAX_HOSTS, Guest, Guests
+from yuuki_runtime.transports.hosts import MAX_HOSTS, DaemonHost, DaemonHosts
 
 READ_BYTES = 64 * 1024
 MAX_SILENT = 256
@@ -19,23 +19,22 @@ MAX_SILENT = 256
 Welcome = Callable[[str], bytes]
 
 
-class UnixDoor:
-    def __init__(self, path: str, guests: Guests, welcome: Welcome) -> None:
-        self.path, self.guests, self.welcome = path, guests, welcome
+class UnixListener:
+    def __init__(self, path: str, hosts: DaemonHosts, welcome: Welcome) -> None:
+        self.path, self.hosts, self.welcome = path, hosts, welcome
         # Those that have not spoken yet, oldest first. They cost no timer, and keep no host out.
-        self.silent: dict[_Link, None] = {}
-        self.links: set[asyncio.Task[None]] = set()
+        self.silent: dict[_UnixConnection, None] = {}
         self._server: asyncio.Server | None = None
 
     async def open(self) -> None:
         """Only the holder of the daemon's lock may call this, so whatever is at the path is stale."""
         self.close()
-        listener = socket.socket(socket.AF_UNIX)
-        listener.bind(self.path)
+        listening = socket.socket(socket.AF_UNIX)
+        listening.bind(self.path)
         # Nobody can connect before it listens.
         os.chmod(self.path, 0o600)
         loop = asyncio.get_running_loop()
-        self._server = await loop.create_unix_server(lambda: _Link(self), sock=listener, backlog=MAX_HOSTS)
+        self._server = await loop.create_unix_server(lambda: _UnixConnection(self), sock=listening, backlog=MAX_HOSTS)
 
     def close(self) -> None:
         if self._server:
@@ -44,24 +43,23 @@ class UnixDoor:
             os.unlink(self.path)
 
 
-class _Link(asyncio.Protocol):
-    def __init__(self, door: UnixDoor) -> None:
-        self._door = door
+class _UnixConnection(asyncio.Protocol):
+    def __init__(self, listener: UnixListener) -> None:
+        self._listener = listener
         self._reader = asyncio.StreamReader(READ_BYTES)
-        self._guest: Guest | None = None
+        self._host: DaemonHost | None = None
         self._greeted = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
-        self._transport, door = transport, self._door
+        self._transport, listener = transport, self._listener
         # What waits in the outbox can still be merged, and what waits here cannot.
         transport.set_write_buffer_limits(0)
         self._reader.set_transport(transport)
-        if len(door.silent) >= MAX_SILENT:
-            next(iter(door.silent))._refuse("too_many", "This connection said nothing, and its place was needed.")
-        door.silent[self] = None
-        door.links.add(task := asyncio.create_task(self._read()))
-        task.add_done_callback(door.links.discard)
+        if len(listener.silent) >= MAX_SILENT:
+            next(iter(listener.silent)).refuse("too_many", "This connection said nothing, and its place was needed.")
+        listener.silent[self] = None
+        listener.hosts.tasks.spawn(self._read())
 
     def data_received(self, data: bytes) -> None:
         self._reader.feed_data(data)
@@ -73,37 +71,37 @@ class _Link(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._reader.feed_eof()
-        self._door.silent.pop(self, None)
-        if self._guest:
-            self._guest.lose()
+        self._listener.silent.pop(self, None)
+        if self._host:
+            self._host.lose()
 
     def pause_writing(self) -> None:
-        if self._guest:
-            self._guest.set_full(True)
+        if self._host:
+            self._host.set_full(True)
 
     def resume_writing(self) -> None:
-        if self._guest:
-            self._guest.set_full(False)
+        if self._host:
+            self._host.set_full(False)
 
     async def _read(self) -> None:
         try:
-            self._guest = guest = await self._admit()
+            self._host = host = await self._admit()
         except YuukiError as error:
-            return self._refuse(error.code, error.message)
+            return self.refuse(error.code, error.message)
         except (ValueError, EOFError):
-            return self._refuse("invalid_json", "That is neither a command nor a greeting.")
-        if guest is None:
+            return self.refuse("invalid_json", "That is neither a command nor a greeting.")
+        if host is None:
             return self._transport.close()
-        await guest.feed(self._first)
+        await host.feed(self._first)
         while data := await self._reader.read(READ_BYTES):
-            await guest.feed(data)
-        guest.end_input()
+            await host.feed(data)
+        host.end_input()
         if self._has_left():
-            guest.lose()
+            host.lose()
         return None
 
-    async def _admit(self) -> Guest | None:
-        door, self._first = self._door, await self._reader.read(1)
+    async def _admit(self) -> DaemonHost | None:
+        listener, self._first = self._listener, await self._reader.read(1)
         cwd = variables = None
         answer = b""
         if self._first == greeting.MARK:
@@ -111,14 +109,14 @@ class _Link(asyncio.Protocol):
             if (size := int(await self._reader.readline())) > greeting.MAX_BYTES:
                 raise YuukiError("line_too_long", "This program's environment is too large to pass to the daemon.")
             version, cwd, variables = greeting.decode(await self._reader.readexactly(size))
-            answer = door.welcome(version)
-        door.silent.pop(self, None)
+            answer = listener.welcome(version)
+        listener.silent.pop(self, None)
         if not (self._first or answer.startswith(greeting.WELCOME)):
             self._write(answer)
             return None
-        guest = door.guests.admit(self._write, self._close, cwd=cwd, variables=variables)
+        host = listener.hosts.add(self._write, self._close, cwd=cwd, variables=variables)
         self._write(answer)
-        return guest
+        return host
 
     def _has_left(self) -> bool:
         """Writing nothing tells a closed socket from one that is half shut."""
@@ -133,13 +131,13 @@ class _Link(asyncio.Protocol):
         if not self._transport.is_closing():
             self._transport.write(lines)
 
-    def _refuse(self, code: str, message: str) -> None:
-        self._door.silent.pop(self, None)
+    def refuse(self, code: str, message: str) -> None:
+        self._listener.silent.pop(self, None)
         refusal = greeting.REFUSED + message.encode() + b"\n"
         self._write(refusal if self._greeted else codec.encode_line(Error(None, code, message)))
         self._transport.close()
 
     def _close(self) -> None:
-        if self._greeted and not self._door.guests.engine.stopping:
+        if self._greeted and not self._listener.hosts.engine.stopping:
             self._write(greeting.FAREWELL)
         self._transport.close()

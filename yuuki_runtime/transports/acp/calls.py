@@ -1,17 +1,41 @@
-"""A session's tool calls, as far as the editor has been told of them."""
+"""A session's tool calls: how each looks in the editor, and how much of that the editor has been told."""
 
 import asyncio
+import os
 from collections.abc import Callable
+from contextlib import suppress
 
-from yuuki_runtime.transports.acp.drawing import draw
-from yuuki_runtime.transports.acp.editor import Editor
-from yuuki_runtime.transports.acp.runtime import Json, Runtime
+import msgspec
+
+from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.cuts import cuts_of
+from yuuki_runtime.system.text import revealed
+from yuuki_runtime.transports.acp.content import (
+    diff_blocks,
+    first_line,
+    image_block,
+    in_call,
+    is_change,
+    prose,
+    verbatim,
+    whole_text,
+)
+from yuuki_runtime.transports.acp.peers import Editor, Json, Runtime
 
 # ACP cannot append to a call's content, so each update repeats the output so far.
 REDRAW_SECONDS = 0.1
+TITLE_CHARACTERS = 200
+MAX_LOCATIONS = 20
+WITHHELD = prose("The file exists and is protected, so this shows only the call's own text.")
+_STATUSES = {"pending": "pending", "waiting": "pending", "running": "in_progress", "succeeded": "completed"}
+_ENDINGS = {
+    "cancelled": "Cancelled after it had started. What it had done stays.",
+    "not_run": "Not run.",
+    "unknown": "It had started, and its outcome is unknown.",
+}
 
 
-class Calls:
+class ToolCalls:
     """`remind` is given a call's id when it is time to `redraw` it."""
 
     def __init__(self, runtime: Runtime, editor: Editor, session: Json, remind: Callable[[str], None]) -> None:
@@ -47,7 +71,7 @@ class Calls:
         self._due.discard(call_id)
         if call_id not in self._open:
             return
-        fields = await draw(self._runtime, self._open[call_id], self._session["workspace"])
+        fields = await _draw(self._runtime, self._open[call_id], self._session["workspace"])
         ended = fields["status"] in ("completed", "failed")
         if call_id in self._held and not ended:
             return
@@ -66,3 +90,77 @@ class Calls:
         if call_id not in self._due:
             self._due.add(call_id)
             asyncio.get_running_loop().call_later(REDRAW_SECONDS, self._remind, call_id)
+
+
+async def _draw(runtime: Runtime, call: Json, workspace: str) -> Json:
+    """Every field of an ACP tool call but its id."""
+    display = await _whole_display(runtime, call)
+    path = os.path.join(workspace, display.get("path", ""))
+    title, kind, content, locations = _plain_title(call), "other", [], []
+    match display:
+        case {"kind": "diff", "diff": diff} if is_change(diff):
+            title, kind = f"{'Create' if display.get('created') else 'Edit'} {display['path']}", "edit"
+            content, locations = diff_blocks(path, diff), [{"path": path, "line": first_line(diff)}]
+            if display.get("withheld"):
+                content.append(WITHHELD)
+                locations = [{"path": path}]
+        case {"kind": "diff"}:
+            title, kind = f"Show the changes in {display['path']}", "read"
+        case {"kind": "command", "command": command}:
+            title, kind = command, "execute"
+        case {"kind": "matches", "matches": matches}:
+            title, kind = f"Search for {display['pattern']}", "search"
+            locations = [{"path": os.path.join(workspace, x["path"]), "line": x["line"]} for x in matches]
+        case {"kind": "files"}:
+            title, kind = f"List files in {display['path']}", "search"
+        case {"kind": "excerpt", "firstLine": line}:
+            title, kind, locations = f"Read {display['path']}", "read", [{"path": path, "line": max(1, line)}]
+        case {"kind": "info"}:
+            title, kind, locations = f"Inspect {display['path']}", "read", [{"path": path}]
+        case {"kind": "image"}:
+            # The path of an outside tool's image is only a label.
+            kind, content = "read", [in_call(await image_block(runtime.client, display))]
+        case {"kind": "plan"}:
+            title, kind = "Update the plan", "think"
+        case {"kind": "agents", "agents": agents}:
+            title, kind = f"Delegate: {', '.join(agent['title'] for agent in agents)}", "think"
+            content = [verbatim("\n".join(f"{agent['title']}: {agent['status']}" for agent in agents))]
+    if call.get("output"):
+        content.append(verbatim(call["output"], "diff" if (display.get("kind"), kind) == ("diff", "read") else ""))
+    if call["status"] in _ENDINGS:
+        content.append(prose(_ENDINGS[call["status"]]))
+    return {
+        "title": titled(title),
+        "kind": kind,
+        "status": _STATUSES.get(call["status"], "failed"),
+        "content": content,
+        "locations": locations[:MAX_LOCATIONS],
+        "rawInput": None if cuts_of(call).get("input") else call["input"],
+        "_meta": {"yuuki": {"status": call["status"]}},
+    }
+
+
+def as_call(job: Json) -> Json:
+    """A background command is drawn as a call of its own, which may stay open after the turn."""
+    status = {"running": "running", "exited": "failed" if job.get("exitCode") else "succeeded"}
+    display = {"kind": "command", "command": f"In the background: {job['command']}"}
+    return job | {"name": "", "input": None, "display": display, "status": status.get(job["status"], "cancelled")}
+
+
+def titled(text: str) -> str:
+    line = revealed(text[: TITLE_CHARACTERS + 1]).replace("\n", "\\n")
+    return line if len(line) <= TITLE_CHARACTERS else f"{line[: TITLE_CHARACTERS - 1]}…"
+
+
+def _plain_title(call: Json) -> str:
+    subject = next((value for value in (call["input"] or {}).values() if isinstance(value, str)), "")
+    return f"{call['name']} {subject[:TITLE_CHARACTERS]}".strip()
+
+
+async def _whole_display(runtime: Runtime, call: Json) -> Json:
+    if not cuts_of(call).get("display"):
+        return call.get("display") or {}
+    with suppress(msgspec.DecodeError):
+        return codec.decode_object(await whole_text(runtime.client, call, "display"))
+    # Half a diff would look like another change.
+    return {}

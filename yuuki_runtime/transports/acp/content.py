@@ -1,11 +1,25 @@
-"""Content blocks for the editor, which reads text as Markdown."""
+"""ACP's content blocks, from an editor's prompt and for its screen. An editor reads text as Markdown."""
 
 import base64
 import re
+from collections.abc import Sequence
+from urllib.parse import unquote, urlsplit
+
+from acp.schema import (
+    EmbeddedResourceContentBlock,
+    ImageContentBlock,
+    ResourceContentBlock,
+    TextContentBlock,
+    TextResourceContents,
+)
 
 from yuuki_runtime.protocol.cuts import cuts_of
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.transports.acp.runtime import Client, Json
+from yuuki_runtime.transports.acp.peers import EngineClient, Json
+from yuuki_runtime.transports.acp.wire import invalid
+
+NAME_CHARACTERS = 256
+_HUNK = re.compile(r"^@@ -\d+,\d+ \+(\d+),\d+ @@\n", re.MULTILINE)
 
 
 def text_block(text: str) -> Json:
@@ -26,7 +40,7 @@ def verbatim(text: str, language: str = "") -> Json:
     return prose(f"{fence}{language}\n{body}\n{fence}")
 
 
-async def whole_text(client: Client, record: Json, field: str) -> str:
+async def whole_text(client: EngineClient, record: Json, field: str) -> str:
     """If the rest of a cut field is lost, the text says so."""
     cut, text = cuts_of(record).get(field), str(record.get(field) or "")
     if cut is None:
@@ -39,9 +53,83 @@ async def whole_text(client: Client, record: Json, field: str) -> str:
     return f"{text}\n[Cut: the rest of these {cut['bytes']} bytes cannot be read.]\n"
 
 
-async def image_block(client: Client, image: Json) -> Json:
+async def image_block(client: EngineClient, image: Json) -> Json:
     try:
         data = b"".join([base64.b64decode(page) async for page in client.pages(image["artifactId"], "base64")])
     except YuukiError as error:
         return text_block(f"[The image cannot be shown. {error.message}]")
     return {"type": "image", "mimeType": image["mediaType"], "data": base64.b64encode(data).decode()}
+
+
+def prompt_of(blocks: Sequence[object]) -> Json:
+    """The fields of `run.start`. A link is only named, so that whatever the model reads of it passes the policy."""
+    text, attachments = "", []
+    for block in blocks:
+        match block:
+            case TextContentBlock():
+                text = _joined(text, block.text)
+            case ResourceContentBlock():
+                text = _joined(text, f"[{block.name}]({_place(block.uri)})")
+            case ImageContentBlock():
+                attachments.append(_attachment(_place(block.uri or "image"), block.data, block.mime_type))
+            case EmbeddedResourceContentBlock(resource=TextResourceContents() as resource):
+                text = _joined(text, _place(resource.uri))
+                data = base64.b64encode(resource.text.encode()).decode()
+                attachments.append(_attachment(_place(resource.uri), data, "text/plain"))
+            case EmbeddedResourceContentBlock(resource=blob) if not isinstance(blob, TextResourceContents):
+                attachments.append(_attachment(_place(blob.uri), blob.blob, blob.mime_type))
+            case _:
+                raise invalid("A prompt may hold text, images and resources, but no audio.")
+    return {"text": text, "attachments": attachments or None}
+
+
+def _joined(text: str, more: str) -> str:
+    """Editors split a sentence around a mention, and other clients send one paragraph in each block."""
+    return text + ("\n" if text[-1:].strip() and more[:1].strip() else "") + more
+
+
+def _place(uri: str) -> str:
+    if not uri.startswith("file:///"):
+        return uri
+    parts = urlsplit(uri)
+    return unquote(parts.path) + (f"#{parts.fragment}" if parts.fragment else "")
+
+
+def _attachment(name: str, data: str, media_type: str | None) -> Json:
+    return {"name": name[-NAME_CHARACTERS:] or None, "data": data, "mediaType": media_type or None}
+
+
+def is_change(diff: str) -> bool:
+    """Whether it is what a call does to one file. A diff that a call only reports has git's header."""
+    return diff.startswith("--- ")
+
+
+def diff_blocks(path: str, diff: str) -> list[Json]:
+    """A unified diff as pairs of old and new text. A record holds no whole file, so each hunk is a pair."""
+    created = diff.startswith("--- /dev/null\n")
+    _, *parts = _HUNK.split(diff)
+    hunks = list(zip(parts[::2], parts[1::2], strict=True))
+    if created:
+        # Every hunk, since a file's name can hold what looks like one, and must not hide the real one.
+        text = "".join(_side(body, "+") for _, body in hunks)
+        return [{"type": "diff", "path": path, "oldText": None, "newText": text}]
+    return [
+        {
+            "type": "diff",
+            "path": path,
+            "oldText": _side(body, "-"),
+            "newText": _side(body, "+"),
+            "_meta": {"yuuki": {"excerptAtLine": max(1, int(line))}},
+        }
+        for line, body in hunks
+    ]
+
+
+def first_line(diff: str) -> int:
+    found = _HUNK.search(diff)
+    return max(1, int(found[1])) if found else 1
+
+
+def _side(hunk: str, mark: str) -> str:
+    lines = re.findall(rf"(?m)^[ {mark}](.*)\n(\\ No newline)?", hunk)
+    return "".join(line if unended else f"{line}\n" for line, unended in lines)

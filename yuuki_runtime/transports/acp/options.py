@@ -1,10 +1,11 @@
-"""What an editor may choose for a session: its mode, its model and its commands."""
+"""A session as an editor lists it, and what the editor may choose for it: its mode, its model and its commands."""
 
 import asyncio
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.transports.acp.runtime import Client, Json
+from yuuki_runtime.transports.acp.peers import EngineClient, Json
 
 MODES = {
     "plan": "Reads, and changes nothing.",
@@ -29,7 +30,7 @@ def config_options(session: Json, models: list[str]) -> list[Json]:
     return options
 
 
-async def known_models(client: Client) -> list[str]:
+async def known_models(client: EngineClient) -> list[str]:
     """The settings' model, those of recent sessions, and the default of each provider with a key. No network."""
     settings, recent, listing = await asyncio.gather(
         client.request("settings.get"), client.request("session.list"), client.request("model.list")
@@ -42,7 +43,7 @@ async def known_models(client: Client) -> list[str]:
     return [model for model in models if model]
 
 
-async def own_commands(client: Client, session_id: str) -> list[Json]:
+async def own_commands(client: EngineClient, session_id: str) -> list[Json]:
     try:
         listed = (await client.request("command.list", sessionId=session_id))["commands"]
     except YuukiError:
@@ -58,3 +59,12 @@ async def own_commands(client: Client, session_id: str) -> list[Json]:
 def _select(name: str, current: str, choices: list[Json]) -> Json:
     option = {"id": name, "name": name.title(), "category": name, "type": "select"}
     return option | {"currentValue": current, "options": choices}
+
+
+def heading(session: Json) -> Json:
+    updated = datetime.fromtimestamp(session["times"]["updated"] / 1000, UTC)
+    return {"title": session["title"] or None, "updatedAt": updated.isoformat(timespec="milliseconds")}
+
+
+def listed(session: Json) -> Json:
+    return {"sessionId": session["id"], "cwd": session["workspace"], **heading(session)}

@@ -2,26 +2,24 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.transports.acp import options, questions
-from yuuki_runtime.transports.acp.editor import Editor
-from yuuki_runtime.transports.acp.errors import invalid
-from yuuki_runtime.transports.acp.runtime import Json, Runtime
-from yuuki_runtime.transports.acp.snapshot import snapshot
-from yuuki_runtime.transports.acp.transcript import Transcript
+from yuuki_runtime.transports.acp import approvals, options
+from yuuki_runtime.transports.acp.peers import Editor, Json, Runtime
 from yuuki_runtime.transports.acp.turns import Turns
-from yuuki_runtime.transports.acp.wire import ANSWERED
+from yuuki_runtime.transports.acp.updates import SessionUpdates
+from yuuki_runtime.transports.acp.wire import ANSWERED, invalid
 
 _OPEN = ("streaming", "pending", "waiting", "running")
 _ELSEWHERE = "Another process is working in this session. Open it again later to see the rest."
 
 
-class Session:
+class EditorSession:
     """Events wait in a queue, since drawing one may take a command, such as reading a cut field."""
 
-    _transcript: Transcript
+    _updates: SessionUpdates
 
     def __init__(self, runtime: Runtime, editor: Editor, session_id: str) -> None:
         self.id = session_id
@@ -29,14 +27,14 @@ class Session:
         self._runtime, self._editor, self._request = runtime, editor, runtime.client.request
         self._events: asyncio.Queue[Json] = asyncio.Queue()
         self._turns = Turns()
-        self._tasks: list[asyncio.Task[None]] = []
+        self._following: list[asyncio.Task[None]] = []
         self._models: list[str] = []
         self._command_names: set[str] = set()
         self._cancel_sent = False
 
     @property
     def is_ready(self) -> bool:
-        return bool(self._tasks)
+        return bool(self._following)
 
     def receive(self, event: Json) -> None:
         if event["type"] == "session":
@@ -56,10 +54,10 @@ class Session:
     async def present(self, *, history: bool, notices: bool, live: bool) -> Json:
         """Draws what `subscribe` brought, and follows the session once the editor has this result."""
         self._models = await options.known_models(self._runtime.client)
-        transcript = Transcript(self._runtime, self._editor, self.record, self._models, self._turns, self.receive)
-        self._transcript = transcript
+        updates = SessionUpdates(self._runtime, self._editor, self.record, self._models, self._turns, self.receive)
+        self._updates = updates
         result = {"modes": options.mode_state(self.record), "configOptions": self.config_options()}
-        records = snapshot(self._events.get_nowait() for _ in range(self._events.qsize()))
+        records = _snapshot(self._events.get_nowait() for _ in range(self._events.qsize()))
         past = []
         for record in records:
             kind, is_open = record["type"], record.get("status") in _OPEN or self._turns.follows(record["id"])
@@ -68,10 +66,11 @@ class Session:
             elif kind == "session" or (is_open and live) or (kind == "notice" and notices):
                 self._events.put_nowait(record)
         for record in past:
-            await transcript.show(record)
+            await updates.show(record)
         if not live:
-            await transcript.messages.remark(f"{self.id}-elsewhere", _ELSEWHERE)
-        self._tasks = [asyncio.create_task(work(ANSWERED.get())) for work in (self._follow, self._offer_commands)]
+            await updates.messages.remark(f"{self.id}-elsewhere", _ELSEWHERE)
+        spawn, answered = self._editor.tasks.spawn, ANSWERED.get()
+        self._following = [spawn(self._follow(answered)), spawn(self._offer_commands(answered))]
         return result
 
     def config_options(self) -> list[Json]:
@@ -81,7 +80,7 @@ class Session:
         """Returns the stop reason."""
         self._cancel_sent = False
         # Shielded, or a withdrawn request would leave a run behind whose id nobody has.
-        starting = asyncio.ensure_future(self._start(prompt))
+        starting = self._editor.tasks.start(self._start(prompt))
         try:
             return await self._turns.stop_reason(await asyncio.shield(starting))
         except asyncio.CancelledError:
@@ -98,7 +97,7 @@ class Session:
             with suppress(YuukiError):
                 await self._request("run.cancel", sessionId=self.id)
 
-    async def wind_up(self) -> None:
+    async def cancel_and_wait(self) -> None:
         await self.cancel()
         await self._turns.all_ended()
 
@@ -108,10 +107,10 @@ class Session:
         self._stop_following()
 
     async def _start(self, prompt: Json) -> str:
-        if question := self._transcript.question:
+        if question := self._updates.question:
             if prompt["attachments"]:
                 raise invalid("The run is waiting for the answer to its question, which can only be text.")
-            self._transcript.question, answer = None, questions.meant(question, prompt["text"])
+            self._updates.question, answer = None, approvals.answer_meant(question, prompt["text"])
             responding = self._request("question.respond", questionId=question["id"], answer=answer or None)
             return await self._turns.start(responding, question["runId"])
         if prompt["text"].strip() == "/compact" and "compact" not in self._command_names:
@@ -124,7 +123,7 @@ class Session:
             event = await self._events.get()
             await self._turns.all_known()
             try:
-                await self._transcript.show(event)
+                await self._updates.show(event)
             except Exception as error:
                 # Otherwise the editor would wait for ever on a turn that nothing ends.
                 logging.exception("A record could not be shown")
@@ -138,7 +137,21 @@ class Session:
         await self._editor.update(self.id, "available_commands_update", availableCommands=[*built_in, *commands])
 
     def _stop_following(self) -> None:
-        if self._tasks:
-            self._transcript.asking.withdraw_all()
-        while self._tasks:
-            self._tasks.pop().cancel()
+        if self._following:
+            self._updates.approvals.withdraw_all()
+        while self._following:
+            self._following.pop().cancel()
+
+
+def _snapshot(events: Iterable[Json]) -> list[Json]:
+    """Lines in the order of their changes, as records in the order of the conversation."""
+    view: dict[str, Json] = {}
+    for event in events:
+        if "seq" in event:
+            view[event["id"]] = event
+        elif event["type"] == "delta" and (record := view.get(event["id"])):
+            record[event["field"]] = record.get(event["field"], "") + event["text"]
+    records = sorted(view.values(), key=lambda record: record["pos"])
+    # How a run ended is told after all that it did.
+    last_of_run = {record.get("runId"): record["pos"] for record in records}
+    return sorted(records, key=lambda record: (last_of_run.get(record["id"], record["pos"]), record["type"] == "run"))

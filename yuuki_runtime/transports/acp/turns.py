@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.transports.acp.runtime import Json
+from yuuki_runtime.transports.acp.peers import Json
 
 _EARLY_STOPS = {"length": "max_tokens", "content_filter": "refusal"}
 

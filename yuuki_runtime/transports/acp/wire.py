@@ -1,4 +1,4 @@
-"""JSON-RPC lines on a pair of descriptors. The SDK's own stdio has no bounds, and misses a closed stdout."""
+"""JSON-RPC's lines and errors. The SDK's own stdio has no bounds, and misses a closed stdout."""
 
 import asyncio
 import re
@@ -9,10 +9,10 @@ import msgspec
 from acp import RequestError
 
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, MIB
 from yuuki_runtime.system.pipes import PipeReader, PipeWriter
-from yuuki_runtime.transports.acp.errors import INVALID_REQUEST, OVERLOADED
-from yuuki_runtime.transports.acp.runtime import Json
+from yuuki_runtime.transports.acp.peers import Json
 from yuuki_runtime.transports.lines import Lines
 
 MAX_UNANSWERED = 128
@@ -22,6 +22,19 @@ ANSWERED: ContextVar[asyncio.Event] = ContextVar("answered")
 
 _JSON = msgspec.json.Decoder()
 _LEADING_ID = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[\w./]*"\s*,)*?\s*"id"\s*:\s*("[\w.:-]{1,256}"|[1-9]\d{0,14}|0)')
+INVALID_REQUEST, INVALID_PARAMS, INTERNAL = -32600, -32602, -32603
+AUTH_REQUIRED, NOT_FOUND, QUOTA, OVERLOADED = -32000, -32002, -32003, -32004
+_CODES = {
+    **dict.fromkeys(("missing_key", "auth", "no_model"), AUTH_REQUIRED),
+    **dict.fromkeys(
+        ("invalid_command", "bad_attachment", "bad_cursor", "bad_prompt", "missing_workspace", "unknown_provider"),
+        INVALID_PARAMS,
+    ),
+    **dict.fromkeys(("rate_limit", "too_many"), OVERLOADED),
+    "line_too_long": INVALID_REQUEST,
+    "not_found": NOT_FOUND,
+    "quota": QUOTA,
+}
 
 
 class _Refusal(Exception):
@@ -29,7 +42,7 @@ class _Refusal(Exception):
         self.answer = {"jsonrpc": "2.0", "id": request_id, "error": error.to_error_obj()}
 
 
-class Wire:
+class JsonRpcStdio:
     """The SDK's `Transport`. `on_end` is called when stdin is used up or stdout has closed."""
 
     def __init__(self, stdin: int, stdout: int, on_full: Callable[[bool], None], on_end: Callable[[], None]) -> None:
@@ -113,3 +126,13 @@ def _is_well_formed(message: Json) -> bool:
     if "method" in message:
         return isinstance(message["method"], str)
     return "id" in message and isinstance(message.get("error", {}), dict)
+
+
+def translated(error: YuukiError, session_id: object = None) -> RequestError:
+    """The message goes where editors show it, and our own code into `data`."""
+    data = {"code": error.code} | ({"sessionId": session_id} if session_id else {})
+    return RequestError(_CODES.get(error.code, INTERNAL), error.message, data)
+
+
+def invalid(message: str) -> YuukiError:
+    return YuukiError("invalid_command", message)

@@ -1,20 +1,31 @@
-"""The paired devices. A token is random enough that its plain digest is all that needs keeping."""
+"""The paired devices, and the codes that a device trades for its token."""
 
 import asyncio
 import hashlib
 import secrets
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from yuuki_runtime.config.files import replace_file
+from yuuki_runtime.engine.daemon import Surroundings
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.results import Device
+from yuuki_runtime.transports.http.limits import CODE_SECONDS, WAITING_CODES, WRONG_CODES
+
+# Crockford's base 32: what looks like 0 or 1 is read as that.
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_AS_MEANT = str.maketrans("OIL", "011", "- ")
+_GROUP = 5
 
 
-class Devices:
-    """Only the daemon writes the file, and a home has one daemon."""
+class DeviceRegistry:
+    """A token is random enough that its plain digest is all that needs keeping.
+
+    Only the daemon writes the file, and a home has one daemon.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -72,3 +83,47 @@ def _digest(token: str) -> str:
 
 def _now() -> int:
     return int(time.time() * 1000)
+
+
+class PairingCode(NamedTuple):
+    code: str
+    admin: bool
+    name: str | None
+    expires: float
+    inherited: Surroundings | None
+
+
+class PairingCodes:
+    """They live in memory and expire without a timer."""
+
+    def __init__(self) -> None:
+        self._waiting: list[PairingCode] = []
+        self._wrong = 0
+
+    def issue(self, admin: bool, name: str | None, inherited: Surroundings | None) -> PairingCode:
+        code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(_GROUP)) for _ in range(2))
+        # The wall clock, since a monotonic one stands still while a laptop sleeps.
+        issued = PairingCode(code, admin, name, time.time() + CODE_SECONDS, inherited)
+        self._waiting = [*self._waiting, issued][-WAITING_CODES:]
+        self._wrong = 0
+        return issued
+
+    def redeem(self, code: str) -> PairingCode:
+        """Wrong codes are counted whoever sends them, since addresses are cheap and a proxy hides them."""
+        if self._wrong >= WRONG_CODES:
+            raise YuukiError("too_many", "Too many wrong codes were tried. Run `yuuki daemon pair` for a new one.")
+        for issued in self._waiting:
+            if secrets.compare_digest(_plain(issued.code), _plain(code)) and time.time() < issued.expires:
+                self._waiting.remove(issued)
+                return issued
+        self._wrong += 1
+        if self._wrong >= WRONG_CODES:
+            self.withdraw_all()
+        raise YuukiError("bad_code", "The code is wrong, used or expired. `yuuki daemon pair` shows a new one.")
+
+    def withdraw_all(self) -> None:
+        self._waiting.clear()
+
+
+def _plain(code: str) -> bytes:
+    return code.strip().upper().translate(_AS_MEANT).encode()

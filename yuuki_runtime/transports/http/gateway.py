@@ -1,4 +1,4 @@
-"""The HTTP door as the daemon sees it. Only listening needs the `http` extra."""
+"""The HTTP transport as the daemon sees it. The server and its libraries are loaded only to listen."""
 
 import asyncio
 import os
@@ -15,37 +15,36 @@ from yuuki_runtime.protocol import results
 from yuuki_runtime.protocol.commands import DaemonListen, DevicePair
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system import extras
-from yuuki_runtime.transports.guests import Guests
-from yuuki_runtime.transports.http.devices import Devices
-from yuuki_runtime.transports.http.pairing import Pairing
-from yuuki_runtime.transports.http.site import Authority, Site
+from yuuki_runtime.transports.hosts import DaemonHosts
+from yuuki_runtime.transports.http.address import Authority, ListenAddress
+from yuuki_runtime.transports.http.devices import DeviceRegistry, PairingCodes
 
 if TYPE_CHECKING:
     from yuuki_runtime.transports.http.api import Api
-    from yuuki_runtime.transports.http.listener import Listener
+    from yuuki_runtime.transports.http.server import HttpServer
 
 
-class Gateway:
-    def __init__(self, engine: Engine, guests: Guests) -> None:
-        self._home, self._guests = engine.home, guests
-        self._devices = Devices(engine.home.data / "devices.json")
-        self._pairing = Pairing()
+class HttpGateway:
+    def __init__(self, engine: Engine, hosts: DaemonHosts) -> None:
+        self._home, self._hosts = engine.home, hosts
+        self._devices = DeviceRegistry(engine.home.data / "devices.json")
+        self._codes = PairingCodes()
         self._changing = asyncio.Lock()
         self._api: Api | None = None
-        self._listener: Listener | None = None
+        self._server: HttpServer | None = None
         self._chosen = HttpSettings()
 
     @property
     def url(self) -> str | None:
-        return self._api.site.url if self._api and self._listener else None
+        return self._api.address.url if self._api and self._server else None
 
     async def listen(self, command: DaemonListen) -> results.Listening:
-        return results.Listening((await self._site(command)).url)
+        return results.Listening((await self._listening(command)).url)
 
     async def pair(self, command: DevicePair, of_host: Surroundings) -> results.Pairing:
-        site = await self._site(DaemonListen())
-        invitation = self._pairing.invite(command.admin, command.name, of_host if command.inherit else None)
-        return results.Pairing(invitation.code, site.public_url, int(invitation.expires * 1000))
+        address = await self._listening(DaemonListen())
+        issued = self._codes.issue(command.admin, command.name, of_host if command.inherit else None)
+        return results.Pairing(issued.code, address.public_url, int(issued.expires * 1000))
 
     async def devices(self) -> list[results.Device]:
         return self._devices.all()
@@ -53,29 +52,29 @@ class Gateway:
     async def revoke(self, device_id: str) -> None:
         if self._devices.remove(device_id).admin:
             # It may have made itself a way back in.
-            self._pairing.withdraw_all()
+            self._codes.withdraw_all()
         if self._api:
-            self._api.expel(device_id)
+            self._api.disconnect(device_id)
         await self._devices.save()
 
     async def aclose(self) -> None:
-        listener, self._listener = self._listener, None
-        if listener:
-            await listener.aclose()
+        server, self._server = self._server, None
+        if server:
+            await server.aclose()
 
-    async def _site(self, command: DaemonListen) -> Site:
+    async def _listening(self, command: DaemonListen) -> ListenAddress:
         async with self._changing:
-            if self._api and self._listener and command == DaemonListen(id=command.id):
-                return self._api.site
+            if self._api and self._server and command == DaemonListen(id=command.id):
+                return self._api.address
             chosen = self._choose(command)
-            site = await asyncio.to_thread(self._prepare, chosen)
-            await self._open(site)
+            address = await asyncio.to_thread(self._prepare, chosen)
+            await self._open(address)
             # Later changes keep the port, also one that was picked.
-            self._chosen = replace(chosen, address=str(Authority(site.host, site.port)))
-            return site
+            self._chosen = replace(chosen, address=str(Authority(address.host, address.port)))
+            return address
 
     def _choose(self, command: DaemonListen) -> HttpSettings:
-        base = self._chosen if self._listener and not command.address else settings_of_user(self._home).settings.http
+        base = self._chosen if self._server and not command.address else settings_of_user(self._home).settings.http
         files = command if command.cert_file or command.key_file else base
         return HttpSettings(
             address=command.address or base.address,
@@ -84,30 +83,30 @@ class Gateway:
             names=command.names or base.names,
         )
 
-    def _prepare(self, chosen: HttpSettings) -> Site:
+    def _prepare(self, chosen: HttpSettings) -> ListenAddress:
         """On a thread, as the imports too would hold up every host."""
         try:
-            for module in ("api", "listener"):
+            for module in ("api", "server"):
                 import_module(f"{__package__}.{module}")
         except ImportError as error:
             message = f"HTTP needs the `http` extra ({error}). Run: {extras.command_for('http')}"
             raise YuukiError("missing_extra", message) from None
         files = (chosen.cert_file, chosen.key_file)
         cert_file, key_file = (file and os.path.join(self._home.config, os.path.expanduser(file)) for file in files)
-        return Site(chosen.address, cert_file, key_file, chosen.names)
+        return ListenAddress(chosen.address, cert_file, key_file, chosen.names)
 
-    async def _open(self, site: Site) -> None:
+    async def _open(self, address: ListenAddress) -> None:
         from yuuki_runtime.transports.http.api import Api
-        from yuuki_runtime.transports.http.listener import Listener
+        from yuuki_runtime.transports.http.server import HttpServer
 
-        old = self._api.site if self._api and self._listener else None
-        self._api = api = self._api or Api(site, self._guests, self._devices, self._pairing)
-        if old and self._listener and old.ip == site.ip and (not site.port or site.port == old.port):
+        old = self._api.address if self._api and self._server else None
+        self._api = api = self._api or Api(address, self._hosts, self._devices, self._codes)
+        if old and self._server and old.ip == address.ip and (not address.port or address.port == old.port):
             # A renewed certificate or another name costs nobody their stream.
-            api.site, site.port, self._listener.tls = site, old.port, site.tls
+            api.address, address.port, self._server.tls = address, old.port, address.tls
             return
-        if old and old.port == site.port:
+        if old and old.port == address.port:
             await self.aclose()
-        listening = site.bind()
+        listening = address.bind()
         await self.aclose()
-        api.site, self._listener = site, Listener(api, listening, site.tls)
+        api.address, self._server = address, HttpServer(api, listening, address.tls)

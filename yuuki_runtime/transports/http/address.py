@@ -1,4 +1,4 @@
-"""Where the door listens, and which names it answers to."""
+"""Where the HTTP server listens, and which names it answers to."""
 
 import ipaddress
 import os
@@ -36,7 +36,7 @@ class Authority(NamedTuple):
         return f"{scheme}://{self}"
 
 
-class Site:
+class ListenAddress:
     """Everything is checked here, before anything listens. It reads files and resolves a name, so it blocks."""
 
     def __init__(self, address: str | None, cert_file: str | None, key_file: str | None, names: Sequence[str]) -> None:

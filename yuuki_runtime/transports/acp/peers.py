@@ -1,11 +1,38 @@
-"""The other end: what it can show, and the ways to tell or ask it."""
+"""The adapter's two ends: the runtime, which whoever starts it provides, and the editor."""
 
-from typing import Any
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from acp.connection import Connection
 from acp.schema import ClientCapabilities
 
-from yuuki_runtime.transports.acp.runtime import Json
+from yuuki_runtime.system.tasks import Tasks
+
+Json = dict[str, Any]
+
+
+class EngineClient(Protocol):
+    """A host's connection to the engine, in this process or in the daemon."""
+
+    on_event: Callable[[Json, bytes], None]
+
+    async def request(self, op: str, **fields: Any) -> Json:
+        """Sends before it first waits, so that commands keep their order. A refusal is a `YuukiError`."""
+
+    async def whole_field(self, record: Json, field: str) -> str: ...
+
+    def pages(self, artifact_id: str, encoding: str | None = None) -> AsyncIterator[str]: ...
+
+    def set_full(self, full: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """`shared` means that runs outlive the editor, and that other hosts may answer them."""
+
+    client: EngineClient
+    shared: bool
 
 
 class Editor:
@@ -13,6 +40,8 @@ class Editor:
 
     def __init__(self, connection: Connection) -> None:
         self.capabilities: ClientCapabilities | None = None
+        # All work for this editor. The server cancels what is left of it when the editor has gone.
+        self.tasks = Tasks()
         self._connection = connection
 
     @property

@@ -1,4 +1,4 @@
-"""The daemon's hosts, through whichever door. They come and go, and none can hold up another."""
+"""The daemon's hosts, on any transport. They come and go, and none can hold up another."""
 
 import asyncio
 import os
@@ -11,20 +11,23 @@ from yuuki_runtime.engine.daemon import Surroundings
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.environ import Variables
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.lines import CommandLines
 
 MAX_HOSTS = 256
 LINES_PER_TURN = 16
 
 
-class Guests:
+class DaemonHosts:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self.present: set[Guest] = set()
+        self.connected: set[DaemonHost] = set()
+        # Whatever reads from a host or serves one. It may outlast its host, to finish the command under way.
+        self.tasks = Tasks()
         # By device: those of the host that paired it.
         self.inherited: dict[str, Surroundings] = {}
 
-    def admit(
+    def add(
         self,
         write: Callable[[bytes], None],
         on_close: Callable[[], None],
@@ -33,33 +36,33 @@ class Guests:
         device: str | None = None,
         cwd: str | None = None,
         variables: Variables | None = None,
-    ) -> "Guest":
+    ) -> "DaemonHost":
         """`on_close` is called once, after the last `write`. Raises `too_many` or `shutting_down`."""
         self.engine.refuse_if_stopping()
-        if len(self.present) >= MAX_HOSTS:
+        if len(self.connected) >= MAX_HOSTS:
             raise YuukiError("too_many", f"The daemon already serves {MAX_HOSTS} hosts. Close one of them.")
         # A keyring that was locked at login would otherwise stay so for as long as the daemon lives.
         credentials_of(self.engine.home).forget_failures()
         cwd, variables = self.inherited.get(device or "", (cwd, variables))
         connect = partial(Connection, self.engine, cwd or os.path.expanduser("~"), admin=admin, variables=variables)
-        guest = Guest(self, write, on_close, connect, device)
-        self.present.add(guest)
-        return guest
+        host = DaemonHost(self, write, on_close, connect, device)
+        self.connected.add(host)
+        return host
 
-    async def dismiss(self, seconds: float) -> None:
+    async def close_all(self, seconds: float) -> None:
         """Each gets that long to read what is waiting for it."""
-        for guest in self.present:
-            guest.connection.end_input()
-        if self.present:
-            await asyncio.wait([guest.serving for guest in self.present], timeout=seconds)
-        for guest in list(self.present):
-            guest.close()
+        for host in self.connected:
+            host.connection.end_input()
+        if self.connected:
+            await asyncio.wait([host.serving for host in self.connected], timeout=seconds)
+        for host in list(self.connected):
+            host.close()
 
 
-class Guest:
+class DaemonHost:
     def __init__(
         self,
-        guests: Guests,
+        hosts: DaemonHosts,
         write: Callable[[bytes], None],
         on_close: Callable[[], None],
         connect: Callable[..., Connection],
@@ -68,12 +71,12 @@ class Guest:
         self.device = device
         self.closed = False
         self.connection = connect(self._pass_on, self._throttle)
-        self._guests, self._write, self._on_close = guests, write, on_close
+        self._hosts, self._write, self._on_close = hosts, write, on_close
         self._lines = CommandLines(self.connection.receive)
         self._reachable = True
-        self._room = asyncio.Event()
-        self._room.set()
-        self.serving = asyncio.create_task(self._serve())
+        self._may_send = asyncio.Event()
+        self._may_send.set()
+        self.serving = hosts.tasks.spawn(self._serve())
 
     async def feed(self, data: bytes) -> None:
         """Waits while too many of its commands are unanswered, and lets other hosts in between a flood's lines."""
@@ -85,7 +88,7 @@ class Guest:
             self._lines.feed(data[start:end])
             start = end
             await asyncio.sleep(0)
-            await self._room.wait()
+            await self._may_send.wait()
 
     def end_input(self) -> None:
         """It is closed once its commands are answered, and its runs have ended or wait for a person."""
@@ -107,8 +110,8 @@ class Guest:
             self.closed = self.connection.leaving = True
             self.lose()
             self.connection.end_input()
-            self._room.set()
-            self._guests.present.discard(self)
+            self._may_send.set()
+            self._hosts.connected.discard(self)
             self._on_close()
 
     async def _serve(self) -> None:
@@ -119,7 +122,7 @@ class Guest:
             await self.connection.outbox.drained()
         finally:
             self.close()
-            self._guests.engine.remove(self.connection)
+            self._hosts.engine.remove(self.connection)
 
     def _pass_on(self, lines: bytes) -> None:
         if self._reachable:
@@ -127,6 +130,6 @@ class Guest:
 
     def _throttle(self, full: bool) -> None:
         if full and not self.closed:
-            self._room.clear()
+            self._may_send.clear()
         else:
-            self._room.set()
+            self._may_send.set()

@@ -1,0 +1,154 @@
+"""Approvals and questions before the editor. Whoever answers first wins, here or in another host.
+
+An approval is a permission request. A question is a form, or text for an editor that has no forms. It is never a
+permission request: an editor that allows everything would answer with the first choice in the user's name.
+"""
+
+import asyncio
+import logging
+import os
+
+from acp import RequestError
+from acp.schema import AllowedOutcome, RequestPermissionResponse
+from pydantic import ValidationError
+
+from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.text import revealed, without_crlf
+from yuuki_runtime.transports.acp.calls import WITHHELD, ToolCalls, titled
+from yuuki_runtime.transports.acp.content import diff_blocks, verbatim, whole_text
+from yuuki_runtime.transports.acp.peers import Editor, Json, Runtime
+
+_DENY = "deny"
+_CANCELLED = RequestError.request_cancelled().code
+
+
+class Approvals:
+    def __init__(self, runtime: Runtime, editor: Editor, session: Json, calls: ToolCalls) -> None:
+        self._runtime, self._editor, self._session, self._calls = runtime, editor, session, calls
+        self._pending: dict[str, asyncio.Task[None]] = {}
+
+    def consider(self, asked: Json) -> None:
+        if asked["status"] != "pending":
+            if task := self._pending.pop(asked["id"], None):
+                task.cancel()
+                self._calls.release(asked["toolId"])
+        elif asked["id"] not in self._pending:
+            drawn = self._calls.hold(asked["toolId"])
+            self._pending[asked["id"]] = self._editor.tasks.spawn(self._ask(asked, drawn))
+
+    def withdraw_all(self) -> None:
+        while self._pending:
+            self._pending.popitem()[1].cancel()
+
+    async def _ask(self, asked: Json, drawn: Json) -> None:
+        runtime, request = self._runtime, self._runtime.client.request
+        try:
+            if asked["type"] == "question":
+                answer = await _ask_in_form(self._editor, asked)
+                await request("question.respond", questionId=asked["id"], **answer)
+            elif verdict := await _seek_permission(runtime, self._editor, asked, drawn, self._session["workspace"]):
+                await request("approval.respond", approvalId=asked["id"], **verdict)
+            elif not runtime.shared:
+                # Nobody else could answer, so the run would wait for ever.
+                await request("run.cancel", runId=asked["runId"])
+        except YuukiError as error:
+            if error.code != "already_settled":
+                logging.error("An editor's answer was refused: %s", error.message)
+
+
+async def _seek_permission(
+    runtime: Runtime, editor: Editor, approval: Json, drawn: Json, workspace: str
+) -> Json | None:
+    """The fields of `approval.respond`, or None if the editor gave up the turn. Only an offered choice allows."""
+    options = [
+        {"optionId": scope, "name": revealed(f"Allow {grant}"), "kind": f"allow_{_span(scope)}"}
+        for scope, grant in approval["scopes"].items()
+    ]
+    request = {
+        "toolCall": {"toolCallId": approval["toolId"], **await _subject(runtime, approval, drawn, workspace)},
+        "options": [*options, {"optionId": _DENY, "name": "Deny", "kind": "reject_once"}],
+    }
+    try:
+        answer = await editor.ask(approval["sessionId"], "session/request_permission", request)
+        outcome = RequestPermissionResponse.model_validate(answer).outcome
+    except (RequestError, ValidationError) as error:
+        if isinstance(error, RequestError) and error.code == _CANCELLED:
+            return None
+        return {"allow": False, "note": "(Nobody decided this: the editor failed to ask.)"}
+    if not isinstance(outcome, AllowedOutcome):
+        return None
+    return {"allow": True, "scope": outcome.option_id} if outcome.option_id in approval["scopes"] else {"allow": False}
+
+
+def _span(scope: str) -> str:
+    return "once" if scope == "once" else "always"
+
+
+async def _subject(runtime: Runtime, approval: Json, drawn: Json, workspace: str) -> Json:
+    """Drawn from the approval alone, since a sub-agent's has no call in this session."""
+    field = next((field for field in ("command", "diff", "url", "text", "path") if approval.get(field)), "reason")
+    text = await whole_text(runtime.client, approval, field)
+    text = revealed(without_crlf(text) if field == "diff" else text)
+    path = os.path.join(workspace, approval["path"]) if approval.get("path") else ""
+    content = [verbatim(text)]
+    match field:
+        case "command":
+            title, kind = text, "execute"
+        case "diff":
+            title, kind = f"Write {path}", "edit"
+            content = diff_blocks(revealed(path), text) or content
+            content += [WITHHELD] if WITHHELD in drawn.get("content", ()) else []
+        case "url":
+            title, kind = f"Fetch {text}", "fetch"
+        case _:
+            # An approval does not say whether a path is read or written, and editors may allow reads unasked.
+            title, kind = drawn.get("title", text) if "childId" not in approval else approval["reason"], "other"
+    return {
+        "title": titled(f"Sub-agent: {title}" if "childId" in approval else title),
+        "kind": kind,
+        "status": "pending",
+        "content": [verbatim(revealed(_why(approval))), *content],
+        "locations": [{"path": path}] if path else [],
+    }
+
+
+def _why(approval: Json) -> str:
+    lines = [approval["reason"]]
+    if approval.get("command"):
+        lines.append("It would run in the sandbox." if approval.get("sandboxed") else "It would run with your rights.")
+    if risk := approval.get("risk"):
+        lines.append(f"A model rates the risk {risk['level']}: {risk['reason']}")
+    return "\n".join(lines)
+
+
+async def _ask_in_form(editor: Editor, question: Json) -> Json:
+    """The fields of `question.respond`."""
+    choices = {revealed(choice): choice for choice in question["choices"]}
+    properties = {"choice": {"type": "string", "title": "Choice", "enum": list(choices)}} if choices else {}
+    properties["answer"] = {"type": "string", "title": "Or your own answer" if choices else "Answer"}
+    form = {
+        "mode": "form",
+        "toolCallId": question["toolId"],
+        "message": revealed(question["text"]),
+        "requestedSchema": {"type": "object", "properties": properties},
+    }
+    try:
+        result = await editor.ask(question["sessionId"], "elicitation/create", form)
+    except RequestError:
+        return {}
+    match result:
+        case {"action": "accept", "content": dict(filled)}:
+            given = (filled.get(name) for name in properties)
+            answers = (choices.get(text, text) for text in given if text and isinstance(text, str))
+            return {"answer": "\n".join(answers) or None}
+    return {}
+
+
+def question_text(question: Json) -> str:
+    choices = "\n".join(f"{number}. {choice}" for number, choice in enumerate(question["choices"], 1))
+    return revealed("\n\n".join(filter(None, (question["text"], choices))))
+
+
+def answer_meant(question: Json, typed: str) -> str:
+    numbered = {str(number): choice for number, choice in enumerate(question["choices"], 1)}
+    return str(numbered.get(typed.strip(), typed))
