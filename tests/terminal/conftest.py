@@ -6,7 +6,7 @@ from tests.client.conftest import pytest_pyfunc_call  # noqa: F401
 from tests.terminal.user import User
 from yuuki_runtime.client import Client
 from yuuki_runtime.terminal.app import Terminal
-from yuuki_runtime.terminal.desks import Choices, Desks
+from yuuki_runtime.terminal.tabs import Choices, SessionTabs
 
 
 @pytest.fixture
@@ -16,9 +16,9 @@ def terminal(home, workspace):
     @contextlib.asynccontextmanager
     async def opened(*command, mode=None, latest=False, **options):
         async with Client.spawn(*command, cwd=workspace, env=home.environment(), **options) as client:
-            desks = Desks(client)
-            await desks.begin(Choices(mode=mode), latest=latest)
-            async with Terminal(desks).run_test(size=(90, 40)) as pilot:
+            tabs = SessionTabs(client)
+            await tabs.begin(Choices(mode=mode), latest=latest)
+            async with Terminal(tabs).run_test(size=(90, 40)) as pilot:
                 yield User(pilot)
 
     return opened

@@ -10,8 +10,8 @@ from yuuki_runtime.client import Client
 from yuuki_runtime.client.links import SocketLink
 from yuuki_runtime.protocol.results import Handshake
 from yuuki_runtime.terminal.app import Terminal
-from yuuki_runtime.terminal.desks import Desks
 from yuuki_runtime.terminal.drawing.lines import plain
+from yuuki_runtime.terminal.tabs import SessionTabs
 
 HELLO, NOTE = "❯ Say hello", "❯ Save a note"
 GREETING = [HELLO, "▸ Thought: A greeting.", "Hello, 世界 👋", "and", "welcome.", "Done · 0s · 100 in · 10 out"]
@@ -55,12 +55,12 @@ def test_every_case_is_listed():
 async def test_the_ui_draws_the_case(name):
     client = Client.spawn()
     client.runtime = Handshake(1, "0", [], {})
-    desks = Desks(client)
-    desks.choices.model = "mock/scripted"
-    desks.by_session["s1"], desks.current.session_id = desks.current, "s1"
+    tabs = SessionTabs(client)
+    tabs.choices.model = "mock/scripted"
+    tabs.by_session["s1"], tabs.current.session_id = tabs.current, "s1"
     link = SocketLink(client._mirror.receive)
     expected = json.loads((KIT / "cases" / f"{name}.view.json").read_bytes())["records"]
-    async with Terminal(desks).run_test(size=(400, 40)) as pilot:
+    async with Terminal(tabs).run_test(size=(400, 40)) as pilot:
         user = User(pilot)
         for line in (KIT / "cases" / f"{name}.jsonl").read_bytes().splitlines(keepends=True):
             link.feed(line[:9])
@@ -75,7 +75,7 @@ async def test_the_ui_draws_the_case(name):
         starts = [start or next(notices) for start in DRAWN[name]]
         assert [text[: len(start)] for text, start in zip(drawn, starts, strict=False)] == starts, drawn
         assert len(drawn) == len(starts), drawn
-        in_order = [entry.record_id for entry in desks.current.outline.entries if not entry.is_ending]
+        in_order = [entry.record_id for entry in tabs.current.outline.entries if not entry.is_ending]
         assert in_order == [record["id"] for record in expected if record["type"] not in ("session", "run")]
         assert (user.ui.card.asked is not None) == (name == "approval-pending")
         assert user.draft == ("In French\nHanded back" if name == "cancel-with-text-waiting" else "")

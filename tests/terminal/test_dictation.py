@@ -24,7 +24,7 @@ async def test_the_transcript_joins_the_draft_in_which_it_began(terminal, model)
         user.type("Typed")
         user.press("ctrl+s")
         await user.sees("Recording", "你好 <b>so far</b>")
-        first = user.ui.desk
+        first = user.ui.tab
         user.press("ctrl+n")
         await user.sees("Recording", without=["Hello."])
         user.submit("/dictate")

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.terminal.drawing.code import diff
+from yuuki_runtime.terminal.drawing.formatting import spent
 from yuuki_runtime.terminal.drawing.lines import cells, exposed, plain, prose
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown, markdown
-from yuuki_runtime.terminal.drawing.words import spent
 
 DOCUMENT = """# 标题
 

@@ -1,11 +1,28 @@
 """Bytes from the terminal as events."""
 
 import pytest
+from textual._xterm_parser import XTermParser
 from textual.events import Paste
 
-from yuuki_runtime.terminal.driver import InputReader
+from yuuki_runtime.terminal.driver import PasteFilter
 
 TEXT = "log:\r\x1b[31m错误\x1b[0m one\r\x1b[200~\x1b[I\r!touch x\r\x1b"
+
+
+class InputReader:
+    """The filter and Textual's parser, joined as the driver joins them."""
+
+    def __init__(self):
+        self._filter, self._parser = PasteFilter(), XTermParser()
+
+    def feed(self, data, now):
+        return self._events(self._filter.feed(data, now))
+
+    def idle(self, now):
+        return self._events(self._filter.idle(now))
+
+    def _events(self, texts):
+        return [self._filter.restore(event) for text in texts for event in self._parser.feed(text)]
 
 
 @pytest.mark.parametrize("pause", [0, 0.5, 60])

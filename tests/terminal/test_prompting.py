@@ -151,13 +151,13 @@ async def test_an_unknown_command_stays_and_a_draft_holds_up_quitting(terminal, 
     async with terminal() as user:
         user.submit("/undoo")
         await user.sees("There is no command /undoo")
-        assert (user.draft, user.ui.desk.session_id) == ("/undoo", None)
+        assert (user.draft, user.ui.tab.session_id) == ("/undoo", None)
         user.press("ctrl+c")
         user.submit("/usr/bin/x fails")
         await user.sees("A path.", "Done")
         user.type("half")
         user.press("ctrl+n")
-        await user.until(lambda: not user.ui.desk.session_id)
+        await user.until(lambda: not user.ui.tab.session_id)
         user.press("ctrl+d")
         await user.sees("draft in 1 session would be lost", "❯ Stay")
 

@@ -2,6 +2,7 @@
 
 import tomllib
 
+import pytest
 from textual.events import MouseMove
 
 from tests.client.helpers import runtime
@@ -57,7 +58,7 @@ async def test_each_session_keeps_its_draft_and_its_run(terminal, model, workspa
         await user.sees("auto ·")
         user.submit("Other")
         await user.sees("Quick.")
-        assert (user.ui.desks.session.workspace, user.ui.desks.session.mode) == (str(workspace / "子项目"), "auto")
+        assert (user.ui.tabs.session.workspace, user.ui.tabs.session.mode) == (str(workspace / "子项目"), "auto")
 
         gate.release()
         user.press("ctrl+r")
@@ -103,7 +104,7 @@ async def test_a_reader_stays_put_and_only_what_is_seen_is_laid_out(terminal, mo
     laid_out, block = [], transcript.block
     monkeypatch.setattr(transcript, "block", lambda record, *rest: laid_out.append(record) or block(record, *rest))
     async with terminal(*YUUKI, "serve", "--load", "600", latest=True) as user:
-        entries = user.ui.desk.outline.entries
+        entries = user.ui.tab.outline.entries
         await user.sees("Working")
         user.press("pageup", "pageup")
         await user.sees("jump to latest")
@@ -169,7 +170,7 @@ async def test_jobs_and_the_care_of_a_session(terminal, model, tmp_path):
         await user.sees("File exists")
         assert "Serving." in (tmp_path / "out.md").read_text()
 
-        original = user.ui.desk.session_id
+        original = user.ui.tab.session_id
         user.submit("/fork")
         await user.sees("This is the copy", "Serving.")
         user.submit("/delete")
@@ -219,3 +220,15 @@ async def test_without_a_model_no_session_is_left_and_another_server_can_be_adde
         model.says("Hello.")
         user.press("enter")
         await user.sees("❯ Hi", "Hello.")
+
+
+async def test_a_crash_prints_no_local_variable(terminal, capfd):
+    def crash(key=KEY):
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        async with terminal() as user:
+            user.ui.call_later(crash)
+            await user.until(lambda: user.ui.return_code)
+    printed = "".join(capfd.readouterr())
+    assert "Yuuki has a bug" in printed and KEY not in printed

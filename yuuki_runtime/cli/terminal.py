@@ -59,15 +59,15 @@ async def _run(options: Namespace, command: list[str], piped: bytes, home: Home,
     async with Client.connect(cwd=cwd) if options.daemon else Client.spawn(*command, cwd=cwd) as client:
         await loading
         from yuuki_runtime.terminal.app import Terminal
-        from yuuki_runtime.terminal.desks import Choices, Desks
+        from yuuki_runtime.terminal.tabs import Choices, SessionTabs
 
-        desks = Desks(client)
-        await desks.begin(Choices(options.workspace, options.model, options.mode), options.resume, options.latest)
+        tabs = SessionTabs(client)
+        await tabs.begin(Choices(options.workspace, options.model, options.mode), options.resume, options.latest)
         owned = not (options.daemon or command[-1:] == ["connect"])
-        desks.current.draft, desks.current.attachments = options.prompt, attachments
-        app = Terminal(desks, owns_runtime=owned, same_installation=not (options.daemon or command))
+        tabs.current.draft, tabs.current.attachments = options.prompt, attachments
+        app = Terminal(tabs, owns_runtime=owned, same_installation=not (options.daemon or command))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, None, 128 + signal.SIGTERM)
         await app.run_async()
-    if desks.current.session_id and not command:
-        print(f"To go on: yuuki {'--daemon ' * options.daemon}--resume {desks.current.session_id}", file=sys.stderr)
+    if tabs.current.session_id and not command:
+        print(f"To go on: yuuki {'--daemon ' * options.daemon}--resume {tabs.current.session_id}", file=sys.stderr)
     return app.return_code or 0

@@ -8,23 +8,21 @@ from typing import Any
 from rich.style import Style
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal
-from textual.events import Key
 from textual.widgets import Static
 
 from yuuki_runtime.client import Appended, Changed, Cleared, Lost, Restored, Speech, Trouble, YuukiError
 from yuuki_runtime.client.events import News
 from yuuki_runtime.protocol.records import Approval, Question, Record, Session
 from yuuki_runtime.system.text import inert
-from yuuki_runtime.terminal import dictation, keys, status
-from yuuki_runtime.terminal.actions import asking, models, prompting, sessions
+from yuuki_runtime.terminal import dictation, status
+from yuuki_runtime.terminal.actions import models, prompting, sessions
 from yuuki_runtime.terminal.clipboard import copy_on_mac
 from yuuki_runtime.terminal.completion import Completion
-from yuuki_runtime.terminal.desk import Desk
-from yuuki_runtime.terminal.desks import Desks
-from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, WARNING
-from yuuki_runtime.terminal.drawing.lines import prose
+from yuuki_runtime.terminal.drawing.lines import ACCENT, BAD, WARNING, prose
 from yuuki_runtime.terminal.driver import Driver
-from yuuki_runtime.terminal.history import History
+from yuuki_runtime.terminal.history import PromptHistory
+from yuuki_runtime.terminal.keyboard import Keyboard
+from yuuki_runtime.terminal.tabs import SessionTab, SessionTabs
 from yuuki_runtime.terminal.widgets.card import Card
 from yuuki_runtime.terminal.widgets.composer import Composer
 from yuuki_runtime.terminal.widgets.panel import Panel
@@ -45,15 +43,16 @@ class Terminal(App[None]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, desks: Desks, *, owns_runtime: bool = True, same_installation: bool = True) -> None:
+    def __init__(self, tabs: SessionTabs, *, owns_runtime: bool = True, same_installation: bool = True) -> None:
         super().__init__(driver_class=Driver)
         self.theme = "ansi-dark"
-        self.desks, self.client, self.owns_runtime = desks, desks.client, owns_runtime
+        self.tabs, self.client, self.owns_runtime = tabs, tabs.client, owns_runtime
         self.same_installation = same_installation
-        self.history, self.completion = History(), Completion(self)
-        self.dictation = dictation.Dictation(self)
-        self.transcript = Transcript(self.client.view, desks.current)
-        self.composer = Composer(self._claim_key, self._claim_paste, self._edited)
+        self.history, self.completion = PromptHistory(), Completion(self)
+        self.dictation = dictation.DictationControl(self)
+        self._keyboard = Keyboard(self, self.completion, self.dictation)
+        self.transcript = Transcript(self.client.view, tabs.current)
+        self.composer = Composer(self._keyboard.claim, self._claim_paste, self._edited)
         self.card = Card(lambda: bool(self.composer.text), self.draw)
         self.remark: tuple[str, Style] | None = None
         self._activity, self._footer = Panel(id="activity"), Panel(id="footer")
@@ -62,8 +61,8 @@ class Terminal(App[None]):
         self._frame_due = self._tick_due = self._fetching = self._dictation_lost = False
 
     @property
-    def desk(self) -> Desk:
-        return self.desks.current
+    def tab(self) -> SessionTab:
+        return self.tabs.current
 
     @property
     def line_width(self) -> int:
@@ -78,20 +77,20 @@ class Terminal(App[None]):
 
     def on_mount(self) -> None:
         self.composer.focus()
-        if self.desk.session_id:
-            self.desks.reload(self.desk.session_id)
-        if problem := self.desks.settings_error or self.client.warning:
+        if self.tab.session_id:
+            self.tabs.reload(self.tab.session_id)
+        if problem := self.tabs.settings_error or self.client.warning:
             self.say(problem, WARNING)
         self.run_worker(self._listen())
         self.start(self._begin())
 
     async def _begin(self) -> None:
         """A draft that is there at the start came from the command line, and is sent once there is a model."""
-        prompt = self.desk.draft
-        self.hand_back(self.desk, prompt)
+        prompt = self.tab.draft
+        self.hand_back(self.tab, prompt)
         await models.first_start(self)
         if prompt and self.composer.text == inert(prompt):
-            keys.submit(self, queue=True)
+            self._keyboard.submit(queue=True)
 
     def start(self, work: Awaitable[None]) -> None:
         """Do it beside the typing, and show a refusal."""
@@ -119,11 +118,11 @@ class Terminal(App[None]):
         finally:
             self.card.hold()
 
-    def switch(self, desk: Desk) -> None:
-        if desk is not self.desk:
-            self.desk.draft = self.composer.text
-            self.desks.current = self.transcript.desk = desk
-            self.composer.put(desk.draft)
+    def switch(self, tab: SessionTab) -> None:
+        if tab is not self.tab:
+            self.tab.draft = self.composer.text
+            self.tabs.current = self.transcript.tab = tab
+            self.composer.put(tab.draft)
             self.remark = None
             self._edited()
 
@@ -132,12 +131,12 @@ class Terminal(App[None]):
         self.composer.put("")
         return text
 
-    def hand_back(self, desk: Desk, text: str) -> None:
+    def hand_back(self, tab: SessionTab, text: str) -> None:
         """An empty draft gets it; otherwise it goes after the draft, and the cursor stays where the user is typing."""
         if not text:
             return
-        if desk is not self.desk:
-            desk.draft = "\n".join(filter(None, [desk.draft, text]))
+        if tab is not self.tab:
+            tab.draft = "\n".join(filter(None, [tab.draft, text]))
         elif self.composer.text:
             cursor = self.composer.selection
             self.composer.insert(f"\n{inert(text)}", self.composer.document.end)
@@ -150,6 +149,9 @@ class Terminal(App[None]):
         copy_on_mac(text)
         self.say("Copied.")
 
+    async def toggle_dictation(self) -> None:
+        await self.dictation.toggle()
+
     def draw_soon(self) -> None:
         if not self._frame_due:
             self._frame_due = True
@@ -158,22 +160,22 @@ class Terminal(App[None]):
     def draw(self) -> None:
         if not self.transcript.is_attached:
             return
-        desk = self.desk
-        self.hand_back(desk, desk.collect_returned())
-        self.transcript.greeting = status.greeting(self.desks, self.line_width)
+        tab = self.tab
+        self.hand_back(tab, tab.collect_returned())
+        self.transcript.greeting = status.greeting(self.tabs, self.line_width)
         self.transcript.update()
-        asked, before = desk.outline.asking(), self.card.asked
+        asked, before = tab.outline.asking(), self.card.asked
         below = len(self._activity.lines) + self.composer.size.height + len(self._footer.lines)
         self.card.present(asked, self.size.height - below - SPARED_ROWS)
         if asked and asked.cut and not (before and before.id == asked.id):
-            self.start(asking.read_whole(self, asked))
+            self.start(prompting.read_whole(self, asked))
         self._draw_surroundings()
-        opened = self.client.open_sessions.get(desk.session_id or "")
+        opened = self.client.open_sessions.get(tab.session_id or "")
         if opened and self.client.state == "connected":
             if not self._fetching and (not opened.live or (opened.more and self.transcript.at_start)):
                 self._fetching = True
-                self.set_timer(0.001 if opened.live else CATCH_UP_SECONDS, lambda: self.start(self._fetch(desk)))
-            if (run := desk.outline.active_run()) and run.status != "waiting" and not self._tick_due:
+                self.set_timer(0.001 if opened.live else CATCH_UP_SECONDS, lambda: self.start(self._fetch(tab)))
+            if (run := tab.outline.active_run()) and run.status != "waiting" and not self._tick_due:
                 self._tick_due = True
                 self.set_timer(status.TICK_SECONDS, self._tick)
 
@@ -185,30 +187,30 @@ class Terminal(App[None]):
 
     def on_click(self) -> None:
         if self._activity.region.contains_point(self.mouse_position):
-            self.desk.place = None
+            self.tab.scroll = None
             self.draw_soon()
 
     async def action_quit(self) -> None:
         self.start(sessions.leave(self, ""))
 
     def _fatal_error(self) -> None:
-        # Textual's own report prints every local variable, and one of them may be a key.
+        # Textual's own report prints every local variable, and one of them may be a key. It has no public hook.
         logging.exception("The terminal UI crashed")
         self.panic("Yuuki has a bug. See yuuki.log in its data folder.")
 
     def _draw_surroundings(self) -> None:
         width = self.line_width
         lines = status.activity(
-            self.desks, width, tools_only=self.transcript.tools_only, drafting=bool(self.composer.text)
+            self.tabs, width, tools_only=self.transcript.tools_only, drafting=bool(self.composer.text)
         )
         lines += self.dictation.rows(width)
         if self.remark:
             lines += prose(self.remark[0], width, self.remark[1])[:MAX_REMARK_ROWS]
         self._activity.show(lines)
-        self._footer.show(self.completion.rows(width) or [status.footer(self.desks, width)])
-        run = self.desk.outline.active_run()
+        self._footer.show(self.completion.rows(width) or [status.footer(self.tabs, width)])
+        run = self.tab.outline.active_run()
         hint = "Steer with enter, or queue with tab" if run and run.kind == "prompt" else "Ask anything"
-        if self.desks.can("speech.start") and not (run or self.dictation.active):
+        if self.tabs.can("speech.start") and not (run or self.dictation.active):
             hint += f", or dictate with {dictation.KEY}"
         self.composer.placeholder = "Type an answer" if self.card.takes_text else "" if self.card.asked else hint
 
@@ -226,18 +228,15 @@ class Terminal(App[None]):
         self.completion.follow()
         self.draw_soon()
 
-    def _claim_key(self, event: Key) -> bool:
-        return keys.claim(self, event)
-
     def _claim_paste(self, text: str) -> bool:
         self.card.aimed = False
         self.card.hold()
         return prompting.attach_dropped(self, text)
 
-    async def _fetch(self, desk: Desk) -> None:
+    async def _fetch(self, tab: SessionTab) -> None:
         """Catch up with another process, or load the page above the screen."""
         try:
-            if opened := self.client.open_sessions.get(session_id := desk.session_id or ""):
+            if opened := self.client.open_sessions.get(session_id := tab.session_id or ""):
                 await (self.client.load_older if opened.live else self.client.open_session)(session_id)
         except YuukiError as error:
             self.say(error.message, BAD)
@@ -258,7 +257,7 @@ class Terminal(App[None]):
             case Appended():
                 pass
             case Cleared(session_id):
-                self.desks.reload(session_id)
+                self.tabs.reload(session_id)
             case Trouble(error=error):
                 self.say(error.message, BAD)
             case Speech():
@@ -270,13 +269,13 @@ class Terminal(App[None]):
                 self.say(f"{self.client.cause[-400:]} Yuuki has reconnected and caught up.{loss}", WARNING)
 
     def _changed(self, record: Record) -> None:
-        if not (desk := self.desks.by_session.get(record.session_id)):
+        if not (tab := self.tabs.by_session.get(record.session_id)):
             return
-        desk.take(record)
+        tab.take(record)
         if isinstance(record, Approval | Question) and record.status == "pending" and not self.app_focus:
             self.bell()
-        if isinstance(record, Session) and record.removed and desk is self.desk:
+        if isinstance(record, Session) and record.removed and tab is self.tab:
             draft = self.composer.text
-            self.switch(self.desks.blank)
-            self.hand_back(self.desk, draft)
+            self.switch(self.tabs.blank)
+            self.hand_back(self.tab, draft)
             self.say("The session was deleted.")

@@ -1,16 +1,13 @@
 """What `/` and `@` offer below the composer."""
 
 import re
-from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.terminal.actions.table import ACTIONS, offered
 from yuuki_runtime.terminal.drawing.lines import Line
+from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option, option_rows
 from yuuki_runtime.terminal.widgets.sheet import matching
-
-if TYPE_CHECKING:
-    from yuuki_runtime.terminal.app import Terminal
 
 MAX_ROWS = 8
 
@@ -20,7 +17,7 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9_.])@[^\s@]{0,256}$")
 
 
 class Completion:
-    def __init__(self, ui: "Terminal") -> None:
+    def __init__(self, ui: Ui) -> None:
         self.options: list[Option] = []
         self._ui = ui
         self._word = ""
@@ -76,8 +73,8 @@ class Completion:
 
     async def _list_commands(self) -> None:
         commands = []
-        if self._ui.desks.can("command.list"):
-            commands = (await self._ui.client.request("command.list", **self._ui.desks.where))["commands"]
+        if self._ui.tabs.can("command.list"):
+            commands = (await self._ui.client.request("command.list", **self._ui.tabs.where))["commands"]
         self._listed = [
             Option(f"/{each['name']} ", f"/{each['name']}", each["description"], each["argumentHint"] or each["kind"])
             for each in commands
@@ -87,7 +84,7 @@ class Completion:
 
     async def _find_paths(self, word: str) -> None:
         try:
-            paths = (await self._ui.client.request("path.find", query=word[1:], **self._ui.desks.where))["paths"]
+            paths = (await self._ui.client.request("path.find", query=word[1:], **self._ui.tabs.where))["paths"]
         except YuukiError as error:
             if error.code == "too_many":
                 return

@@ -8,7 +8,7 @@ from yuuki_runtime.protocol.records import Record, Run
 EARLIER_SESSIONS = 5
 
 
-class History:
+class PromptHistory:
     def __init__(self) -> None:
         self.loaded = False
         self._prompts: list[str] = []

@@ -11,7 +11,7 @@ from yuuki_runtime.protocol.status import is_open
 SomeRecord = TypeVar("SomeRecord", bound=Record)
 
 
-class Entry(NamedTuple):
+class OutlineEntry(NamedTuple):
     """Entries sort by `pos`, which some take from the record that they follow.
 
     A run is drawn as its ending, so it follows its last record. An approval or a question follows its call, which may
@@ -26,9 +26,9 @@ class Entry(NamedTuple):
 
 class Outline:
     def __init__(self, view: View) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[OutlineEntry] = []
         self._view = view
-        self._placed: dict[str, Entry] = {}
+        self._placed: dict[str, OutlineEntry] = {}
         self._last_of_run: dict[str, int] = {}
         self._open: set[str] = set()
 
@@ -65,7 +65,7 @@ class Outline:
         pos = self._last_of_run.get(record.id, record.pos)
         if isinstance(record, Approval | Question) and record.tool_id:
             pos = locate(record.tool_id)[1] or pos
-        entry = Entry(pos, isinstance(record, Run), record.pos, record.id)
+        entry = OutlineEntry(pos, isinstance(record, Run), record.pos, record.id)
         if old := self._placed.pop(record.id, None):
             del self.entries[bisect_left(self.entries, old)]
         if not record.removed:

@@ -6,10 +6,22 @@ from rich.segment import Segment
 
 from yuuki_runtime import __version__
 from yuuki_runtime.protocol.records import Run
-from yuuki_runtime.terminal.desks import Desks
-from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, BOLD, CHOSEN, FAINT, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, prose, spread
-from yuuki_runtime.terminal.drawing.words import counted, dollars, duration, folder, short
+from yuuki_runtime.terminal.drawing.formatting import counted, dollars, duration, folder, short
+from yuuki_runtime.terminal.drawing.lines import (
+    ACCENT,
+    BAD,
+    BOLD,
+    CHOSEN,
+    FAINT,
+    PLAIN,
+    WARNING,
+    Line,
+    cells,
+    clip,
+    prose,
+    spread,
+)
+from yuuki_runtime.terminal.tabs import SessionTabs
 
 TICK_SECONDS = 0.125
 MAX_UNSENT_ROWS = 4
@@ -26,26 +38,26 @@ _TIPS = (
 )
 
 
-def greeting(desks: Desks, width: int) -> list[Line]:
+def greeting(tabs: SessionTabs, width: int) -> list[Line]:
     name = [Segment("  Yuuki", CHOSEN), Segment(f" {__version__}", FAINT)]
-    place = clip([Segment(f"  {folder(desks.in_force.workspace or '')}")], width)
+    place = clip([Segment(f"  {folder(tabs.in_force.workspace or '')}")], width)
     return [[], name, place, [], *([Segment(f"  {key:<11}", ACCENT), Segment(does, FAINT)] for key, does in _TIPS)]
 
 
-def activity(desks: Desks, width: int, *, tools_only: bool, drafting: bool) -> list[Line]:
-    desk, client = desks.current, desks.client
+def activity(tabs: SessionTabs, width: int, *, tools_only: bool, drafting: bool) -> list[Line]:
+    tab, client = tabs.current, tabs.client
     if client.state in ("reconnecting", "disconnected"):
         remedy = "Restarting…" if client.state == "reconnecting" else "Try again with /reconnect."
         return [[], *prose(f"The runtime is gone. {client.cause[-400:]} {remedy}", width, BAD)]
     state: Line = []
-    opened = client.open_sessions.get(desk.session_id or "")
+    opened = client.open_sessions.get(tab.session_id or "")
     if opened and not opened.live:
         state = [Segment("Another process is running this session.", WARNING)]
-    elif (run := desk.outline.active_run()) and (run.status != "waiting" or desk.stopping == run.id):
-        state = _working(run, stopping=run.status == "cancelling" or desk.stopping == run.id)
+    elif (run := tab.outline.active_run()) and (run.status != "waiting" or tab.stopping == run.id):
+        state = _working(run, stopping=run.status == "cancelling" or tab.stopping == run.id)
     notes = [Segment("tools only (ctrl+t)  ", ACCENT)] if tools_only else []
-    notes += [Segment(f"↓ jump to latest ({'ctrl+' * drafting}end)", ACCENT)] if desk.place else []
-    unsent = desk.outline.unsent()
+    notes += [Segment(f"↓ jump to latest ({'ctrl+' * drafting}end)", ACCENT)] if tab.scroll else []
+    unsent = tab.outline.unsent()
     rows = [
         clip(
             [
@@ -58,14 +70,14 @@ def activity(desks: Desks, width: int, *, tools_only: bool, drafting: bool) -> l
     ]
     if unsent[MAX_UNSENT_ROWS:]:
         rows.append([Segment(f"  and {len(unsent) - MAX_UNSENT_ROWS} more", FAINT)])
-    if desk.attachments:
-        names = "  ".join(f"+ {each.name}" for each in desk.attachments)
+    if tab.attachments:
+        names = "  ".join(f"+ {each.name}" for each in tab.attachments)
         rows.append(spread([Segment(names, ACCENT)], [Segment("/detach", FAINT)], width))
     return [*([[]] if state else []), spread(state, notes, width), *rows]
 
 
-def footer(desks: Desks, width: int) -> Line:
-    chosen, session = desks.in_force, desks.session
+def footer(tabs: SessionTabs, width: int) -> Line:
+    chosen, session = tabs.in_force, tabs.session
     left = [Segment(chosen.mode or "", _MODES.get(chosen.mode or "", PLAIN) + BOLD), Segment(" · ", FAINT)]
     left.append(Segment(chosen.model or ("no model" if session else "default model"), FAINT))
     left.append(Segment(f" · {(chosen.workspace or '').rpartition('/')[2] or '/'}", FAINT))
@@ -77,7 +89,7 @@ def footer(desks: Desks, width: int) -> Line:
         figures.append(f"context {f'{100 * fill.tokens / fill.window:.0f}%' if fill.window else short(fill.tokens)}")
     if session and session.usage and session.usage.cost is not None:
         figures.append(dollars(session.usage.cost, session.usage.unpriced))
-    others: list[str] = [each.activity for each in desks.client.view.sessions() if each.id != desks.current.session_id]
+    others: list[str] = [each.activity for each in tabs.client.view.sessions() if each.id != tabs.current.session_id]
     right = [
         Segment(f"{count} {state} elsewhere  ", style)
         for state, style in (("waiting", WARNING), ("running", FAINT))

@@ -2,20 +2,16 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.commands import KeyList, ModelList
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import Keys, KeyStatus, ListedProvider, ModelListing
 from yuuki_runtime.system import extras
-from yuuki_runtime.terminal.drawing.ink import BAD, FAINT, WARNING
-from yuuki_runtime.terminal.drawing.lines import prose
-from yuuki_runtime.terminal.drawing.words import short
+from yuuki_runtime.terminal.drawing.formatting import short
+from yuuki_runtime.terminal.drawing.lines import BAD, FAINT, WARNING, prose
+from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
 from yuuki_runtime.terminal.widgets.sheet import Sheet, matching
-
-if TYPE_CHECKING:
-    from yuuki_runtime.terminal.app import Terminal
 
 _MODES = {
     "plan": "Reads, and changes nothing",
@@ -29,19 +25,19 @@ _ANOTHER = Option("another", "another server", "any OpenAI-compatible address")
 _WELCOME = "Yuuki needs a model. Choose who provides it; /model changes it later."
 
 
-async def first_start(ui: "Terminal") -> None:
-    if ui.desks.in_force.model or ui.desks.settings_error:
+async def first_start(ui: Ui) -> None:
+    if ui.tabs.in_force.model or ui.tabs.settings_error:
         return
-    if ui.desks.can("key.list") and not any(key.source for key in (await _keys(ui)).values()):
+    if ui.tabs.can("key.list") and not any(key.source for key in (await _keys(ui)).values()):
         await _set_up(ui, "Welcome to Yuuki", _WELCOME)
 
 
-async def choose_model(ui: "Terminal", name: str) -> None:
+async def choose_model(ui: Ui, name: str) -> None:
     """A model that is named holds for the session. One that is picked also becomes the default."""
-    await (ui.desks.choose(model=name) if name else _set_up(ui, "Provider", ""))
+    await (ui.tabs.choose(model=name) if name else _set_up(ui, "Provider", ""))
 
 
-async def set_key(ui: "Terminal", _: str) -> None:
+async def set_key(ui: Ui, _: str) -> None:
     keys = await _keys(ui)
     providers = [provider for provider in await _providers(ui) if provider.name in keys]
     provider = await ui.ask(Sheet("Enter a key for", [_provider_option(each, keys) for each in providers]))
@@ -49,20 +45,20 @@ async def set_key(ui: "Terminal", _: str) -> None:
         await _enter_key(ui, provider)
 
 
-async def choose_mode(ui: "Terminal", mode: str) -> None:
+async def choose_mode(ui: Ui, mode: str) -> None:
     options = [Option(name, name, does) for name, does in _MODES.items()]
     if mode and mode not in _MODES:
         raise YuukiError("invalid_command", f"There is no mode {mode!r}. Use one of {', '.join(_MODES)}.")
-    if mode := mode or await ui.ask(Sheet("Mode", options, start=ui.desks.in_force.mode)):
-        await ui.desks.choose(mode=mode)
+    if mode := mode or await ui.ask(Sheet("Mode", options, start=ui.tabs.in_force.mode)):
+        await ui.tabs.choose(mode=mode)
 
 
-async def next_mode(ui: "Terminal", _: str) -> None:
-    await ui.desks.choose(mode=_NEXT_MODE.get(ui.desks.in_force.mode or "", "ask"))
+async def next_mode(ui: Ui, _: str) -> None:
+    await ui.tabs.choose(mode=_NEXT_MODE.get(ui.tabs.in_force.mode or "", "ask"))
 
 
-async def _set_up(ui: "Terminal", title: str, about: str) -> None:
-    providers, current = await _providers(ui), (ui.desks.in_force.model or "").partition("/")[0]
+async def _set_up(ui: Ui, title: str, about: str) -> None:
+    providers, current = await _providers(ui), (ui.tabs.in_force.model or "").partition("/")[0]
     start = next((provider for provider in providers if provider.name == current), None)
     while True:
         keys = await _keys(ui)
@@ -79,7 +75,7 @@ async def _set_up(ui: "Terminal", title: str, about: str) -> None:
         start = provider
 
 
-async def _add_server(ui: "Terminal", known: list[ListedProvider]) -> ListedProvider | None:
+async def _add_server(ui: Ui, known: list[ListedProvider]) -> ListedProvider | None:
     name, address, problem = "", "", ""
     while True:
         about = prose(problem, ui.line_width, BAD) if problem else ""
@@ -100,7 +96,7 @@ async def _add_server(ui: "Terminal", known: list[ListedProvider]) -> ListedProv
             return next(provider for provider in await _providers(ui) if provider.name == name)
 
 
-async def _model_of(ui: "Terminal", provider: ListedProvider) -> str | None:
+async def _model_of(ui: Ui, provider: ListedProvider) -> str | None:
     """Listing the models also tries the key."""
     models, problem = [], ""
     while True:
@@ -140,7 +136,7 @@ async def _model_of(ui: "Terminal", provider: ListedProvider) -> str | None:
     return chosen
 
 
-async def _enter_key(ui: "Terminal", provider: ListedProvider, problem: str = "") -> bool:
+async def _enter_key(ui: Ui, provider: ListedProvider, problem: str = "") -> bool:
     about = prose("It is stored in the system's keyring, or else in Yuuki's vault.", ui.line_width, FAINT)
     while True:
         shown = [*about, *(prose(problem, ui.line_width, BAD) if problem else [])]
@@ -156,19 +152,19 @@ async def _enter_key(ui: "Terminal", provider: ListedProvider, problem: str = ""
             return True
 
 
-async def _make_default(ui: "Terminal", model: str) -> None:
-    await ui.desks.choose(model=model)
-    ui.desks.choices.model = model
+async def _make_default(ui: Ui, model: str) -> None:
+    await ui.tabs.choose(model=model)
+    ui.tabs.choices.model = model
     await ui.client.request("settings.save", settings={"model": model})
-    await ui.desks.read_settings()
+    await ui.tabs.read_settings()
     ui.say(f"{model} is now your default model.")
 
 
-async def _providers(ui: "Terminal") -> list[ListedProvider]:
+async def _providers(ui: Ui) -> list[ListedProvider]:
     return (await ui.client.call(ModelList(), ModelListing)).providers
 
 
-async def _keys(ui: "Terminal") -> dict[str, KeyStatus]:
+async def _keys(ui: Ui) -> dict[str, KeyStatus]:
     return {key.provider: key for key in (await ui.client.call(KeyList(), Keys)).keys}
 
 

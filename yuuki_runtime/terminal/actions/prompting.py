@@ -1,35 +1,36 @@
-"""Sending, recalling and stopping prompts, and what is attached to them."""
+"""Sending and stopping prompts, what is attached to them, and answers to approvals and questions."""
 
 import asyncio
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+from msgspec.structs import replace
 
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.protocol.records import Run
+from yuuki_runtime.protocol.records import Approval, Question, Run
 from yuuki_runtime.terminal.actions import models
 from yuuki_runtime.terminal.clipboard import clipboard_image, dropped_images, read_attachment
+from yuuki_runtime.terminal.ui import Ui
+from yuuki_runtime.terminal.widgets.card import DENY, DENY_WITH_NOTE
 from yuuki_runtime.terminal.widgets.sheet import Sheet
 
-if TYPE_CHECKING:
-    from yuuki_runtime.terminal.app import Terminal
-
-_PRESS_AGAIN = "Press ctrl+c again to quit."
+_TOO_LATE = "It was already settled."
 
 
-def send(ui: "Terminal", text: str, *, queue: bool) -> None:
-    desk = ui.desk
-    attachments = [] if text.startswith("!") else desk.attachments[:]
-    del desk.attachments[: len(attachments)]
-    desk.place = None
+def send(ui: Ui, text: str, *, queue: bool) -> None:
+    tab = ui.tab
+    attachments = [] if text.startswith("!") else tab.attachments[:]
+    del tab.attachments[: len(attachments)]
+    tab.scroll = None
     ui.history.add(text)
 
     async def deliver() -> None:
         try:
-            await ui.desks.send(desk, text, attachments, queue=queue)
+            await ui.tabs.send(tab, text, attachments, queue=queue)
         except YuukiError as error:
-            desk.attachments += attachments
-            ui.hand_back(desk, text)
+            tab.attachments += attachments
+            ui.hand_back(tab, text)
             if error.code != "no_model":
                 raise
             await models.choose_model(ui, "")
@@ -37,81 +38,90 @@ def send(ui: "Terminal", text: str, *, queue: bool) -> None:
     ui.start(deliver())
 
 
-def recall(ui: "Terminal", back: int) -> None:
-    async def load_and_retry(draft: str) -> None:
-        await ui.history.load(ui.client, ui.desks.in_force.workspace, ui.desk.session_id)
-        if ui.composer.text == draft:
-            recall(ui, back)
-
-    if (text := ui.history.step(ui.composer.text, back)) is not None:
-        ui.composer.put(text)
-        # Or it would take the arrow keys.
-        ui.completion.close()
-    elif back > 0 and not ui.history.loaded:
-        ui.start(load_and_retry(ui.composer.text))
-
-
-def interrupt(ui: "Terminal") -> None:
-    """Ctrl+C cancels a dictation; or clears the draft, which the history keeps; or stops the run; or else quits."""
-    if ui.dictation.active:
-        ui.dictation.cancel()
-    elif ui.composer.text:
-        ui.history.add(ui.take_draft())
-    elif ui.remark and ui.remark[0] == _PRESS_AGAIN:
-        ui.call_later(ui.action_quit)
-    elif (run := ui.desk.outline.active_run()) and ui.desk.stopping != run.id:
-        ui.start(stop(ui, ""))
-    else:
-        ui.say(_PRESS_AGAIN)
-
-
-async def stop(ui: "Terminal", _: str) -> None:
-    desk, ui.remark = ui.desk, None
-    if run := desk.outline.active_run():
-        desk.stopping = run.id
+async def stop(ui: Ui, _: str) -> None:
+    tab, ui.remark = ui.tab, None
+    if run := tab.outline.active_run():
+        tab.stopping = run.id
         ui.draw_soon()
         try:
             await ui.client.cancel(run.id)
         except YuukiError:
-            desk.stopping = None
+            tab.stopping = None
             raise
 
 
-async def dictate(ui: "Terminal", _: str) -> None:
-    if not ui.desks.can("speech.start"):
+async def dictate(ui: Ui, _: str) -> None:
+    if not ui.tabs.can("speech.start"):
         return ui.say("This runtime offers no dictation.")
-    return await ui.dictation.toggle()
+    return await ui.toggle_dictation()
 
 
-async def withdraw(ui: "Terminal", _: str) -> None:
-    desk = ui.desk
-    if not (unsent := desk.outline.unsent()):
+async def withdraw(ui: Ui, _: str) -> None:
+    tab = ui.tab
+    if not (unsent := tab.outline.unsent()):
         return ui.say("Nothing is waiting to be sent.")
     if isinstance(last := unsent[-1], Run):
         await ui.client.cancel(last.id)
     else:
         await ui.client.request("steer.withdraw", steerId=last.id)
-    desk.take_back(last)
-    return ui.hand_back(desk, desk.collect_returned(at_once=True))
+    tab.take_back(last)
+    return ui.hand_back(tab, tab.collect_returned(at_once=True))
 
 
-async def attach(ui: "Terminal", path: str) -> None:
-    desk = ui.desk
+async def attach(ui: Ui, path: str) -> None:
+    tab = ui.tab
     if path := path or await ui.ask(Sheet("Attach an image or a text file", placeholder="Its path on this machine")):
         path = next(iter(dropped_images(path)), os.path.expanduser(path.strip().removeprefix("@").strip('"')))
-        desk.attachments.append(await asyncio.to_thread(read_attachment, Path(ui.desks.in_force.workspace or "", path)))
+        tab.attachments.append(await asyncio.to_thread(read_attachment, Path(ui.tabs.in_force.workspace or "", path)))
 
 
-async def attach_clipboard(ui: "Terminal", _: str) -> None:
-    ui.desk.attachments.append(await asyncio.to_thread(clipboard_image))
+async def attach_clipboard(ui: Ui, _: str) -> None:
+    ui.tab.attachments.append(await asyncio.to_thread(clipboard_image))
 
 
-def attach_dropped(ui: "Terminal", pasted: str) -> bool:
+def attach_dropped(ui: Ui, pasted: str) -> bool:
     paths = [] if ui.composer.text.startswith(("/", "!")) else dropped_images(pasted)
     for path in paths:
         ui.start(attach(ui, path))
     return bool(paths)
 
 
-async def detach(ui: "Terminal", _: str) -> None:
-    ui.desk.attachments.clear()
+async def detach(ui: Ui, _: str) -> None:
+    ui.tab.attachments.clear()
+
+
+async def decide(ui: Ui, asked: Approval | Question, choice: Any) -> None:
+    if isinstance(asked, Question):
+        in_time = await ui.client.answer(asked.id, choice)
+    elif choice in (DENY, DENY_WITH_NOTE):
+        note = ""
+        if choice == DENY_WITH_NOTE:
+            note = await ui.ask(Sheet("Deny with a note", placeholder="What should the model do instead?"))
+        if note is None:
+            return
+        in_time = await ui.client.approve(asked.id, allow=False, note=note or None)
+    elif not ui.card.seen:
+        ui.card.page(5)
+        return
+    else:
+        in_time = await ui.client.approve(asked.id, allow=True, scope=choice)
+    if not in_time:
+        ui.say(_TOO_LATE)
+
+
+async def answer(ui: Ui, asked: Approval | Question, text: str) -> None:
+    tab = ui.tab
+    try:
+        if not await ui.client.answer(asked.id, text):
+            raise YuukiError("already_settled", _TOO_LATE)
+    except YuukiError:
+        ui.hand_back(tab, text)
+        raise
+
+
+async def read_whole(ui: Ui, asked: Approval | Question) -> None:
+    """A person must be able to read all of what they approve."""
+    whole = await ui.client.whole(asked)
+    if ui.card.asked and ui.card.asked.id == asked.id and asked.cut:
+        complete = all(cut.artifact_id for cut in (asked.cut, *asked.cut.also))
+        ui.card.asked = replace(whole, cut=None) if complete else whole

@@ -3,79 +3,76 @@
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.displays import AgentsDisplay
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.records import Session, ToolCall
-from yuuki_runtime.terminal.drawing.words import age, counted, folder
+from yuuki_runtime.terminal.drawing.formatting import age, counted, folder
+from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
 from yuuki_runtime.terminal.widgets.sheet import Sheet, matching
-
-if TYPE_CHECKING:
-    from yuuki_runtime.terminal.app import Terminal
 
 LISTED_SESSIONS = 200
 
 
-def require_session(ui: "Terminal") -> Session:
-    if session := ui.desks.session:
+def require_session(ui: Ui) -> Session:
+    if session := ui.tabs.session:
         return session
     raise YuukiError("not_found", "This session has not begun. Send a prompt first.")
 
 
-async def new(ui: "Terminal", _: str) -> None:
-    if session := ui.desks.session:
-        ui.desks.choices.workspace = session.project
-    ui.switch(ui.desks.blank)
-    await ui.desks.read_settings()
+async def new(ui: Ui, _: str) -> None:
+    if session := ui.tabs.session:
+        ui.tabs.choices.workspace = session.project
+    ui.switch(ui.tabs.blank)
+    await ui.tabs.read_settings()
 
 
-async def switch(ui: "Terminal", query: str) -> None:
+async def switch(ui: Ui, query: str) -> None:
     async def search(words: str) -> Sequence[Option]:
         page = await ui.client.list_sessions(query=words.strip(), limit=LISTED_SESSIONS)
         snippets = {hit.session_id: hit.snippet for hit in page.hits}
-        return [_option(session, snippets.get(session.id), ui.desk.session_id) for session in page.sessions]
+        return [_option(session, snippets.get(session.id), ui.tab.session_id) for session in page.sessions]
 
     if chosen := await ui.ask(Sheet("Sessions", search, placeholder="Search titles and messages", text=query)):
-        ui.switch(await ui.desks.open(chosen))
+        ui.switch(await ui.tabs.open(chosen))
 
 
-async def agents(ui: "Terminal", _: str) -> None:
+async def agents(ui: Ui, _: str) -> None:
     session = require_session(ui)
     options = [Option(session.parent_id, "Back to the parent")] if session.parent_tool_id else []
-    for call in ui.desk.outline.newest_first(ToolCall):
+    for call in ui.tab.outline.newest_first(ToolCall):
         if isinstance(call.display, AgentsDisplay):
             options += [Option(agent.session_id, agent.title, "", agent.status) for agent in call.display.agents]
     if not options:
         ui.say("This session has no sub-agents.")
     elif chosen := await ui.ask(Sheet("Sub-agents", options)):
-        ui.switch(await ui.desks.open(chosen))
+        ui.switch(await ui.tabs.open(chosen))
 
 
-async def workspace(ui: "Terminal", path: str) -> None:
-    if chosen := path or await _browse(ui, ui.desks.in_force.workspace or "."):
-        await ui.desks.enter(chosen)
-        ui.switch(ui.desks.blank)
+async def workspace(ui: Ui, path: str) -> None:
+    if chosen := path or await _browse(ui, ui.tabs.in_force.workspace or "."):
+        await ui.tabs.enter(chosen)
+        ui.switch(ui.tabs.blank)
 
 
-async def rename(ui: "Terminal", title: str) -> None:
+async def rename(ui: Ui, title: str) -> None:
     session = require_session(ui)
     if title := title or await ui.ask(Sheet("Rename the session", placeholder="Title", text=session.title)):
-        await ui.desks.choose(title=title)
+        await ui.tabs.choose(title=title)
 
 
-async def fork(ui: "Terminal", _: str) -> None:
+async def fork(ui: Ui, _: str) -> None:
     forked = await ui.client.request("session.fork", sessionId=require_session(ui).id)
-    ui.switch(await ui.desks.open(forked["sessionId"]))
+    ui.switch(await ui.tabs.open(forked["sessionId"]))
     ui.say("This is the copy. Both sessions work on the same files.")
 
 
-async def compact(ui: "Terminal", _: str) -> None:
+async def compact(ui: Ui, _: str) -> None:
     await ui.client.request("session.compact", sessionId=require_session(ui).id)
 
 
-async def export(ui: "Terminal", path: str) -> None:
+async def export(ui: Ui, path: str) -> None:
     session = require_session(ui)
     exported = await ui.client.request("session.export", sessionId=session.id)
     data = (
@@ -89,7 +86,7 @@ async def export(ui: "Terminal", path: str) -> None:
     ui.say(f"Saved as {file}.")
 
 
-async def delete(ui: "Terminal", _: str) -> None:
+async def delete(ui: Ui, _: str) -> None:
     session = require_session(ui)
     options = [Option(False, "Keep it"), Option(True, "Delete it for good")]
     if await ui.ask(Sheet(f"Delete “{session.title}”?", options, placeholder="")):
@@ -98,17 +95,17 @@ async def delete(ui: "Terminal", _: str) -> None:
             ui.say(" ".join(each["text"] for each in kept))
 
 
-async def reconnect(ui: "Terminal", _: str) -> None:
+async def reconnect(ui: Ui, _: str) -> None:
     await ui.client.reconnect()
 
 
-async def leave(ui: "Terminal", _: str) -> None:
-    busy = sum(1 for desk in ui.desks.by_session.values() if desk.outline.open_records())
-    others = {ui.desks.blank, *ui.desks.by_session.values()} - {ui.desk}
-    for desk in others:
-        ui.hand_back(desk, desk.collect_returned(at_once=True))
-    drafts = sum(1 for desk in others if desk.draft.strip() or desk.attachments)
-    drafts += bool(ui.composer.text.strip() or ui.desk.attachments)
+async def leave(ui: Ui, _: str) -> None:
+    busy = sum(1 for tab in ui.tabs.by_session.values() if tab.outline.open_records())
+    others = {ui.tabs.blank, *ui.tabs.by_session.values()} - {ui.tab}
+    for tab in others:
+        ui.hand_back(tab, tab.collect_returned(at_once=True))
+    drafts = sum(1 for tab in others if tab.draft.strip() or tab.attachments)
+    drafts += bool(ui.composer.text.strip() or ui.tab.attachments)
     losses, options = [], [Option(False, "Stay"), Option(True, "Quit")]
     if busy and ui.owns_runtime and ui.client.state == "connected":
         losses.append(f"Quitting stops the work in {counted(busy, 'session')}. With yuuki --daemon it would go on.")
@@ -129,7 +126,7 @@ def _option(session: Session, snippet: str | None, current: str | None) -> Optio
     )
 
 
-async def _browse(ui: "Terminal", path: str) -> str | None:
+async def _browse(ui: Ui, path: str) -> str | None:
     """An option's value is a path, and whether to stop there."""
 
     async def search(query: str) -> Sequence[Option]:

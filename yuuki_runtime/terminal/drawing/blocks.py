@@ -23,10 +23,24 @@ from yuuki_runtime.protocol.results import Rewound
 from yuuki_runtime.protocol.status import is_open
 from yuuki_runtime.system.text import one_line, revealed
 from yuuki_runtime.terminal.drawing.calls import call_block, job_block, plan_lines
-from yuuki_runtime.terminal.drawing.ink import ACCENT, ASIDE, BAD, BOLD, CHOSEN, FAINT, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, prose, wrap
+from yuuki_runtime.terminal.drawing.formatting import counted, duration, spent
+from yuuki_runtime.terminal.drawing.lines import (
+    ACCENT,
+    ASIDE,
+    BAD,
+    BOLD,
+    CHOSEN,
+    FAINT,
+    PLAIN,
+    WARNING,
+    Line,
+    clip,
+    exposed,
+    hang,
+    prose,
+    wrap,
+)
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown, markdown
-from yuuki_runtime.terminal.drawing.words import counted, duration, spent
 
 _INDENT = Segment("  ")
 

@@ -10,9 +10,23 @@ from rich.segment import Segment
 from yuuki_runtime.protocol import displays
 from yuuki_runtime.protocol.records import Job, ToolCall
 from yuuki_runtime.terminal.drawing.code import diff
-from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, exposed, hang, prose, wrap
-from yuuki_runtime.terminal.drawing.words import counted
+from yuuki_runtime.terminal.drawing.formatting import counted
+from yuuki_runtime.terminal.drawing.lines import (
+    ACCENT,
+    BAD,
+    BOLD,
+    FAINT,
+    GOOD,
+    PLAIN,
+    WARNING,
+    Line,
+    cells,
+    clip,
+    exposed,
+    hang,
+    prose,
+    wrap,
+)
 
 FOLDED_LINES = 5
 FOLDED_DIFF_LINES = 16

@@ -11,8 +11,7 @@ from pygments.util import ClassNotFound
 from rich.segment import Segment
 from rich.style import Style
 
-from yuuki_runtime.terminal.drawing.ink import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, hang, wrap
+from yuuki_runtime.terminal.drawing.lines import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING, Line, hang, wrap
 
 # Lexers are regular expressions, and some take far longer than linear time.
 MAX_COLOURED_CHARACTERS = 20_000

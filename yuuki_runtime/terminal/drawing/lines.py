@@ -8,7 +8,19 @@ from rich.segment import Segment
 from rich.style import Style
 
 from yuuki_runtime.system.text import inert, revealed_parts
-from yuuki_runtime.terminal.drawing.ink import FAINT, HIDDEN, PLAIN
+
+# Only the terminal's own colours, so that its theme holds, whether light or dark.
+PLAIN = Style()
+BOLD = Style(bold=True)
+FAINT = Style(dim=True)
+ASIDE = Style(dim=True, italic=True)
+ACCENT = Style(color="cyan")
+CHOSEN = Style(color="cyan", bold=True)
+GOOD = Style(color="green")
+BAD = Style(color="red")
+WARNING = Style(color="yellow")
+HIDDEN = Style(color="red", reverse=True)
+
 
 Line = list[Segment]
 

@@ -4,14 +4,28 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block.table import escapedSplit, getLine, table
+from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode as Node
 from rich.segment import Segment
 from rich.style import Style
 
 from yuuki_runtime.terminal.drawing.code import source
-from yuuki_runtime.terminal.drawing.ink import ACCENT, BOLD, CHOSEN, FAINT, PLAIN
-from yuuki_runtime.terminal.drawing.lines import Line, cells, hang, plain, prose, wrap
-from yuuki_runtime.terminal.drawing.parsing import PARSER, parsed
+from yuuki_runtime.terminal.drawing.lines import (
+    ACCENT,
+    BOLD,
+    CHOSEN,
+    FAINT,
+    PLAIN,
+    Line,
+    cells,
+    hang,
+    plain,
+    prose,
+    wrap,
+)
 
 _EMPHASIS = {"strong": BOLD, "em": Style(italic=True), "s": Style(strike=True), "link": Style(underline=True)}
 # CommonMark leaves the stars of bold text that ends in punctuation unless a space follows, and Chinese has none.
@@ -20,10 +34,12 @@ _LANGUAGE = re.compile(r"[\w+#-]*", re.ASCII)
 _LONG_BLOCK_CHARACTERS = 2000
 _GAP = 2
 _NARROWEST_COLUMN = 4
+# __init__ and 2*3*4
+_LITERAL = re.compile(r"__[A-Za-z0-9]\w*?__|(?<=[A-Za-z0-9])\*(?=[A-Za-z0-9])", re.ASCII)
 
 
 def markdown(text: str, width: int) -> list[Line]:
-    return _spaced(_block(node, width) for node in parsed(text))
+    return _spaced(_block(node, width) for node in _parsed(text))
 
 
 class GrowingMarkdown:
@@ -47,7 +63,7 @@ class GrowingMarkdown:
         if not text.startswith(self._settled_text):
             self._settled_text, self._settled = "", []
         rest = text[len(self._settled_text) :]
-        nodes = parsed(rest)
+        nodes = _parsed(rest)
         if len(nodes) > 2 and (span := nodes[-2].map):
             self._settled = _spaced([self._settled, *(_block(node, self.width) for node in nodes[:-2])])
             self._settled_text += "".join(f"{line}\n" for line in rest.split("\n")[: span[0]])
@@ -136,8 +152,63 @@ def _inline(node: Node, style: Style) -> Iterator[Segment]:
             spans = [span for child in node.children for span in _inline(child, style + _EMPHASIS.get(node.type))]
             yield from spans
             if node.type in ("link", "image"):
-                address = PARSER.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src") or ""))
+                address = _PARSER.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src") or ""))
                 if address != plain(spans):
                     yield Segment(f" ({address})", FAINT)
                 if title := node.attrs.get("title"):
                     yield Segment(f' "{title}"', FAINT)
+
+
+def _literal(state: StateInline, silent: bool) -> bool:
+    if not (found := _LITERAL.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
+def _whole_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    first = len(state.tokens)
+    if not table(state, start, end, silent):
+        return False
+    rows: dict[int, list[int]] = {}
+    for number, token in enumerate(state.tokens[first:], first):
+        if token.type == "inline" and token.map:
+            rows.setdefault(token.map[0], []).append(number)
+    for line, numbers in rows.items():
+        parts = escapedSplit(getLine(state, line).strip())
+        parts = parts[not parts[0] : len(parts) - (not parts[-1])]
+        if len(parts) > len(numbers):
+            for number, text in zip(numbers, _joined(parts, len(numbers)), strict=True):
+                state.tokens[number].content = text.strip()
+    return True
+
+
+def _joined(parts: list[str], count: int) -> list[str]:
+    """A bar inside code divides nothing, and the last cell takes whatever is still left over."""
+    while len(parts) > count:
+        at = next((at for at, part in enumerate(parts[: count - 1]) if part.count("`") % 2), count - 1)
+        parts[at : at + 2] = ["|".join(parts[at : at + 2])]
+    return parts
+
+
+def _parser(*without: str) -> MarkdownIt:
+    """It departs from CommonMark wherever that would drop some of the text."""
+    # A link's definition would never be shown.
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
+    parser.inline.ruler.before("emphasis", "literal", _literal)
+    return parser.disable(["reference", *without])
+
+
+_PARSER = _parser()
+_FLAT_PARSER = _parser("list", "blockquote", "code")
+
+
+def _parsed(text: str) -> list[Node]:
+    tokens = _PARSER.parse(text)
+    # The parser skips whatever is nested deeper.
+    if any(token.level >= _PARSER.options["maxNesting"] - 1 for token in tokens):
+        tokens = _FLAT_PARSER.parse(text)
+    return Node(tokens).children

@@ -9,8 +9,21 @@ from textual.timer import Timer
 from yuuki_runtime.protocol.records import Approval, Question
 from yuuki_runtime.system.text import without_crlf
 from yuuki_runtime.terminal.drawing.code import diff
-from yuuki_runtime.terminal.drawing.ink import ACCENT, BOLD, CHOSEN, FAINT, PLAIN, WARNING
-from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, plain, prose, wrap
+from yuuki_runtime.terminal.drawing.lines import (
+    ACCENT,
+    BOLD,
+    CHOSEN,
+    FAINT,
+    PLAIN,
+    WARNING,
+    Line,
+    clip,
+    exposed,
+    hang,
+    plain,
+    prose,
+    wrap,
+)
 from yuuki_runtime.terminal.widgets.panel import Option, Panel
 
 # Longer than the gap between two keys of a word, and than the wait before a held key repeats.

@@ -8,8 +8,7 @@ from rich.segment import Segment
 from textual.strip import Strip
 from textual.widget import Widget
 
-from yuuki_runtime.terminal.drawing.ink import CHOSEN, FAINT, PLAIN
-from yuuki_runtime.terminal.drawing.lines import Line, spread
+from yuuki_runtime.terminal.drawing.lines import CHOSEN, FAINT, PLAIN, Line, spread
 
 
 class Option(NamedTuple):

@@ -12,8 +12,7 @@ from textual.widgets import Input
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.text import inert
-from yuuki_runtime.terminal.drawing.ink import BAD, CHOSEN, FAINT
-from yuuki_runtime.terminal.drawing.lines import Line, clip, prose
+from yuuki_runtime.terminal.drawing.lines import BAD, CHOSEN, FAINT, Line, clip, prose
 from yuuki_runtime.terminal.widgets.panel import Option, Panel, option_rows
 
 MAX_ROWS = 12

@@ -14,12 +14,11 @@ from textual.widget import Widget
 
 from yuuki_runtime.client.view import View
 from yuuki_runtime.protocol.records import Approval, Job, Message, Record, ToolCall
-from yuuki_runtime.terminal.desk import Desk
 from yuuki_runtime.terminal.drawing.blocks import block
-from yuuki_runtime.terminal.drawing.ink import CHOSEN, FAINT
-from yuuki_runtime.terminal.drawing.lines import Line
+from yuuki_runtime.terminal.drawing.lines import CHOSEN, FAINT, Line
 from yuuki_runtime.terminal.drawing.markdown import GrowingMarkdown
-from yuuki_runtime.terminal.outline import Entry
+from yuuki_runtime.terminal.outline import OutlineEntry
+from yuuki_runtime.terminal.tabs import SessionTab
 from yuuki_runtime.terminal.widgets.panel import strip_of
 
 CACHED_BLOCKS = 500
@@ -29,8 +28,8 @@ WHEEL_LINES = 2
 _USERS_CALL: list[Line] = [[], [Segment("❯ ", CHOSEN), Segment("You ran", FAINT)]]
 
 
-class Row(NamedTuple):
-    entry: Entry
+class TranscriptRow(NamedTuple):
+    entry: OutlineEntry
     number: int
     line: Line
 
@@ -56,12 +55,12 @@ class Transcript(Widget):
             super().__init__()
             self.text = text
 
-    def __init__(self, view: View, desk: Desk) -> None:
+    def __init__(self, view: View, tab: SessionTab) -> None:
         super().__init__()
-        self.desk = desk
+        self.tab = tab
         self.tools_only = self.unfolded = False
         self.greeting: list[Line] = []
-        self.rows: list[Row] = []
+        self.rows: list[TranscriptRow] = []
         self._view = view
         self._drawn: OrderedDict[str, _Drawn] = OrderedDict()
         self._shown: list[Line] = []
@@ -80,9 +79,9 @@ class Transcript(Widget):
         if self._drag or not self.size:
             return
         height = self.size.height
-        rows = self._rows_from(*self.desk.place, height) if self.desk.place else []
+        rows = self._rows_from(*self.tab.scroll, height) if self.tab.scroll else []
         if len(rows) < height:
-            self.desk.place, rows = None, self._rows_before(None, 0, height)
+            self.tab.scroll, rows = None, self._rows_before(None, 0, height)
         self.rows = rows
         if (shown := [row.line for row in rows] or self.greeting) != self._shown:
             self._shown = shown
@@ -95,14 +94,14 @@ class Transcript(Widget):
             return
         entry, number, _ = self.rows[0]
         if lines < 0 and (above := self._rows_before(entry, number, -lines)):
-            self.desk.place = above[0][:2]
-        elif lines > 0 and self.desk.place:
+            self.tab.scroll = above[0][:2]
+        elif lines > 0 and self.tab.scroll:
             below = self._rows_from(entry, number, lines + self.size.height + 1)[lines:]
-            self.desk.place = below[0][:2] if len(below) > self.size.height else None
+            self.tab.scroll = below[0][:2] if len(below) > self.size.height else None
         self.update()
         self.post_message(self.Moved())
 
-    def lines_of(self, entry: Entry) -> list[Line]:
+    def lines_of(self, entry: OutlineEntry) -> list[Line]:
         if entry.record_id not in self._view:
             return []
         record, width = self._view[entry.record_id], self.size.width
@@ -111,7 +110,7 @@ class Transcript(Widget):
         if isinstance(record, Message) and self._is_users_call(record.run_id):
             return _USERS_CALL
         asked_for = isinstance(record, ToolCall) and self._is_users_call(record.run_id)
-        unfolded = (self.unfolded or asked_for) != (record.id in self.desk.toggled)
+        unfolded = (self.unfolded or asked_for) != (record.id in self.tab.toggled)
         drawn = self._drawn.pop(record.id, None)
         if not (drawn and drawn.record is record and (drawn.width, drawn.unfolded) == (width, unfolded)):
             growing = None
@@ -172,12 +171,12 @@ class Transcript(Widget):
         self.refresh()
         self.post_message(self.Moved())
 
-    def _toggle(self, entry: Entry) -> None:
+    def _toggle(self, entry: OutlineEntry) -> None:
         before = self.lines_of(entry)
-        self.desk.toggled ^= {entry.record_id}
+        self.tab.toggled ^= {entry.record_id}
         if self.lines_of(entry) != before:
             top = self.rows[0]
-            self.desk.place = top.entry, 0 if top.entry == entry else top.number
+            self.tab.scroll = top.entry, 0 if top.entry == entry else top.number
 
     def _selected_cells(self, y: int) -> tuple[int, int] | None:
         if not self._drag or self._drag[0] == self._drag[1]:
@@ -188,25 +187,27 @@ class Transcript(Widget):
         width = self.size.width
         return max(start.x, 0) if y == start.y else 0, min(max(end.x + 1, 0), width) if y == end.y else width
 
-    def _rows_from(self, start: Entry, first: int, count: int) -> list[Row]:
-        entries, rows = self.desk.outline.entries, list[Row]()
+    def _rows_from(self, start: OutlineEntry, first: int, count: int) -> list[TranscriptRow]:
+        entries, rows = self.tab.outline.entries, list[TranscriptRow]()
         for index in range(bisect_left(entries, start), len(entries)):
             lines = self.lines_of(entry := entries[index])
             skipped = max(min(first, len(lines) - 1), 0) if entry == start else 0
             wanted = lines[skipped : skipped + count - len(rows)]
-            rows += (Row(entry, number, line) for number, line in enumerate(wanted, skipped))
+            rows += (TranscriptRow(entry, number, line) for number, line in enumerate(wanted, skipped))
             if len(rows) == count:
                 break
         return rows
 
-    def _rows_before(self, end: Entry | None, stop: int, count: int) -> list[Row]:
+    def _rows_before(self, end: OutlineEntry | None, stop: int, count: int) -> list[TranscriptRow]:
         """Those above line `stop` of `end`, or the last of all."""
-        entries, rows = self.desk.outline.entries, list[Row]()
+        entries, rows = self.tab.outline.entries, list[TranscriptRow]()
         last = bisect_left(entries, end) if end else len(entries)
         for index in range(min(last, len(entries) - 1), -1, -1):
             lines = self.lines_of(entry := entries[index])
             upto = min(stop, len(lines)) if index == last else len(lines)
-            rows[:0] = (Row(entry, number, lines[number]) for number in range(max(upto - count + len(rows), 0), upto))
+            rows[:0] = (
+                TranscriptRow(entry, number, lines[number]) for number in range(max(upto - count + len(rows), 0), upto)
+            )
             if len(rows) == count:
                 break
         return rows

@@ -1,22 +1,66 @@
-"""The sessions that the user has visited, and the commands that a prompt turns into."""
+"""What the UI keeps for each session that the user has visited, and the commands that a prompt turns into."""
 
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from yuuki_runtime.client import Client, YuukiError
 from yuuki_runtime.protocol.commands import Attachment, SettingsGet
-from yuuki_runtime.protocol.records import Run, Session
+from yuuki_runtime.protocol.records import Record, Run, Session, Steer
 from yuuki_runtime.protocol.results import SettingsView
-from yuuki_runtime.terminal.desk import Desk
-from yuuki_runtime.terminal.outline import Outline
+from yuuki_runtime.terminal.outline import Outline, OutlineEntry
 
+ScrollPosition = tuple[OutlineEntry, int]
 # A path has a second slash.
 _COMMAND = re.compile(r"/([^\s/]+)(?:\s|$)")
 # After these, it is certain that nothing has begun.
 _REFUSALS = ("no_model", "unknown_provider", "missing_key", "invalid_command", "bad_attachment")
+
+
+@dataclass(eq=False)
+class SessionTab:
+    """Without a `session_id`, the first prompt makes the session, so that looking around leaves no empty one.
+
+    `scroll` is the entry and the line of it at the top of the screen, or None while the reader follows the end.
+    `opened_at` is the session's `seq` when it was opened: anything later has happened before the user's eyes.
+    """
+
+    outline: Outline
+    session_id: str | None = None
+    opened_at: int = 0
+    draft: str = ""
+    attachments: list[Attachment] = field(default_factory=list)
+    scroll: ScrollPosition | None = None
+    toggled: set[str] = field(default_factory=set)
+    stopping: str | None = None
+    queued_attachments: dict[str, list[Attachment]] = field(default_factory=dict)
+    _returned: set[str] = field(default_factory=set)
+    _returning: dict[int, str] = field(default_factory=dict)
+
+    def take(self, record: Record) -> None:
+        self.outline.put(record)
+        match record:
+            case Steer(status="handed_back") | Run(reason="handed_back"):
+                if record.seq > self.opened_at and record.id not in self._returned:
+                    self.take_back(record)
+            case Run(status="running"):
+                self.queued_attachments.pop(record.id, None)
+
+    def take_back(self, record: Run | Steer) -> None:
+        self._returned.add(record.id)
+        if not isinstance(record, Run) or record.kind == "prompt" or record.text.startswith("!"):
+            self._returning[record.pos] = record.text
+        self.attachments += self.queued_attachments.pop(record.id, [])
+
+    def collect_returned(self, *, at_once: bool = False) -> str:
+        """What has come back since the last call, in the order that it was written."""
+        # A cancel hands back the queued prompts a moment before the steers.
+        if not at_once and any(isinstance(record, Steer) for record in self.outline.unsent()):
+            return ""
+        returning, self._returning = self._returning, {}
+        return "\n".join(text for _, text in sorted(returning.items()))
 
 
 @dataclass
@@ -28,14 +72,14 @@ class Choices:
     mode: str | None = None
 
 
-class Desks:
+class SessionTabs:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.choices = Choices()
         self.defaults: dict[str, Any] = {}
         self.settings_error: str | None = None
-        self.by_session: dict[str, Desk] = {}
-        self.blank = self.current = Desk(Outline(client.view))
+        self.by_session: dict[str, SessionTab] = {}
+        self.blank = self.current = SessionTab(Outline(client.view))
         # Two quick prompts must not make two sessions.
         self._sending = asyncio.Lock()
 
@@ -89,10 +133,10 @@ class Desks:
             settings = await self.client.call(SettingsGet(workspace=self.choices.workspace), SettingsView)
             self.defaults, self.settings_error = settings.effective or {}, settings.error
 
-    async def open(self, session_id: str) -> Desk:
+    async def open(self, session_id: str) -> SessionTab:
         opened = await self.client.open_session(session_id)
         if session_id not in self.by_session:
-            self._adopt(Desk(Outline(self.client.view), opened_at=opened.cursor), session_id)
+            self._adopt(SessionTab(Outline(self.client.view), opened_at=opened.cursor), session_id)
         return self.by_session[session_id]
 
     async def choose(self, **fields: str | None) -> None:
@@ -102,32 +146,32 @@ class Desks:
         else:
             vars(self.choices).update(fields)
 
-    async def send(self, desk: Desk, text: str, attachments: list[Attachment], *, queue: bool) -> None:
+    async def send(self, tab: SessionTab, text: str, attachments: list[Attachment], *, queue: bool) -> None:
         """While the model works, text steers it, unless it is to `queue` or is more than a steer can carry."""
         async with self._sending:
             if named := _COMMAND.match(text):
-                await self._require_command(named[1], desk)
-            is_new, session_id = not desk.session_id, await self._session_of(desk)
+                await self._require_command(named[1], tab)
+            is_new, session_id = not tab.session_id, await self._session_of(tab)
             try:
-                await self._deliver(desk, session_id, text, attachments, queue=queue)
+                await self._deliver(tab, session_id, text, attachments, queue=queue)
             except YuukiError as error:
-                if is_new and error.code in _REFUSALS and not any(desk.outline.newest_first(Run)):
-                    await self._discard(desk, session_id)
+                if is_new and error.code in _REFUSALS and not any(tab.outline.newest_first(Run)):
+                    await self._discard(tab, session_id)
                 raise
 
     def reload(self, session_id: str) -> None:
         """After its records have left the view."""
-        if desk := self.by_session.get(session_id):
-            desk.outline, desk.place = Outline(self.client.view), None
-            self._adopt(desk, session_id)
+        if tab := self.by_session.get(session_id):
+            tab.outline, tab.scroll = Outline(self.client.view), None
+            self._adopt(tab, session_id)
 
     async def _deliver(
-        self, desk: Desk, session_id: str, text: str, attachments: list[Attachment], *, queue: bool
+        self, tab: SessionTab, session_id: str, text: str, attachments: list[Attachment], *, queue: bool
     ) -> None:
         if text.startswith("!"):
             await self.client.request("tool.call", sessionId=session_id, command=text[1:].strip())
             return
-        run = desk.outline.active_run()
+        run = tab.outline.active_run()
         if run and run.kind == "prompt" and not (queue or attachments or text.startswith("/")):
             try:
                 await self.client.request("run.steer", runId=run.id, text=text)
@@ -137,11 +181,11 @@ class Desks:
                     raise
         started = await self.client.start(text, session_id, attachments=attachments or None)
         if attachments and self.client.view.line(started.run_id)["status"] == "queued":
-            desk.queued_attachments[started.run_id] = attachments
+            tab.queued_attachments[started.run_id] = attachments
 
-    async def _require_command(self, name: str, desk: Desk) -> None:
+    async def _require_command(self, name: str, tab: SessionTab) -> None:
         where: dict[str, Any] = (
-            {"sessionId": desk.session_id} if desk.session_id else {"workspace": self.choices.workspace}
+            {"sessionId": tab.session_id} if tab.session_id else {"workspace": self.choices.workspace}
         )
         if self.can("command.list"):
             palette = await self.client.request("command.list", **where)
@@ -151,23 +195,23 @@ class Desks:
                 remedy = remedy or "/ lists them. To send it as text, put a space before it."
                 raise YuukiError("not_found", f"There is no command /{name}. {remedy}")
 
-    async def _discard(self, desk: Desk, session_id: str) -> None:
+    async def _discard(self, tab: SessionTab, session_id: str) -> None:
         """A refused first prompt leaves no empty session. If the user has moved on, it stays to hold the draft."""
-        if desk is self.current:
+        if tab is self.current:
             del self.by_session[session_id]
-            desk.session_id, desk.outline, self.blank = None, Outline(self.client.view), desk
+            tab.session_id, tab.outline, self.blank = None, Outline(self.client.view), tab
             with suppress(YuukiError):
                 await self.client.request("session.delete", sessionId=session_id)
 
-    async def _session_of(self, desk: Desk) -> str:
-        if desk.session_id:
-            return desk.session_id
+    async def _session_of(self, tab: SessionTab) -> str:
+        if tab.session_id:
+            return tab.session_id
         session = await self.client.new_session(**vars(self.choices))
-        self._adopt(desk, session.id)
-        self.blank = Desk(Outline(self.client.view))
+        self._adopt(tab, session.id)
+        self.blank = SessionTab(Outline(self.client.view))
         return session.id
 
-    def _adopt(self, desk: Desk, session_id: str) -> None:
-        desk.session_id, self.by_session[session_id] = session_id, desk
+    def _adopt(self, tab: SessionTab, session_id: str) -> None:
+        tab.session_id, self.by_session[session_id] = session_id, tab
         for record in self.client.view.records(session_id):
-            desk.outline.put(record)
+            tab.outline.put(record)

@@ -1,0 +1,138 @@
+"""Who gets a key: the completion, then the card, then a shortcut, and otherwise the composer."""
+
+from textual.events import Key
+
+from yuuki_runtime.terminal.actions import prompting, sessions
+from yuuki_runtime.terminal.actions.table import ACTIONS
+from yuuki_runtime.terminal.completion import Completion
+from yuuki_runtime.terminal.dictation import DictationControl
+from yuuki_runtime.terminal.ui import Ui
+
+_STEPS = {"up": -1, "down": 1}
+_PAGES = {"pageup": -1, "pagedown": 1}
+_NEW_LINE = ("shift+enter", "ctrl+j", "alt+enter")
+_ALIASES = {"ctrl+end": "end", "ctrl+home": "home", "escape": "esc"}
+# With a draft, these move the cursor or delete.
+_ONLY_WITHOUT_DRAFT = ("home", "end", "ctrl+d")
+_PRESS_AGAIN = "Press ctrl+c again to quit."
+
+
+class Keyboard:
+    def __init__(self, ui: Ui, completion: Completion, dictation: DictationControl) -> None:
+        self._ui, self._completion, self._dictation = ui, completion, dictation
+
+    def claim(self, event: Key) -> bool:
+        if event.key in _PAGES:
+            lines = _PAGES[event.key] * max(self._ui.transcript.size.height - 2, 1)
+            if not self._ui.card.page(_PAGES[event.key] * 5):
+                self._ui.transcript.move(lines)
+            return True
+        if event.key == "escape" and self._dictation.active:
+            self._ui.card.hold()
+            self._dictation.cancel()
+            return True
+        return (
+            self._completing(event) or self._answering(event) or self._composing(event.key) or self._shortcut(event.key)
+        )
+
+    def submit(self, *, queue: bool) -> None:
+        if self._ui.composer.text.strip() in ("", "!"):
+            return
+        text = self._ui.take_draft()
+        name, *argument = text.split(maxsplit=1)
+        if name.startswith("/") and name[1:] in ACTIONS:
+            self._ui.start(ACTIONS[name[1:]].run(self._ui, "".join(argument).strip()))
+        else:
+            prompting.send(self._ui, text, queue=queue)
+
+    def _completing(self, event: Key) -> bool:
+        completion = self._completion
+        if not completion.options or event.key not in (*_STEPS, "tab", "enter", "escape"):
+            return False
+        self._ui.card.hold()
+        if event.key in _STEPS:
+            completion.step(_STEPS[event.key])
+        elif event.key == "escape":
+            completion.close()
+        else:
+            typed, is_command = self._ui.composer.text, completion.is_command
+            completion.accept()
+            # A skill may want arguments, so it is sent only once its whole name was there.
+            name = self._ui.composer.text.strip()
+            if event.key == "enter" and is_command and (name[1:] in ACTIONS or name == typed):
+                self.submit(queue=False)
+        return True
+
+    def _answering(self, event: Key) -> bool:
+        card = self._ui.card
+        if not card.asked:
+            return False
+        if card.listens(event.time) and event.key in _STEPS:
+            card.step(_STEPS[event.key])
+            return True
+        if card.listens(event.time) and event.key == "enter":
+            self._ui.start(prompting.decide(self._ui, card.asked, card.choice.value))
+        elif event.key == "tab":
+            card.aimed = not card.aimed
+            return True
+        elif event.key == "enter" and card.takes_text and self._ui.composer.text.strip()[:1] not in ("", "/"):
+            self._ui.start(prompting.answer(self._ui, card.asked, self._ui.take_draft()))
+        elif event.key in ("enter", *_STEPS) and (card.aimed or not self._ui.composer.text):
+            pass
+        else:
+            card.aimed = False
+            card.hold()
+            return False
+        card.hold()
+        return True
+
+    def _composing(self, key: str) -> bool:
+        composer = self._ui.composer
+        if key == "enter" and composer.before_cursor.endswith("\\"):
+            composer.erase(1)
+            composer.add("\n")
+        elif key in _NEW_LINE:
+            composer.add("\n")
+        elif key == "enter" or (key == "tab" and self._ui.tab.outline.active_run()):
+            self.submit(queue=key == "tab")
+        elif key in _STEPS and self._ui.history.is_showing(composer.text):
+            self._recall(-_STEPS[key])
+        elif key == "ctrl+c":
+            self._interrupt()
+        else:
+            return key == "tab"
+        return True
+
+    def _shortcut(self, key: str) -> bool:
+        if key in _ONLY_WITHOUT_DRAFT and self._ui.composer.text:
+            return False
+        action = next((action for action in ACTIONS.values() if action.key == _ALIASES.get(key, key)), None)
+        if action:
+            self._ui.start((action.on_key or action.run)(self._ui, ""))
+        return action is not None
+
+    def _recall(self, back: int) -> None:
+        async def load_and_retry(draft: str) -> None:
+            await self._ui.history.load(self._ui.client, self._ui.tabs.in_force.workspace, self._ui.tab.session_id)
+            if self._ui.composer.text == draft:
+                self._recall(back)
+
+        if (text := self._ui.history.step(self._ui.composer.text, back)) is not None:
+            self._ui.composer.put(text)
+            # Or it would take the arrow keys.
+            self._completion.close()
+        elif back > 0 and not self._ui.history.loaded:
+            self._ui.start(load_and_retry(self._ui.composer.text))
+
+    def _interrupt(self) -> None:
+        """Ctrl+C cancels a dictation; or clears the draft, which the history keeps; or stops the run; or else quits."""
+        if self._dictation.active:
+            self._dictation.cancel()
+        elif self._ui.composer.text:
+            self._ui.history.add(self._ui.take_draft())
+        elif self._ui.remark and self._ui.remark[0] == _PRESS_AGAIN:
+            self._ui.start(sessions.leave(self._ui, ""))
+        elif (run := self._ui.tab.outline.active_run()) and self._ui.tab.stopping != run.id:
+            self._ui.start(prompting.stop(self._ui, ""))
+        else:
+            self._ui.say(_PRESS_AGAIN)
