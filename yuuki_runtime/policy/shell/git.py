@@ -13,6 +13,7 @@ from typing import NamedTuple
 from yuuki_runtime.policy.shell.expansion import Matched
 from yuuki_runtime.policy.shell.readers import Parsed, Reads, UnprovenError, after_program, parse_options
 from yuuki_runtime.system.places import within
+from yuuki_runtime.system.repository import repository_root
 
 _SUMMARIES = ("--stat", "--shortstat", "--numstat", "--name-only", "--name-status", "--summary", "--quiet", "--raw")
 _PATCHES = ("-p", "-u", "-U", "--patch", "--unified", "--word-diff", "--color-words", "--check", "--cc", "-W")
@@ -117,11 +118,7 @@ class GitReads(Reads):
 
 def repository_top(folder: str) -> str | None:
     """The nearest folder upwards that git may take for a repository, bare ones included."""
-    while not any(os.path.lexists(os.path.join(folder, name)) for name in (".git", "HEAD")):
-        if folder == "/":
-            return None
-        folder = os.path.dirname(folder)
-    return folder
+    return repository_root(folder, lambda top: any(os.path.lexists(f"{top}/{name}") for name in (".git", "HEAD")))
 
 
 def git_reads(arguments: Sequence[str], folder: str, workspace: str) -> GitReads:
