@@ -1,6 +1,7 @@
 """However a sandboxed command ends, it leaves no process and no stub."""
 
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,7 +15,10 @@ WAITS = "setsid sleep 100 & touch started; wait"
 
 def sleepers(host, workspace):
     def found():
-        return [each for each in psutil.Process(host.process.pid).children(recursive=True) if each.name() == "sleep"]
+        # `touch` may end while it is being looked at.
+        with suppress(psutil.NoSuchProcess):
+            return [x for x in psutil.Process(host.process.pid).children(recursive=True) if x.name() == "sleep"]
+        return []
 
     eventually((workspace / "started").exists, "the command to start")
     (workspace / "started").unlink()

@@ -15,7 +15,7 @@ RunSandboxed = Callable[[Places, Sequence[str], Mapping[str, str]], Awaitable[by
 
 SECRET = "made-up secret"
 _FILES = ("home/.ssh/id_rsa", "workspace/deep/.env", "own/config.toml", "workspace/.git/config", "outside")
-# It prints what it managed to do.
+# It prints what it managed to do. The `socket` module would make the test a quarter slower.
 _PROBE = """
 import os, sys, _socket
 top, secret, port, abstract = sys.argv[1:]
