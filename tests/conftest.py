@@ -1,33 +1,51 @@
 """Fixtures. Tests drive real processes, in scratch folders, against a scripted model."""
 
 import contextlib
+import subprocess
 import sys
 
 import pytest
 
+from tests.support import forks
 from tests.support.cli import Cli
-from tests.support.doors import DOORS, Daemon
-from tests.support.forks import Launcher
 from tests.support.home import Home
 from tests.support.host import Host
 from tests.support.machine import isolate
 from tests.support.model import MockModel
+from tests.support.transports import TRANSPORTS, Daemon
+
+# The runtimes keep their bytecode in any case. Without it, each worker compiles the tests and the SDKs on every run.
+sys.dont_write_bytecode = False
 
 
 def pytest_addoption(parser):
-    parser.addoption("--door", choices=DOORS, help="put every host through this door, not only those of `every_door`")
-    parser.addoption("--cold", action="store_true", help="start a new interpreter for every host, and fork none")
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "warm_start: is not about how a process starts, so its runtimes may be forked")
+    parser.addoption("--transport", choices=TRANSPORTS, help="the transport of every host")
+    parser.addoption("--cold", action="store_true", help="start a new interpreter for every runtime, and fork none")
 
 
 def pytest_generate_tests(metafunc):
     marked = metafunc.definition.get_closest_marker
-    if "door" in metafunc.fixturenames and marked("every_door") and not marked("stdio_only"):
-        chosen = metafunc.config.getoption("door")
-        metafunc.parametrize("door", [chosen] if chosen else DOORS)
+    if "transport" in metafunc.fixturenames and marked("every_transport") and not marked("stdio_only"):
+        chosen = metafunc.config.getoption("transport")
+        metafunc.parametrize("transport", [chosen] if chosen else TRANSPORTS)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_servers(pytestconfig):
+    with pytest.MonkeyPatch.context() as patch:
+        # macOS's frameworks are not safe to use after a fork.
+        if sys.platform == "linux" and not pytestconfig.getoption("cold"):
+            patch.setattr(subprocess, "Popen", forks.Popen)
+        yield
+    forks.Popen.plain.close()
+    forks.Popen.with_sdks.close()
+
+
+@pytest.fixture(autouse=True)
+def kind_of_start(request, monkeypatch):
+    if request.node.get_closest_marker("cold_start"):
+        monkeypatch.setattr(subprocess, "Popen", forks.ColdPopen)
+    monkeypatch.setattr(forks.Popen, "uses_mcp", "mcp" in request.node.keywords)
 
 
 @pytest.fixture(autouse=True)
@@ -37,8 +55,9 @@ def machine(request, monkeypatch):
 
 
 @pytest.fixture
-def door(request):
-    return "stdio" if request.node.get_closest_marker("stdio_only") else request.config.getoption("door") or "stdio"
+def transport(request):
+    chosen = request.config.getoption("transport")
+    return chosen if chosen and not request.node.get_closest_marker("stdio_only") else "stdio"
 
 
 @pytest.fixture
@@ -69,30 +88,13 @@ def daemon(home):
     daemon.stop()
 
 
-@pytest.fixture(scope="session")
-def fork_server():
-    with contextlib.closing(Launcher()) as launcher:
-        yield launcher
-
-
 @pytest.fixture
-def warm(request, door):
-    """The fork server, if this test may use it. A test of every door has its cold start over stdio."""
-    marked = request.node.get_closest_marker
-    may = marked("warm_start") or (marked("every_door") and door != "stdio")
-    # macOS's frameworks are not safe to use after a fork.
-    if may and sys.platform == "linux" and not request.config.getoption("cold"):
-        return request.getfixturevalue("fork_server")
-    return None
-
-
-@pytest.fixture
-def spawn_host(home, workspace, model, door, daemon, warm):
+def spawn_host(home, workspace, model, transport, daemon):
     """Makes further hosts on the same home: `spawn_host(env={...}, args=[...])`."""
     with contextlib.ExitStack() as daemons, contextlib.ExitStack() as cleanup:
 
         def spawn(**options):
-            host = Host(home, workspace, model, **{"door": door, "launcher": warm, **options})
+            host = Host(home, workspace, model, **{"transport": transport, **options})
             daemons.callback(host.daemon.stop)
             cleanup.callback(host.stop)
             return host

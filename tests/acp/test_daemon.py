@@ -2,7 +2,7 @@ from tests.support import steps
 
 
 def test_a_run_outlives_its_editor_and_any_host_may_approve(daemon, model, spawn_editor, spawn_host, workspace):
-    first, second, host = spawn_editor("--daemon"), spawn_editor("--daemon"), spawn_host(door="socket")
+    first, second, host = spawn_editor("--daemon"), spawn_editor("--daemon"), spawn_host(transport="socket")
     second.start()
     first.initialize()
     first.new_session()

@@ -7,8 +7,6 @@ import pytest
 from tests.support import steps
 from tests.tools.test_images import save, sent_images
 
-pytestmark = pytest.mark.warm_start
-
 
 def test_images_and_texts_reach_the_model(host, model, workspace):
     image = save(workspace / "shot.jpg", (8, 8))

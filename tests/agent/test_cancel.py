@@ -6,7 +6,7 @@ from tests.support import steps
 from tests.support.view import is_final
 from tests.support.waiting import is_gone, process_named_in
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 
 def cancel(host, run_id):

@@ -6,8 +6,6 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.warm_start
-
 
 def test_the_output_limit_leaves_a_partial_answer_and_an_incomplete_run(host, model):
     model.responds(steps.text("It was a dark and"), steps.finish("length"))

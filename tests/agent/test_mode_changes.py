@@ -2,11 +2,7 @@
 
 import re
 
-import pytest
-
 from tests.support import steps, wires
-
-pytestmark = pytest.mark.warm_start
 
 
 def modes_told(request):

@@ -6,8 +6,6 @@ from tests.support import steps, wires
 from tests.support.model import Script
 from tests.tools.test_images import save
 
-pytestmark = pytest.mark.warm_start
-
 BANNED = "forbidden-phrase"
 
 

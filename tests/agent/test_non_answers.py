@@ -7,8 +7,6 @@ import pytest
 from tests.support import steps, wires
 from yuuki_runtime.agent.request import non_answer
 
-pytestmark = pytest.mark.warm_start
-
 DSML = """<｜DSML｜tool_calls>
 <｜DSML｜invoke name="write_file">
 <｜DSML｜parameter name="path" string="true">a.txt</｜DSML｜parameter>

@@ -4,8 +4,6 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.warm_start
-
 AT_ONCE = {"Retry-After": "0"}
 
 

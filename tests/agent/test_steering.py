@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done; echo finished"
 

@@ -3,12 +3,8 @@
 import os
 import signal
 
-import pytest
-
 from tests.support import steps
 from tests.support.git import commit
-
-pytestmark = pytest.mark.warm_start
 
 
 def delegates(model, *prompts, **fields):

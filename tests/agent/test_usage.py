@@ -8,8 +8,6 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.warm_start
-
 CACHED = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 800}}
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 
 @pytest.mark.parametrize(

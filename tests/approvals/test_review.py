@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.warm_start
-
 
 @pytest.fixture(autouse=True)
 def reviewing(home):

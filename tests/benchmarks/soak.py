@@ -21,11 +21,11 @@ import psutil
 from tests.benchmarks.features.lines import SERVE
 from tests.benchmarks.features.scene import LINE, Checkout, Scene, Size
 from tests.benchmarks.peers import system
-from tests.benchmarks.peers.doors import Connect, Http
 from tests.benchmarks.peers.frames import Step
 from tests.benchmarks.peers.host import PeerError
 from tests.benchmarks.peers.mock_model import Mock
 from tests.benchmarks.peers.table import markdown
+from tests.benchmarks.peers.transports import Connect, Http
 from tests.benchmarks.peers.yuuki import make_repository
 
 SIZE = Size(sessions=20, records=2000, runs=1, files=40, lines=200)
@@ -48,10 +48,10 @@ class SharedMock(Mock):
 
 
 class Visit(Scene):
-    def __init__(self, first: Scene, folder: Path, door: type[Connect]) -> None:
+    def __init__(self, first: Scene, folder: Path, transport: type[Connect]) -> None:
         self.mock, self.size, self.text, self.long, self.used = first.mock, SIZE, first.text, first.long, set()
 
-        class Guest(door, Checkout):
+        class Client(transport, Checkout):
             def configure(self, resume):
                 return [], first.host.env
 
@@ -59,7 +59,7 @@ class Visit(Scene):
                 self._daemon_pid = 0
                 return self.through()
 
-        self.host = Guest(folder, self.mock.url)
+        self.host = Client(folder, self.mock.url)
         make_repository(self.host.work, SIZE.files)
         (self.host.work / "text.txt").write_text(LINE * SIZE.lines)
         self.host.start()

@@ -7,7 +7,7 @@ from tests.support import PATIENCE
 
 
 @pytest.fixture
-def door():
+def transport():
     return "socket"
 
 

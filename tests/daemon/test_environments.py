@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.hooks.defining import hooks, write
 from tests.mcp.helpers import call, plain
 from tests.support import steps
@@ -68,18 +70,19 @@ def test_hosts_from_the_dock_do_not_share_a_login_shell(spawn_host, home, worksp
         assert call(host, "mcp__s__env", name="DERIVED")["output"] == expected[-5:]
 
 
+@pytest.mark.cold_start
 def test_nothing_of_the_host_that_happened_to_start_the_daemon_reaches_another(spawn_host, daemon, home, tmp_path):
     (home.user / ".bash_profile").write_text("export FROM_PROFILE=yes\n")
     home.env["SHELL"] = "/bin/bash"
     (temp := tmp_path / "only-a").mkdir()
     write(home.path / "hooks.json", hooks(PreToolUse="touch hooked"))
     own = {"STAGE": "only-a", "TMPDIR": str(temp), "LD_LIBRARY_PATH": "/only-a", "PATH": "/only-a:/usr/bin:/bin"}
-    starter = spawn_host(env=own, launcher=None)
+    starter = spawn_host(env=own)
     starter.new_session(mode="full")
     assert printed(starter, "STAGE") == "only-a"
     shutil.rmtree(temp)
     daemon("start", "--http", "0")
-    phone = spawn_host(door="http")
+    phone = spawn_host(transport="http")
     phone.new_session(mode="full")
     output = call(phone, "shell", command="env")["output"]
     assert "FROM_PROFILE=yes" in output and "only-a" not in output
@@ -89,6 +92,6 @@ def test_nothing_of_the_host_that_happened_to_start_the_daemon_reaches_another(s
 def test_a_daemon_that_is_started_on_purpose_keeps_its_variables(spawn_host, daemon, home):
     home.env["STAGE"] = "chosen"
     daemon("start", "--http", "0")
-    phone = spawn_host(door="http")
+    phone = spawn_host(transport="http")
     phone.new_session(mode="full")
     assert printed(phone, "STAGE") == "chosen"

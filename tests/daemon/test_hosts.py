@@ -12,8 +12,10 @@ from tests.support.waiting import eventually
 PAGE = "0123456789" * 20_000
 
 
-@pytest.mark.parametrize("second_door", ["socket", "http"])
-def test_a_host_is_killed_and_a_second_approves_and_sees_everything_once(spawn_host, model, workspace, second_door):
+@pytest.mark.parametrize("second_transport", ["socket", "http"])
+def test_a_host_is_killed_and_a_second_approves_and_sees_everything_once(
+    spawn_host, model, workspace, second_transport
+):
     gate = model.holds(steps.text("Sav"), then=[steps.text("ing"), steps.call("write_file", path="n", content="hi")])
     model.says("Saved.")
     first = spawn_host()
@@ -22,7 +24,7 @@ def test_a_host_is_killed_and_a_second_approves_and_sees_everything_once(spawn_h
     first.kill(process=first.process)
     gate.release()
 
-    second = spawn_host(door=second_door, admin=False)
+    second = spawn_host(transport=second_transport, admin=False)
     assert second.open(second.request("session.list")["sessions"][0]["id"], after=0)["live"]
     second.respond(True)
     assert second.ending(run_id)["status"] == "completed"

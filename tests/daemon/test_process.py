@@ -35,6 +35,7 @@ def test_start_status_and_stop_can_each_be_repeated(cli, daemon):
     eventually(lambda: is_gone(process), "the daemon to end")
 
 
+@pytest.mark.cold_start
 def test_hosts_that_start_together_share_one_daemon(cli, daemon):
     started = [cli.start("connect") for _ in range(6)]
     answers = [cli.finish(process, STATUS.encode()).lines[0]["result"]["pid"] for process in started]
@@ -76,6 +77,7 @@ def test_a_daemon_that_cannot_start_says_why(cli, tmp_path):
     assert finished.code == 1 and "Not a directory" in finished.stderr and not finished.stdout
 
 
+@pytest.mark.cold_start
 def test_a_package_in_the_hosts_folder_is_not_run_as_the_daemon(daemon, home, workspace):
     (workspace / "yuuki_runtime").mkdir()
     (workspace / "yuuki_runtime" / "__init__.py").write_text("open('ran', 'w')")
@@ -128,6 +130,6 @@ def test_the_folders_are_the_platforms_usual_ones(monkeypatch, tmp_path, xdg, pl
 
 @pytest.mark.stdio_only
 def test_a_runtime_that_is_no_daemon_says_so(spawn_host):
-    host = spawn_host(door="stdio")
+    host = spawn_host(transport="stdio")
     assert host.refused("daemon.status")["code"] == "no_daemon"
     assert "device.pair" not in host.request("bootstrap")["capabilities"]

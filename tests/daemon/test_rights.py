@@ -13,7 +13,7 @@ from tests.support import steps
 @pytest.fixture
 def device(spawn_host):
     spawn_host().new_session()
-    return spawn_host(door="http", admin=False)
+    return spawn_host(transport="http", admin=False)
 
 
 def refused_then_denied(device, run_id):
@@ -90,7 +90,7 @@ def test_it_can_deny_but_not_allow_a_call_that_would_get_round_that(device, home
 
 
 def test_before_an_admin_has_worked_anywhere_it_is_told_what_to_do(spawn_host):
-    device = spawn_host(door="http", admin=False)
+    device = spawn_host(transport="http", admin=False)
     for op, fields in ("run.start", {"text": "Hi"}), ("tool.call", {"command": "ls"}), ("path.find", {}):
         error = device.refused(op, **fields)
         assert error["code"] == "forbidden" and "Start a session in a project's own folder" in error["message"]

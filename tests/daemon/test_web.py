@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.doors import token_for
+from tests.support.transports import token_for
 
 
 def get(link, path):

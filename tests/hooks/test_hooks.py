@@ -8,8 +8,6 @@ from tests.hooks.defining import hooks, notices, prints, rules, write
 from tests.support import steps
 from tests.support.waiting import is_gone, process_named_in
 
-pytestmark = pytest.mark.warm_start
-
 HANGS = "echo $$ > pid; exec sleep 600"
 NO_SECRETS = "if grep -q SECRET; then echo Not that. >&2; exit 2; fi"
 

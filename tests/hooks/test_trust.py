@@ -11,8 +11,6 @@ from tests.sandbox.conftest import SHOW_PYTHON, bubblewrap  # noqa: F401
 from tests.support.git import commit
 from tests.support.home import CHECKOUT, YUUKI
 
-pytestmark = pytest.mark.warm_start
-
 SETTINGS = ".claude/settings.json"
 
 

@@ -3,12 +3,12 @@ import contextlib
 import pytest
 
 from tests.http.remote import Remote
-from tests.support.doors import Daemon
 from tests.support.home import Home
 from tests.support.model import MockModel
+from tests.support.transports import Daemon
 
 
-class Door:
+class Server:
     """A daemon that listens, and an admin's device through which more are paired."""
 
     def __init__(self, home, model, cleanup):
@@ -43,25 +43,25 @@ def cleanup():
 
 
 @pytest.fixture(scope="package")
-def door(tmp_path_factory):
+def server(tmp_path_factory):
     """One daemon for all the tests that leave it as it was, since starting it takes longer than they do."""
     with contextlib.ExitStack() as stack:
         model = stack.enter_context(contextlib.closing(MockModel()))
-        yield Door(Home(tmp_path_factory.mktemp("door").resolve(), model.url), model, stack).open()
+        yield Server(Home(tmp_path_factory.mktemp("server").resolve(), model.url), model, stack).open()
 
 
 @pytest.fixture
-def own_door(home, model, cleanup):
+def own_server(home, model, cleanup):
     """Not yet open."""
-    return Door(home, model, cleanup)
+    return Server(home, model, cleanup)
 
 
 @pytest.fixture
-def stranger(door, cleanup):
-    return door.stranger(cleanup)
+def stranger(server, cleanup):
+    return server.stranger(cleanup)
 
 
 @pytest.fixture
-def device(door, stranger, workspace):
-    door.admin.request("session.new", workspace=str(workspace))
-    return stranger.paired(door.code())
+def device(server, stranger, workspace):
+    server.admin.request("session.new", workspace=str(workspace))
+    return stranger.paired(server.code())

@@ -54,32 +54,32 @@ def test_idle_strangers_give_way_and_keep_nobody_out(device, stranger):
         assert not pushed_out.recv(1, socket.MSG_PEEK) or refusal_in(pushed_out) == (429, "too_many")
 
 
-def test_a_device_has_only_so_many_streams(door, device):
+def test_a_device_has_only_so_many_streams(server, device):
     streams = [device.stream() for _ in range(limits.DEVICE_STREAMS)]
     assert device.refusal("GET", "/v1/stream") == (429, "too_many")
-    door.admin.request("bootstrap")
+    server.admin.request("bootstrap")
     streams[0].close()
     eventually(lambda: device.send("GET", "/v1/stream").status == 200, "room for a stream")
 
 
-def test_a_device_has_only_so_many_bodies_on_their_way(door, device):
+def test_a_device_has_only_so_many_bodies_on_their_way(server, device):
     head = device.head("POST", "/v1/commands", "Content-Length: 10", "Expect: 100-continue")
     for _ in range(limits.DEVICE_POSTS):
         assert device.raw(head).recv(100).startswith(b"HTTP/1.1 100")
     assert device.refusal("POST", "/v1/commands", b"{}") == (429, "too_many")
-    door.admin.request("bootstrap")
+    server.admin.request("bootstrap")
 
 
-def test_time_runs_out_for_heads_bodies_and_codes_but_not_for_streams(own_door, home, tmp_path):
+def test_time_runs_out_for_heads_bodies_and_codes_but_not_for_streams(own_server, home, tmp_path):
     (tmp_path / "hurry").mkdir()
     (tmp_path / "hurry/sitecustomize.py").write_text(
         "from yuuki_runtime.transports.http import limits\n"
         "limits.HEAD_SECONDS = limits.BODY_SECONDS = limits.CODE_SECONDS = 2"
     )
     home.env["PYTHONPATH"] += f":{tmp_path}/hurry"
-    device = own_door.open().admin
+    device = own_server.open().admin
     stream = device.stream()
-    code = own_door.code()
+    code = own_server.code()
     head = device.head("POST", stream.path, "Content-Length: 10")
     for slow in [device.raw(data) for data in (b"", head[:-2], head + b"{")]:
         assert refusal_in(slow) == (408, "too_slow")
@@ -87,18 +87,18 @@ def test_time_runs_out_for_heads_bodies_and_codes_but_not_for_streams(own_door, 
     stream.request("bootstrap")
 
 
-def test_a_stalled_reader_delays_nobody_and_loses_nothing(door, device, workspace):
+def test_a_stalled_reader_delays_nobody_and_loses_nothing(server, device, workspace):
     stalled, reading = device.stream(), device.stream()
     session_id = stalled.request("session.new", workspace=str(workspace))["sessionId"]
     # More answers than any buffer on the way holds. The command behind them shows whether it is held back.
     stalled.post(*[{"op": "bootstrap"}] * 20_000, {"op": "session.update", "sessionId": session_id, "title": "Read"})
     reading.request("session.open", sessionId=session_id)
-    door.model.on("Stall").responds(steps.text(*"abcdefghij" * 50))
+    server.model.on("Stall").responds(steps.text(*"abcdefghij" * 50))
     assert reading.ending(reading.request("run.start", text="Stall")["runId"])["status"] == "completed"
     counts = []
 
     def is_held_back():
-        counts.append(door.daemon.process.cpu_times()[:2])
+        counts.append(server.daemon.process.cpu_times()[:2])
         return len(counts) > 10 and len(set(counts[-10:])) == 1
 
     eventually(is_held_back, "the daemon to stop writing")
@@ -107,13 +107,13 @@ def test_a_stalled_reader_delays_nobody_and_loses_nothing(door, device, workspac
     assert stalled.records("message") == reading.records("message")
 
 
-def test_a_flood_waits_for_its_reader_and_revoking_ends_it(door, device):
+def test_a_flood_waits_for_its_reader_and_revoking_ends_it(server, device):
     stream = device.stream()
     body = body_of({"op": "bootstrap"}) * 100_000
     flooding = device.raw(device.head("POST", stream.path, f"Content-Length: {len(body)}") + body)
     stream.until("reply")
-    door.admin.request("bootstrap")
-    door.admin.request("device.revoke", deviceId=device.id)
+    server.admin.request("bootstrap")
+    server.admin.request("device.revoke", deviceId=device.id)
     assert flooding.recv(12) == b"HTTP/1.1 202"
     with contextlib.suppress(ConnectionError, http.client.IncompleteRead):
         assert sum(1 for _ in stream) < 50_000

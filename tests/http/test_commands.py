@@ -8,8 +8,8 @@ from tests.support.host import Host
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES
 
 
-def test_a_plain_post_gets_its_records_its_reply_and_the_run(door, device, workspace):
-    door.model.on("Plain").says("Hel", "lo")
+def test_a_plain_post_gets_its_records_its_reply_and_the_run(server, device, workspace):
+    server.model.on("Plain").says("Hel", "lo")
     lines = device.lines(
         {"op": "session.new", "id": 1, "workspace": str(workspace)}, {"op": "run.start", "id": 2, "text": "Plain"}
     )
@@ -19,8 +19,8 @@ def test_a_plain_post_gets_its_records_its_reply_and_the_run(door, device, works
     assert [line["status"] for line in lines if line["type"] == "run"][-1] == "completed"
 
 
-def test_an_approval_waits_for_a_later_post(door, device, workspace):
-    door.model.on("Note").calls("write_file", path="n.md", content="hi").says("Done")
+def test_an_approval_waits_for_a_later_post(server, device, workspace):
+    server.model.on("Note").calls("write_file", path="n.md", content="hi").says("Done")
     session_id = device.request("session.new", workspace=str(workspace))["sessionId"]
     lines = device.lines({"op": "run.start", "sessionId": session_id, "text": "Note"})
     [approval] = [line for line in lines if line["type"] == "approval"]
@@ -49,8 +49,8 @@ def test_a_body_that_breaks_off_has_no_effect(device):
     assert [line["id"] for line in stream.lines] == ["bootstrap"]
 
 
-def test_a_run_outlives_its_stream(door, device, workspace):
-    gate = door.model.on("Outlive").holds(steps.text("Going"), then=[steps.text(" on")])
+def test_a_run_outlives_its_stream(server, device, workspace):
+    gate = server.model.on("Outlive").holds(steps.text("Going"), then=[steps.text(" on")])
     stream = device.stream()
     stream.request("session.new", workspace=str(workspace))
     run = stream.request("run.start", text="Outlive")
@@ -61,9 +61,9 @@ def test_a_run_outlives_its_stream(door, device, workspace):
     assert other.ending(run["runId"])["status"] == "completed"
 
 
-def test_the_bridge_gives_the_errors_of_stdio(door, device, workspace, cleanup):
-    command = [sys.executable, "-m", "tests.support.http_bridge", door.url, device.token]
-    host = Host(door.home, workspace, door.model, command=command)
+def test_the_bridge_gives_the_errors_of_stdio(server, device, workspace, cleanup):
+    command = [sys.executable, "-m", "tests.support.http_bridge", server.url, device.token]
+    host = Host(server.home, workspace, server.model, command=command)
     cleanup.callback(host.stop)
     host.write(b'{"id":\n{"op":"bootstrap","client":"\xff"}\n')
     host.write(b'{"id":"big","text":"' + b"x" * INPUT_LINE_BYTES + b'"}\n{"op":"bootstrap","id":1}')

@@ -7,8 +7,8 @@ import pytest
 from tests.support import steps
 
 
-def test_every_session_resumes_without_a_gap_or_doubled_text(door, device, workspace):
-    gates = [door.model.on(f"Resume {n}").holds(steps.text("One"), then=[steps.text(" two")]) for n in range(2)]
+def test_every_session_resumes_without_a_gap_or_doubled_text(server, device, workspace):
+    gates = [server.model.on(f"Resume {n}").holds(steps.text("One"), then=[steps.text(" two")]) for n in range(2)]
     stream, runs = device.stream(), []
     for number in range(2):
         stream.request("session.new", workspace=str(workspace))
@@ -31,12 +31,12 @@ def test_every_session_resumes_without_a_gap_or_doubled_text(door, device, works
 
 
 @pytest.fixture(scope="module")
-def long_session(door, tmp_path_factory):
+def long_session(server, tmp_path_factory):
     """Its snapshot takes several pages."""
-    session_id = door.admin.request("session.new", workspace=str(tmp_path_factory.mktemp("long")))["sessionId"]
+    session_id = server.admin.request("session.new", workspace=str(tmp_path_factory.mktemp("long")))["sessionId"]
     for number in range(6):
-        door.model.on(f"Long {number}").responds(steps.reasoning("x" * 200_000), steps.text("Done"))
-        door.admin.lines({"op": "run.start", "sessionId": session_id, "text": f"Long {number}"})
+        server.model.on(f"Long {number}").responds(steps.reasoning("x" * 200_000), steps.text("Done"))
+        server.admin.lines({"op": "run.start", "sessionId": session_id, "text": f"Long {number}"})
     return session_id
 
 
@@ -98,15 +98,15 @@ def test_a_foreign_id_is_refused(device, event_id):
     assert device.refusal("GET", "/v1/stream", Last_Event_ID=event_id) == (400, "bad_cursor")
 
 
-def test_a_token_and_an_id_outlive_the_daemon(own_door, model, workspace):
-    device = own_door.open().admin
+def test_a_token_and_an_id_outlive_the_daemon(own_server, model, workspace):
+    device = own_server.open().admin
     model.holds(steps.text("Half"))
     stream = device.stream()
     stream.request("session.new", workspace=str(workspace))
     stream.post({"op": "run.start", "text": "Go"})
     next(line for line in stream if line.get("text") == "Half")
-    own_door.daemon.stop(signal.SIGKILL)
-    own_door.daemon("start", "--http", str(device.port))
+    own_server.daemon.stop(signal.SIGKILL)
+    own_server.daemon("start", "--http", str(device.port))
     resumed = device.stream(after=stream)
     resumed.until("reply")
     assert [run["status"] for run in resumed.records("run")] == ["interrupted"]

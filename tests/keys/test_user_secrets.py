@@ -42,7 +42,7 @@ def test_commands_get_them_and_nothing_that_leaves_does(source, home, spawn_host
     write(workspace / "notes.txt", f"{TOKEN} {PASSWORD} {IN_URL}\n")
     write(home.path / "hooks.json", hooks("shell", PostToolUse="cat notes.txt >&2; exit 2"))
     inherited = SECRETS if source in ("process", "daemon's host") else {}
-    host = spawn_host(env=inherited, door="socket" if source == "daemon's host" else "stdio")
+    host = spawn_host(env=inherited, transport="socket" if source == "daemon's host" else "stdio")
     host.new_session(env=SECRETS if source == "session" else {}, mcpServers={"s": plain("s")})
     slowly = 'fold -w 1 notes.txt | while IFS= read -r part; do printf %s "$part"; sleep 0.005; done'
     model.responds(
@@ -122,13 +122,13 @@ def test_a_session_keeps_its_folder_though_that_is_named_like_a_password(home, h
 
 
 def test_a_job_keeps_its_hosts_secret_hidden_however_many_hosts_come_after(spawn_host, home, model, workspace):
-    first, watcher = spawn_host(door="socket", env={"A_TOKEN": TOKEN}), spawn_host(door="socket")
+    first, watcher = spawn_host(transport="socket", env={"A_TOKEN": TOKEN}), spawn_host(transport="socket")
     first.new_session()
     call(first, "shell", command="until [ -e go ]; do sleep 0.02; done; echo $A_TOKEN", background=True)
     first.stop()
     for batch in range(3):
         many = {f"N{n}_TOKEN": f"made-up-{batch}-{n:04}" for n in range(REMEMBERED_SECRETS)}
-        (passing := spawn_host(door="socket", env=many)).new_session()
+        (passing := spawn_host(transport="socket", env=many)).new_session()
         passing.stop()
     watcher.open(first.session_id)
     (workspace / "go").touch()

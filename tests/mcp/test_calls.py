@@ -8,8 +8,6 @@ import pytest
 from tests.mcp.helpers import HERE, begin, call, newest, notices, offered, outcome, plain, statuses
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.warm_start
-
 SECRET = "made-up-secret-of-the-host"
 
 

@@ -7,8 +7,6 @@ import pytest
 from tests.mcp.guarded_server import Guarded
 from tests.mcp.helpers import call, notices, offered, plain, statuses
 
-pytestmark = pytest.mark.warm_start
-
 
 @pytest.fixture(params=["config.toml", ".mcp.json", "the host"])
 def define(request, home, spawn_host, workspace):

@@ -9,8 +9,6 @@ from tests.mcp.helpers import plain
 from tests.sandbox.conftest import SHOW_PYTHON, bubblewrap  # noqa: F401
 from tests.support.git import commit
 
-pytestmark = pytest.mark.warm_start
-
 SETTINGS, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 SECRET = "made-up-secret"
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 
 def cuts(record):

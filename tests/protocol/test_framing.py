@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 SEPARATORS = "a\u2028b\u2029c\x85d"
 WIDE = "中文😀"

@@ -7,7 +7,7 @@ import signal
 import pytest
 from PIL import Image
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 WEATHER = {"name": "weather", "description": "The weather in a city.", "parameters": PARAMETERS}

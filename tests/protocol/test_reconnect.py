@@ -5,7 +5,7 @@ import pytest
 from tests.support import steps
 from tests.support.waiting import eventually, is_gone, process_named_in
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 PAGE = "0123456789" * 20_000
 
@@ -141,9 +141,9 @@ def test_deltas_carry_only_new_text_and_the_ending_is_written_whole_to_a_host_th
     assert message["text"].startswith("".join(line["text"] for line in host.seen("delta")))
 
 
-def test_a_host_that_falls_far_behind_gets_the_newest_records_instead(host, model, spawn_host, door):
+def test_a_host_that_falls_far_behind_gets_the_newest_records_instead(host, model, spawn_host, transport):
     # The kernel holds megabytes for a TCP connection.
-    pages = 40 if door == "http" else 8
+    pages = 40 if transport == "http" else 8
     for _ in range(pages):
         model.responds(steps.text(*steps.pieces(PAGE, 5000)), steps.call("list_files", path="."))
     gate = model.holds(steps.text("So far"), then=[steps.text(", so good")])

@@ -1,10 +1,6 @@
 """Many sessions in one process, and prompts that wait their turn."""
 
-import pytest
-
 from tests.support import steps
-
-pytestmark = pytest.mark.warm_start
 
 
 def test_many_sessions_run_at_once_without_mixing(host, model):

@@ -33,7 +33,7 @@ def visitor(home, log, spawn_host):
     command = [sys.executable, "-m", observed.__name__, log, "daemon", "run"]
     with subprocess.Popen(command, env=home.environment(), stderr=subprocess.PIPE) as daemon:
         assert daemon.stderr.readline()
-        yield lambda: spawn_host(door="socket")
+        yield lambda: spawn_host(transport="socket")
         daemon.terminate()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import steps
 
-pytestmark = pytest.mark.every_door
+pytestmark = pytest.mark.every_transport
 
 
 def chat(host, model, turns):
@@ -21,11 +21,11 @@ def sent_for(host, op, **fields):
     return [line for line in host.lines[start:] if "seq" in line], result
 
 
-def test_a_new_session_is_announced_before_its_reply_with_the_defaults(host, workspace, home, door):
+def test_a_new_session_is_announced_before_its_reply_with_the_defaults(host, workspace, home, transport):
     session_id = host.request("session.new")["sessionId"]
     record, _ = host.lines
     assert (record["id"], record["seq"], record["pos"]) == (session_id, 1, 1)
-    folder = home.user if door == "http" else workspace
+    folder = home.user if transport == "http" else workspace
     assert (record["workspace"], record["mode"], record["model"]) == (str(folder), "ask", "mock/scripted")
 
 

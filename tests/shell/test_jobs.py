@@ -5,8 +5,6 @@ import pytest
 from tests.support import steps
 from tests.support.waiting import eventually, is_gone, process_named_in
 
-pytestmark = pytest.mark.warm_start
-
 SERVER = "echo $$ > pid; echo ready; while [ ! -e go ]; do sleep 0.02; done; echo done; exit 3"
 
 

@@ -17,8 +17,6 @@ from tests.support.waiting import eventually, is_gone, process_named_in
 from yuuki_runtime.system import supervisor as supervisor_module
 from yuuki_runtime.system.processes import Launcher
 
-pytestmark = pytest.mark.warm_start
-
 # Each descendant ignores SIGTERM and SIGHUP, and writes its id once it has escaped as far as it is going to.
 FAMILY = """
 import os, signal, time

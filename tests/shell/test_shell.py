@@ -10,8 +10,6 @@ import pytest
 
 from tests.support.waiting import is_gone, process_named_in
 
-pytestmark = pytest.mark.warm_start
-
 PYTHON = shlex.quote(sys.executable)
 
 

@@ -20,7 +20,7 @@ def helper(home, tmp_path):
     return folder
 
 
-@pytest.mark.every_door
+@pytest.mark.every_transport
 def test_stop_still_transcribes_and_starts_no_run(home, host, helper, model):
     home.env["DEEPSEEK_API_KEY"] = "sk-made-up-0123456789"
     speech_id = start(host, language="zh-CN")
@@ -74,7 +74,7 @@ def test_cancel_gives_no_final_and_removes_the_audio_after_its_reader(home, host
     assert (helper / "audio-at-exit").read_text() == str((source, stage) == ("host", "transcribing"))
 
 
-@pytest.mark.every_door
+@pytest.mark.every_transport
 @pytest.mark.parametrize("leaving", ["shutdown", "dies"])
 def test_a_host_that_leaves_gets_no_final_and_leaves_no_audio(home, host, helper, leaving):
     start(host, source="host")
@@ -156,7 +156,7 @@ def test_a_missing_extra_names_its_command(home, host):
 
 
 def test_a_device_may_send_audio_but_not_use_the_daemons_microphone_or_files(spawn_host, helper):
-    device, other = spawn_host(door="http", admin=False), spawn_host(door="socket")
+    device, other = spawn_host(transport="http", admin=False), spawn_host(transport="socket")
     for fields in {}, {"path": "/etc/hostname"}:
         assert device.refused("speech.start", **fields)["code"] == "forbidden"
     speech_id = start(device, source="host")

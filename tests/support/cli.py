@@ -1,7 +1,6 @@
 """The `yuuki` command, run with pipes or on a terminal."""
 
 import contextlib
-import fcntl
 import os
 import pty
 import select
@@ -10,6 +9,7 @@ import termios
 from dataclasses import dataclass
 
 from tests.support import PATIENCE
+from tests.support.forks import ControllingTerminal
 from tests.support.home import YUUKI
 from tests.support.view import View, parse_line
 
@@ -65,7 +65,7 @@ class Cli:
         process = self.start(
             *args,
             env={"TERM": "xterm-256color", **(env or {})},
-            preexec_fn=lambda: fcntl.ioctl(slave, termios.TIOCSCTTY, 0),
+            preexec_fn=ControllingTerminal(slave),
             **options,
         )
         os.close(slave)

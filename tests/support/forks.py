@@ -1,78 +1,142 @@
-"""The tests' end of a fork server."""
+"""A `Popen` that gets Yuuki's processes from a fork server, which spares each of them the interpreter's start."""
 
 import contextlib
+import ctypes
+import fcntl
 import json
 import os
 import re
-import signal
 import socket
 import subprocess
 import sys
+import termios
 import threading
+from dataclasses import dataclass
 
 from tests.support import PATIENCE
 from tests.support.home import CHECKOUT
-from tests.support.waiting import eventually
 
+ColdPopen = subprocess.Popen
+_PR_SET_CHILD_SUBREAPER = 36
 _ENVIRONMENT = {"LANG": "C.UTF-8", "PYTHONPATH": str(CHECKOUT)}
 _READ_AT_START = re.compile(r"PYTHON[A-Z]+|LANG|LC_\w+|LD_\w+|TZ")
+_MODULES = ("yuuki_runtime", "tests.support.http_bridge", "tests.support.altered", "tests.docs.parse_only")
+_STREAMS = ("stdin", "stdout", "stderr")
+_OPTIONS = {*_STREAMS, "cwd", "env", "start_new_session", "preexec_fn", "bufsize", "encoding"}
 
 
-def start(command, *, launcher=None, cwd, env, stderr):
-    """A process with pipes, in its own session. It is forked if there is a launcher and a fork would be the same."""
-    read_at_start = {name: value for name, value in env.items() if _READ_AT_START.fullmatch(name)}
-    if launcher and read_at_start == _ENVIRONMENT:
-        return Forked(launcher, command, cwd=cwd, env=env, stderr=stderr)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
-    return subprocess.Popen(command, **pipes, cwd=cwd, env=env, start_new_session=True)
+class ForkServer:
+    """The tests' end of `fork_server.py`. Its process starts with the first request."""
 
-
-class Launcher:
-    def __init__(self, server="tests.support.fork_server"):
-        self._link, theirs = socket.socketpair()
-        self._link.settimeout(PATIENCE)
-        self._turn = threading.Lock()
-        with theirs:
-            env = {**_ENVIRONMENT, "HOME": os.devnull}
-            self._server = subprocess.Popen([sys.executable, "-m", server], stdin=theirs, cwd=CHECKOUT, env=env)
+    def __init__(self, module, *arguments):
+        self._command, self._process = [sys.executable, "-m", module, *arguments], None
+        self._turn = threading.RLock()
 
     def ask(self, request, descriptors=()):
         with self._turn:
+            if not self._process:
+                self._start()
             socket.send_fds(self._link, [json.dumps(request).encode()], descriptors)
             return json.loads(self._link.recv(4096))
 
-    def wait_childless(self):
-        eventually(lambda: not self.ask(None)["children"], "every process of the runtime to end")
+    def adopt(self, request, descriptors):
+        """The id of a new process. The server orphans it, and so it becomes a child of this one."""
+        prctl = ctypes.CDLL(None).prctl
+        with self._turn:
+            prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            try:
+                return self.ask({**request, "orphan": True}, descriptors)
+            finally:
+                prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
     def close(self):
-        self._link.close()
-        self._server.wait(PATIENCE)
+        if self._process:
+            self._link.close()
+            self._process.wait(PATIENCE)
+
+    def _start(self):
+        self._link, theirs = socket.socketpair()
+        self._link.settimeout(PATIENCE)
+        with theirs:
+            env = {**_ENVIRONMENT, "HOME": os.devnull}
+            self._process = ColdPopen(self._command, stdin=theirs, cwd=CHECKOUT, env=env)
 
 
-class Forked:
-    """As much of `Popen` as a host uses."""
+@dataclass
+class ControllingTerminal:
+    """A `preexec_fn` that the fork server can carry out too."""
 
-    def __init__(self, launcher, command, *, cwd, stderr, **options):
-        assert command[:2] == [sys.executable, "-m"], command
-        options |= {"argv": [os.fspath(word) for word in command[2:]], "cwd": os.fspath(cwd)}
-        self._launcher = launcher
-        (their_stdin, stdin), (stdout, their_stdout) = os.pipe(), os.pipe()
-        self.pid = launcher.ask(options, [their_stdin, their_stdout, stderr.fileno()])
-        os.close(their_stdin)
-        os.close(their_stdout)
-        self.stdin, self.stdout = os.fdopen(stdin, "wb"), os.fdopen(stdout, "rb")
+    descriptor: int
 
-    def poll(self):
-        return self._launcher.ask(self.pid)["exit"]
+    def __call__(self):
+        fcntl.ioctl(self.descriptor, termios.TIOCSCTTY, 0)
 
-    def wait(self, timeout=None):
-        eventually(lambda: self.poll() is not None, "the runtime to exit")
-        return self.poll()
 
-    def send_signal(self, number):
-        if self.poll() is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, number)
+class Popen(ColdPopen):
+    """It stands in for `subprocess.Popen`, so it also serves `subprocess.run`, asyncio and the Python client.
 
-    def kill(self):
-        self.send_signal(signal.SIGKILL)
+    A command is forked only if that would be the same as starting it. Any other starts as usual.
+    """
+
+    plain, with_sdks = ForkServer("tests.support.fork_server"), ForkServer("tests.support.fork_server", "acp", "mcp")
+    uses_mcp = False
+
+    def __init__(self, args, *positional, **options):
+        argv = not positional and _forkable(args, options)
+        if not argv:
+            super().__init__(args, *positional, **options)
+            return
+        # A `Popen` cannot be made for a process that exists, so it begins with one that does nothing.
+        super().__init__(["/bin/true"], encoding=options.get("encoding"))
+        self.wait()
+        with contextlib.ExitStack() as theirs:
+            descriptors = []
+            for number in range(len(_STREAMS)):
+                descriptors.append(self._connect(number, options, descriptors))
+                theirs.callback(os.close, descriptors[-1])
+            if terminal := options.get("preexec_fn"):
+                descriptors.append(terminal.descriptor)
+            request = {
+                "argv": argv,
+                "cwd": os.path.abspath(options.get("cwd") or "."),
+                "env": {name: os.fspath(value) for name, value in options["env"].items()},
+                "new_session": options.get("start_new_session", False),
+            }
+            server = self.with_sdks if self.uses_mcp or argv[1:2] in (["acp"], ["mcp"]) else self.plain
+            self.args, self.pid, self.returncode = args, server.adopt(request, descriptors), None
+
+    def _connect(self, number, options, earlier):
+        """A new descriptor for the child's standard stream."""
+        match options.get(_STREAMS[number]):
+            case subprocess.PIPE:
+                ours, theirs = os.pipe() if number else reversed(os.pipe())
+                buffering, encoding = options.get("bufsize", -1), options.get("encoding")
+                mode = ("r" if number else "w") + ("" if encoding else "b")
+                setattr(self, _STREAMS[number], os.fdopen(ours, mode, buffering, encoding))
+                return theirs
+            case subprocess.DEVNULL:
+                return os.open(os.devnull, os.O_RDWR)
+            case subprocess.STDOUT:
+                return os.dup(earlier[1])
+            case None:
+                return os.dup(number)
+            case given:
+                return os.dup(given if isinstance(given, int) else given.fileno())
+
+
+def _forkable(args, options):
+    """The module and its arguments, or None."""
+    if not isinstance(args, list | tuple) or any(value and name not in _OPTIONS for name, value in options.items()):
+        return None
+    python, *words = map(os.fsdecode, args)
+    words = words[1:] if words[:1] == ["-P"] else words
+    env = options.get("env") or {}
+    read_at_start = {name: value for name, value in env.items() if _READ_AT_START.fullmatch(name)}
+    same = (
+        python == sys.executable
+        and words[:2] in [["-m", module] for module in _MODULES]
+        and read_at_start == _ENVIRONMENT
+        and os.path.isdir(options.get("cwd") or ".")
+        and isinstance(options.get("preexec_fn"), ControllingTerminal | None)
+    )
+    return words[1:] if same else None

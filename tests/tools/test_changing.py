@@ -8,8 +8,6 @@ import pytest
 
 from yuuki_runtime.tools.files.disk import temporary_path
 
-pytestmark = pytest.mark.warm_start
-
 
 @pytest.mark.parametrize(
     ("before", "after", "codec", "encoding"),

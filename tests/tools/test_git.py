@@ -4,8 +4,6 @@ import pytest
 
 from tests.support.git import commit, git, set_traps
 
-pytestmark = pytest.mark.warm_start
-
 
 @pytest.mark.parametrize("mode", ["plan", "auto", "full"])
 def test_git_answers_unasked_and_neither_runs_nor_changes_anything(call, host, tree, workspace, mode):

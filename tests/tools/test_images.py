@@ -2,12 +2,9 @@ import base64
 import io
 import os
 
-import pytest
 from PIL import Image
 
 from tests.support import steps
-
-pytestmark = pytest.mark.warm_start
 
 
 def save(path, size):

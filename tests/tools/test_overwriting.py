@@ -5,8 +5,6 @@ import pytest
 from tests.support import steps
 from yuuki_runtime.tools.files.elisions import find_elision
 
-pytestmark = pytest.mark.warm_start
-
 FUNCTIONS = [f"def f{number}():\n    return {number}\n\n" for number in range(60)]
 SOURCE = "".join(FUNCTIONS)
 

@@ -8,8 +8,6 @@ import pytest
 
 from yuuki_runtime.protocol.limits import TOOL_OUTPUT_BYTES
 
-pytestmark = pytest.mark.warm_start
-
 
 def test_lines_are_numbered_and_a_page_says_how_to_continue(call, tree):
     tree({"a.txt": "\ufeffone\r\ntwo\fmore\nthree\nfour", "empty": ""})

@@ -6,8 +6,6 @@ import pytest
 
 from tests.support.waiting import eventually, is_gone
 
-pytestmark = pytest.mark.warm_start
-
 
 @pytest.mark.parametrize("repository", [{}, {".git/config": "needle"}], ids=["plain", "git"])
 def test_ignored_files_are_skipped_and_dotfiles_are_not(call, tree, repository):

@@ -4,8 +4,6 @@ import pytest
 
 from tests.support.site import Site
 
-pytestmark = pytest.mark.warm_start
-
 PAGE = "<h1>文档</h1><script>alert(1)</script><p>See <a href='/more'>more</a>.</p>"
 
 

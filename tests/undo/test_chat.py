@@ -1,11 +1,7 @@
 """What hosts and the model are left with after a rewind."""
 
-import pytest
-
 from tests.support import steps
 from tests.undo.conftest import edit, reasons, shell, write
-
-pytestmark = pytest.mark.warm_start
 
 
 def shown(host):

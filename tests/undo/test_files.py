@@ -9,8 +9,6 @@ from tests.support import steps
 from tests.support.waiting import eventually
 from tests.undo.conftest import edit, reasons, saved_contents, shell, tree, write
 
-pytestmark = pytest.mark.warm_start
-
 COMMIT = "git add -A; git commit -qm start"
 
 

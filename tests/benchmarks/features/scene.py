@@ -47,9 +47,9 @@ class Checkout(Yuuki):
 class Scene:
     """`ask`, `run`, `tool` and `cli` each leave their time in `taken`, so a line's figure is that of its last call."""
 
-    def __init__(self, home: Path, mock: Mock, size: Size, door: type[Yuuki] = Yuuki) -> None:
+    def __init__(self, home: Path, mock: Mock, size: Size, transport: type[Yuuki] = Yuuki) -> None:
         self.mock, self.size, self.text = mock, size, LINE * size.lines
-        self.host = type("Host", (Checkout, door), {})(home, mock.url)
+        self.host = type("Host", (Checkout, transport), {})(home, mock.url)
         self.taken = 0.0
         self.used: set[str] = set()  # ops
         make_repository(self.host.work, size.files)

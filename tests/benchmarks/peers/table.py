@@ -46,7 +46,7 @@ VARIANT_COLUMNS = [
 ]
 
 
-DOOR_ROWS = [
+TRANSPORT_ROWS = [
     Row("Spawn to first reply (ms)", "ready", "handshake_ms"),
     Row("Spawn to session (ms)", "ready", "session_ms"),
     Row("Spawn to first token (ms)", "first_token", "ms"),
@@ -96,8 +96,8 @@ def beside_peers(medians: Medians) -> str:
     return markdown(["", *medians, "Repetitions", "Ratio", "Target", ""], rows)
 
 
-def doors(medians: Medians) -> str:
-    rows = ([row.title, *(figure(measured, row) for measured in medians.values())] for row in DOOR_ROWS)
+def transports(medians: Medians) -> str:
+    rows = ([row.title, *(figure(measured, row) for measured in medians.values())] for row in TRANSPORT_ROWS)
     return markdown(["", *medians], rows)
 
 

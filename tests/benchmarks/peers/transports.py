@@ -1,4 +1,4 @@
-"""Yuuki through each of its doors. The daemon is already running when a host starts, as it is in use."""
+"""Yuuki through each of its transports. The daemon is already running when a host starts, as it is in use."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.benchmarks.peers.adapters import AcpPeer
 from tests.benchmarks.peers.yuuki import Yuuki
 from tests.support import http_bridge
-from tests.support.doors import token_for
+from tests.support.transports import token_for
 
 SETTLE_SECONDS = 0.6
 
@@ -54,4 +54,4 @@ class Acp(AcpPeer, Yuuki):
         return [*self.command(), "acp"]
 
 
-DOORS = {"stdio": Stdio, "socket": Connect, "http": Http, "acp": Acp}
+TRANSPORTS = {"stdio": Stdio, "socket": Connect, "http": Http, "acp": Acp}

@@ -1,4 +1,4 @@
-"""A home's daemon, and the commands that put a stdio host through its socket or its HTTP door."""
+"""A home's daemon, and the commands that put a stdio host through its socket or its HTTP transport."""
 
 import contextlib
 import json
@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import urllib.request
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from yuuki_runtime.system.daemon import lock
 from yuuki_runtime.system.daemon.dial import dial
 from yuuki_runtime.system.daemon.launch import READY
 
-DOORS = ("stdio", "socket", "http")
+TRANSPORTS = ("stdio", "socket", "http")
 
 
 def token_for(pairing):
@@ -32,8 +31,8 @@ def token_for(pairing):
 
 
 class Daemon:
-    def __init__(self, home, env=None, launcher=None):
-        self._home, self._changes, self._launcher = home, env, launcher
+    def __init__(self, home, env=None):
+        self._home, self._changes = home, env
 
     @property
     def _env(self):
@@ -55,10 +54,10 @@ class Daemon:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def command(self, door, admin=True):
-        if door == "socket":
-            # Without a launcher, `yuuki connect` starts the daemon as it does for a user.
-            if self._launcher and not self.process:
+    def command(self, transport, admin=True):
+        if transport == "socket":
+            # `yuuki connect` starts the daemon as it does for a user, but only from cold.
+            if subprocess.Popen is forks.Popen and not self.process:
                 self._start()
             return [*YUUKI, "connect"]
         return [sys.executable, "-m", "tests.support.http_bridge", *self.pair(admin)]
@@ -71,13 +70,9 @@ class Daemon:
 
     def _start(self):
         command = [*YUUKI, "daemon", "run", "--detach"]
-        with tempfile.TemporaryFile() as stderr:
-            starter = forks.start(command, launcher=self._launcher, cwd=self._home.user, env=self._env, stderr=stderr)
-            with starter.stdin, starter.stdout:
-                said = starter.stdout.read()
-            starter.wait(PATIENCE)
-            stderr.seek(0)
-            assert said == READY, stderr.read()
+        options = {"cwd": self._home.user, "env": self._env, "start_new_session": True, "timeout": PATIENCE}
+        done = subprocess.run(command, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+        assert done.stdout == READY, done.stdout
 
     def _request(self, op, **fields):
         """Over the socket, which spares the start of a command."""
