@@ -7,9 +7,9 @@ import pytest
 from tests.client.helpers import collect
 from tests.protocol.conformance_kit import KIT
 from yuuki_runtime.client import Appended, Changed
-from yuuki_runtime.client.decoding import record_of
 from yuuki_runtime.client.links import SocketLink
 from yuuki_runtime.client.mirror import Mirror, OpenSession
+from yuuki_runtime.client.view import record_of
 from yuuki_runtime.protocol.displays import CommandDisplay
 from yuuki_runtime.protocol.records import Record, ToolCall, Usage
 

@@ -1,6 +1,8 @@
+"""`yuuki acp`: serves an editor that speaks the Agent Client Protocol."""
+
 import asyncio
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -39,15 +41,15 @@ async def _serve_alone(stdio: tuple[int, int], home: Home, cwd: str) -> int:
 
 
 async def _serve_from_daemon(stdio: tuple[int, int], home: Home, cwd: str) -> int:
-    from yuuki_runtime.client.attached import LOST, DaemonClient
+    from yuuki_runtime.client.daemon import LOST, DaemonClient
 
-    client = await DaemonClient.connect(home, cwd, complain)
-    server = _server(client, stdio, shared=True)
-    client.listening.add_done_callback(lambda _: server.stop(1, LOST))
-    status = await server.serve()
-    if client.listening.done():
-        client.listening.result()
-        raise LOST
+    async with aclosing(await DaemonClient.connect(home, cwd, complain)) as client:
+        server = _server(client, stdio, shared=True)
+        client.listening.add_done_callback(lambda _: server.stop(1, LOST))
+        status = await server.serve()
+        if client.listening.done():
+            client.listening.result()
+            raise LOST
     return status
 
 

@@ -21,9 +21,12 @@ from yuuki_runtime.engine.settings import settings_of_user
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.catalogue import find_provider
 from yuuki_runtime.providers.chatgpt.account import Account, Tokens
+from yuuki_runtime.providers.chatgpt.callback import Callback
 from yuuki_runtime.providers.chatgpt.issuer import SIGN_IN, Issuer
+from yuuki_runtime.providers.chatgpt.registration import Registration
 from yuuki_runtime.system.addresses import is_loopback
 from yuuki_runtime.system.network import Network
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.system.text import one_line
 
 WAIT_MINUTES = 15
@@ -46,8 +49,8 @@ def main(arguments: list[str]) -> int:
 
 async def _run(options: Namespace, home: Home, cwd: str) -> int:
     """A signal only cancels the action, so that closing the network can still save a rotated token."""
-    async with aclosing(Network(partial(ca_file, home))) as network:
-        action, stopped_by = asyncio.create_task(_act(options, home, network)), []
+    async with aclosing(Network(partial(ca_file, home))) as network, aclosing(Tasks()) as tasks:
+        action, stopped_by = tasks.start(_act(options, home, network)), []
 
         def stop(number: int) -> None:
             stopped_by.append(number)
@@ -94,8 +97,6 @@ async def _logout(account: Account, network: Network) -> int:
 
 async def _login(options: Namespace, home: Home, network: Network) -> Tokens:
     from yuuki_runtime.providers.chatgpt.attempt import Attempt
-    from yuuki_runtime.providers.chatgpt.callback import Callback
-    from yuuki_runtime.providers.chatgpt.registration import Registration
 
     provider = find_provider("chatgpt", settings_of_user(home).settings, home.settings_file)
     issuer, base_url = Issuer(network, _private("issuer", provider.issuer)), _private("base_url", provider.base_url)

@@ -3,15 +3,12 @@
 The script stands alone, so that Tab starts no Python.
 """
 
-from argparse import ArgumentParser, _SubParsersAction
+from argparse import ArgumentParser
 from importlib import import_module
 
 import shtab
 
-from yuuki_runtime.cli import daemon, terminal
-from yuuki_runtime.cli.main import SUBCOMMANDS
-
-PATHS = {"FILE": shtab.FILE, "DIR": shtab.DIRECTORY}
+from yuuki_runtime.cli import SUBCOMMANDS, daemon, terminal
 
 
 def make_parser() -> ArgumentParser:
@@ -38,14 +35,4 @@ def _whole_parser() -> ArgumentParser:
     for name, (module, summary) in daemon.ACTIONS.items():
         parents = [import_module(f"{daemon.__name__}.{module}").make_parser(name)]
         actions.add_parser(name, help=summary, description=summary, parents=parents, add_help=False)
-    _mark_paths(root)
     return root
-
-
-def _mark_paths(parser: ArgumentParser) -> None:
-    for action in parser._actions:
-        if isinstance(action, _SubParsersAction):
-            for child in action.choices.values():
-                _mark_paths(child)
-        elif action.metavar in PATHS:
-            vars(action)["complete"] = PATHS[action.metavar]

@@ -1,6 +1,9 @@
+"""`yuuki memory`: prints what is remembered, and where."""
+
 import os
 from argparse import ArgumentParser
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.config.files import UnusableError, read_bytes, text_of
 from yuuki_runtime.config.home import find_home
 from yuuki_runtime.system.text import inert
@@ -9,7 +12,7 @@ from yuuki_runtime.system.text import inert
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser("yuuki memory", description="Print the memory files. Change them with any editor.")
     parser.add_argument("scope", nargs="?", choices=("user", "workspace"), help="only this one")
-    parser.add_argument("--workspace", default=".", metavar="DIR")
+    add_path(parser.add_argument, "--workspace", "DIR", default=".")
     parser.add_argument("--path", action="store_true", help="print only paths, and make their folders")
     return parser
 

@@ -1,3 +1,5 @@
+"""`yuuki models`: lists the providers, or one provider's models."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable

@@ -1,11 +1,13 @@
+"""`yuuki policy`: checks a command, and lists and revokes grants."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import aclosing, closing
 from functools import partial
 from typing import get_args
 
-from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.report import note
+from yuuki_runtime.cli.arguments import add_path
+from yuuki_runtime.cli.process import note, run_async
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
@@ -25,10 +27,10 @@ def make_parser() -> ArgumentParser:
     checking = actions.add_parser("check", help="print the verdict on a command and why, without running it")
     checking.add_argument("command", metavar="COMMAND", help="in quotes, as one argument")
     checking.add_argument("--mode", choices=get_args(Mode), help="instead of the one in the settings")
-    checking.add_argument("--workspace", metavar="DIR", help="instead of the current folder")
+    add_path(checking.add_argument, "--workspace", "DIR", help="instead of the current folder")
     checking.add_argument("--unsandboxed", action="store_true", help="as a request to leave the sandbox")
     listing = actions.add_parser("grants", help="list what was allowed for a session or a project")
-    listing.add_argument("--workspace", metavar="DIR", help="only those of this folder")
+    add_path(listing.add_argument, "--workspace", "DIR", help="only those of this folder")
     revoking = actions.add_parser("revoke", help="take grants back")
     revoking.add_argument("ids", nargs="+", metavar="ID")
     for added, action in (checking, _check), (listing, _list), (revoking, _revoke):

@@ -47,9 +47,13 @@ class _Log(logging.Handler):
             print(KNOWN.redact(self.format(record)), file=file)
 
 
-def complain(message: str) -> None:
+def note(text: str, end: str = "\n") -> None:
     with suppress(OSError):
-        print(f"yuuki: {inert(KNOWN.redact(message))}", file=sys.stderr, flush=True)
+        print(text, end=end, file=sys.stderr, flush=True)
+
+
+def complain(message: str) -> None:
+    note(f"yuuki: {inert(KNOWN.redact(message))}")
 
 
 def exit_status(code: str) -> int:

@@ -1,5 +1,8 @@
+"""`yuuki replay`: checks recordings against the engine."""
+
 from argparse import ArgumentParser
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.cli.process import refusal, run_async
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.errors import YuukiError
@@ -15,7 +18,7 @@ def make_parser() -> ArgumentParser:
         description="Run the engine against recordings, with no network, key or settings, and compare the records.",
         epilog="exit status: 0 all match; 1 one differs; 2 one is damaged or cannot be read",
     )
-    parser.add_argument("files", nargs="+", metavar="FILE", help="made with --record")
+    add_path(parser.add_argument, "files", "FILE", nargs="+", help="made with --record")
     parser.add_argument("--update", action="store_true", help="accept the differences, by rewriting the file")
     return parser
 

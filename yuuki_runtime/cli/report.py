@@ -1,21 +1,15 @@
 """A run as text: the answer on stdout, everything else on stderr."""
 
 import os
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 
+from yuuki_runtime.cli.process import note
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.protocol import reasons
 from yuuki_runtime.system.text import inert, one_line
 
 _ERASE_LINE = "\x1b[K"
 _MARKS = {"done": "[x]", "in_progress": "[>]"}
-
-
-def note(text: str, end: str = "\n") -> None:
-    with suppress(OSError):
-        print(text, end=end, file=sys.stderr, flush=True)
 
 
 def describe_call(call: Event) -> str:

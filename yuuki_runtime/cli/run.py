@@ -1,10 +1,19 @@
+"""`yuuki run`: one run from a shell, with its signals, its questions and its exit status."""
+
+import asyncio
 import os
+import signal
+import termios
 from argparse import ArgumentParser, Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.cli.descriptors import claim_stdout
 from yuuki_runtime.cli.piped import as_attachment, content_of, read_piped
-from yuuki_runtime.cli.process import run_async
+from yuuki_runtime.cli.process import exit_status, note, run_async
+from yuuki_runtime.cli.report import Report
 from yuuki_runtime.cli.session_flags import (
     add_choice_flags,
     add_prompt_flags,
@@ -12,14 +21,25 @@ from yuuki_runtime.cli.session_flags import (
     fixed_options,
     prompt_options,
 )
-from yuuki_runtime.cli.task import Task
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.protocol.records import Run
+from yuuki_runtime.protocol.status import TRANSITIONS
+from yuuki_runtime.system.pipes import PipeWriter
+from yuuki_runtime.system.tasks import Tasks
+from yuuki_runtime.system.text import revealed, without_crlf
 
 EXIT_CODES = """exit status: 0 completed; 1 failed; 2 bad usage or settings; 3 incomplete; 4 completed, but a call was
 denied because nobody could approve it; 130 cancelled by SIGINT; 143 interrupted by SIGTERM"""
+STOP_SECONDS = 4
+_SCOPES = {
+    **dict.fromkeys(("y", "yes", "ok", "ｙ", "是", "好", "允许"), "once"),
+    **dict.fromkeys(("s", "session"), "session"),
+    **dict.fromkeys(("p", "project"), "project"),
+}
+_PLAIN_NO = ("", "n", "no", "否", "不")
 
 
 def make_parser() -> ArgumentParser:
@@ -27,7 +47,7 @@ def make_parser() -> ArgumentParser:
     parser.add_argument("task", nargs="*", help="the prompt; stdin is added to it, and a lone - waits for stdin")
     parser.add_argument("--json", action="store_true", help="print the protocol's lines instead of the answer")
     add_choice_flags(parser, "this one")
-    parser.add_argument("--record", metavar="FILE", help="save the run as a recording for yuuki replay")
+    add_path(parser.add_argument, "--record", "FILE", help="save the run as a recording for yuuki replay")
     add_prompt_flags(parser)
     add_session_flags(parser)
     return parser
@@ -77,8 +97,8 @@ async def _run(options: Namespace, piped: bytes, stdout: int, home: Home, cwd: s
 
         engine = Recorder(home, options.record).engine
     async with EmbeddedClient(engine, cwd) as client:
-        task = Task(client, stdout, as_json=options.json, structured=options.output_schema is not None)
-        return await task.run(partial(_session, client, options), prompt)
+        shell_run = _ShellRun(client, stdout, as_json=options.json, structured=options.output_schema is not None)
+        return await shell_run.run(partial(_session, client, options), prompt)
 
 
 async def _session(client: EmbeddedClient, options: Namespace) -> str:
@@ -104,3 +124,152 @@ async def _session(client: EmbeddedClient, options: Namespace) -> str:
     if any(choices.values()):
         await client.request("session.update", sessionId=session_id, **choices)
     return session_id
+
+
+class _ShellRun:
+    def __init__(self, client: EmbeddedClient, stdout: int, *, as_json: bool, structured: bool) -> None:
+        self._client = client
+        self._as_json = as_json
+        self._stdout = PipeWriter(stdout, client.set_full, lambda: self._stop(signal.SIGPIPE))
+        self._report = Report(client, None if as_json else self._stdout.write, structured, os.isatty(stdout))
+        self._asker = _Asker.at_terminal(client)
+        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._signal: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._created: str | None = None
+        self._tasks = Tasks()
+        client.on_event = self._on_event
+
+    async def run(self, choose_session: Callable[[], Awaitable[str]], prompt: Event) -> int:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
+        working = self._tasks.start(self._work(choose_session, prompt))
+        await asyncio.wait([working, self._signal], return_when=asyncio.FIRST_COMPLETED)
+        if not self._signal.done():
+            return working.result()
+        # A reader that has stalled must not keep a stopped task alive.
+        with suppress(TimeoutError, YuukiError):
+            await asyncio.wait_for(working, STOP_SECONDS)
+        await self._tasks.aclose()
+        self._client.on_event = lambda event, line: None
+        self._client.set_full(False)
+        if self._stdout.failure:
+            raise self._stdout.failure
+        return 128 + self._signal.result()
+
+    async def _work(self, choose_session: Callable[[], Awaitable[str]], prompt: Event) -> int:
+        try:
+            await self._client.request("bootstrap", client="yuuki run", attended=self._asker is not None)
+            session_id = await choose_session()
+            if self._signal.done():
+                return 1
+            await self._start(session_id, prompt)
+            return _status(await self._follow())
+        finally:
+            await self._stdout.drain()
+
+    async def _start(self, session_id: str, prompt: Event) -> None:
+        try:
+            await self._client.request("run.start", sessionId=session_id, **prompt)
+        except YuukiError:
+            # A session made for this prompt alone would stay behind, blank.
+            if session_id == self._created:
+                with suppress(YuukiError):
+                    await self._client.request("session.delete", sessionId=session_id)
+            raise
+
+    async def _follow(self) -> Event:
+        while True:
+            event = await self._events.get()
+            await self._report.show(event)
+            if event["type"] in ("approval", "question") and self._asker:
+                await self._asker.consider(event)
+            elif event["type"] == "error":
+                raise YuukiError(event["code"], event["message"])
+            elif event["type"] == "run" and event["status"] not in TRANSITIONS[Run]:
+                return event
+
+    def _on_event(self, event: Event, line: bytes) -> None:
+        if event.get("seq") == 1:
+            self._created = event["id"]
+        if self._as_json:
+            self._stdout.write(line)
+        if "seq" in event or event["type"] == "delta" or (event["type"] == "error" and "sessionId" in event):
+            self._events.put_nowait(event)
+
+    def _stop(self, number: int) -> None:
+        if number == signal.SIGINT:
+            self._client.send("run.cancel")
+        else:
+            asyncio.get_running_loop().call_soon(self._client.engine.interrupt)
+        if not self._signal.done():
+            self._signal.set_result(number)
+
+
+def _status(run: Event) -> int:
+    if run["status"] == "completed":
+        return 4 if run.get("blocked") else 0
+    return 3 if run["status"] == "incomplete" else exit_status(run.get("error", {}).get("code", ""))
+
+
+class _Asker:
+    """Approvals and questions on a terminal."""
+
+    def __init__(self, client: EmbeddedClient, keyboard: int) -> None:
+        self._client = client
+        self._keyboard = keyboard
+
+    @classmethod
+    def at_terminal(cls, client: EmbeddedClient) -> "_Asker | None":
+        """None if nobody would see the question. Stdin may be a pipe that carries the prompt."""
+        with suppress(OSError):
+            if os.isatty(2):
+                keyboard = 0 if os.isatty(0) else os.open(os.ttyname(2), os.O_RDONLY | os.O_NOCTTY)
+                return cls(client, keyboard)
+        return None
+
+    async def consider(self, asked: Event) -> None:
+        if asked["status"] != "pending":
+            asyncio.get_running_loop().remove_reader(self._keyboard)
+        elif asked["type"] == "question":
+            choices = "".join(f"  {number}. {choice}\n" for number, choice in enumerate(asked["choices"], 1))
+            self._prompt(f"\n{asked['text']}\n{choices}Answer: ", partial(self._answer, asked))
+        else:
+            subject = next(field for field in ("command", "diff", "url", "text", "path", "reason") if asked.get(field))
+            shown = await self._client.whole_field(asked, subject)
+            lines = ["", (without_crlf(shown) if subject == "diff" else shown).rstrip("\n"), ""]
+            if risk := asked.get("risk"):
+                lines.append(f"A model rates the risk {risk['level']}: {risk['reason']}")
+            lines += [f"{scope[0]} allows {grant}" for scope, grant in asked["scopes"].items() if scope != "once"]
+            keys = "y/s/p/N" if len(asked["scopes"]) > 1 else "y/N"
+            lines.append(f"{asked['reason']} Allow? [{keys}, or say why not] ")
+            self._prompt("\n".join(lines), partial(self._decide, asked))
+
+    def _prompt(self, text: str, take: Callable[[str], None]) -> None:
+        # What was typed before the question appeared is no answer to it.
+        with suppress(termios.error):
+            termios.tcflush(self._keyboard, termios.TCIFLUSH)
+        note(revealed(text), end="")
+        asyncio.get_running_loop().add_reader(self._keyboard, self._read, take)
+
+    def _read(self, take: Callable[[str], None]) -> None:
+        asyncio.get_running_loop().remove_reader(self._keyboard)
+        try:
+            typed = os.read(self._keyboard, 4096)
+        except OSError:
+            typed = b""
+        if typed:
+            take(typed.decode(errors="replace").strip())
+        else:
+            self._client.send("bootstrap", attended=False)
+
+    def _decide(self, approval: Event, typed: str) -> None:
+        scope = _SCOPES.get(typed.lower())
+        if scope and scope not in approval["scopes"]:
+            self._prompt("That is not on offer here. Allow? [y/N] ", partial(self._decide, approval))
+            return
+        why = None if scope or typed.lower() in _PLAIN_NO else typed
+        self._client.send("approval.respond", approvalId=approval["id"], allow=bool(scope), scope=scope, note=why)
+
+    def _answer(self, question: Event, typed: str) -> None:
+        numbered = {str(number): choice for number, choice in enumerate(question["choices"], 1)}
+        self._client.send("question.respond", questionId=question["id"], answer=numbered.get(typed, typed) or None)

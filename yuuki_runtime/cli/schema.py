@@ -1,3 +1,5 @@
+"""`yuuki schema`: prints the protocol's JSON Schema."""
+
 import sys
 from argparse import ArgumentParser
 

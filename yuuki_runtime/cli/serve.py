@@ -1,3 +1,5 @@
+"""`yuuki serve`: speaks the protocol on stdin and stdout."""
+
 from typing import TYPE_CHECKING
 
 from yuuki_runtime.cli.descriptors import claim_stdio
@@ -38,10 +40,12 @@ def main(arguments: list[str]) -> int:
 def make_parser() -> "ArgumentParser":
     from argparse import ArgumentParser
 
+    from yuuki_runtime.cli.arguments import add_path
+
     parser = ArgumentParser("yuuki serve", description="Speak protocol 1 on stdin and stdout.")
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--record", metavar="FILE", help="save what happens as a recording")
-    source.add_argument("--replay", metavar="FILE", help="play runs from a recording, in a scratch store")
+    add_path(source.add_argument, "--record", "FILE", help="save what happens as a recording")
+    add_path(source.add_argument, "--replay", "FILE", help="play runs from a recording, in a scratch store")
     source.add_argument("--load", metavar="N", type=int, help="serve N made-up records, then one more every 50 ms")
     parser.add_argument("--pace", choices=("recorded", "instant"), help="of --replay (default: recorded)")
     parser.add_argument("--strict", action="store_true", help="fail a run where the host departs from --replay")

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 import msgspec
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import Patterns, SessionRules
 from yuuki_runtime.protocol.records import Mode
@@ -20,7 +21,7 @@ def add_choice_flags(parser: ArgumentParser, default_folder: str) -> None:
     """Which session, and how it works. The terminal UI has these too."""
     parser.add_argument("--mode", choices=get_args(Mode), help="what runs without asking")
     parser.add_argument("--model", metavar="PROVIDER/MODEL")
-    parser.add_argument("--workspace", metavar="DIR", help=f"the folder to work in (default: {default_folder})")
+    add_path(parser.add_argument, "--workspace", "DIR", help=f"the folder to work in (default: {default_folder})")
     session = parser.add_mutually_exclusive_group()
     session.add_argument("--resume", metavar="ID", help="go on with this session")
     session.add_argument("--continue", dest="latest", action="store_true", help="go on with the workspace's latest")
@@ -61,7 +62,7 @@ def add_session_flags(parser: ArgumentParser) -> None:
     flags.add_argument("--worktree", action="store_true", help="work in a git worktree and branch of its own")
     flags.add_argument("--instructions", metavar="TEXT", help="add to the system prompt")
     flags.add_argument("--tools", metavar="A,B", help="offer the model only these tools")
-    flags.add_argument("--extra-dir", action="append", metavar="DIR", help="count this folder as workspace too")
+    add_path(flags.add_argument, "--extra-dir", "DIR", action="append", help="count this folder as workspace too")
     flags.add_argument("--env", action="append", type=_variable, default=[], metavar="NAME=VALUE", help="for commands")
     for decision in SessionRules.__struct_fields__:
         hint = f"a rule, like --{decision} 'command:npm test'"
@@ -69,8 +70,8 @@ def add_session_flags(parser: ArgumentParser) -> None:
 
 
 def add_prompt_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--attach", action="append", default=[], metavar="FILE", help="an image or a text file")
-    parser.add_argument("--output-schema", type=_schema, metavar="FILE", help="print JSON that fits it, or fail")
+    add_path(parser.add_argument, "--attach", "FILE", action="append", default=[], help="an image or a text file")
+    add_path(parser.add_argument, "--output-schema", "FILE", type=_schema, help="print JSON that fits it, or fail")
     flags = parser.add_argument_group("budget of this run")
     for name, kind in _BUDGET.items():
         flags.add_argument(f"--max-{name}", type=partial(_above_zero, kind), metavar="USD" if name == "cost" else "N")

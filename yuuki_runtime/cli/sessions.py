@@ -1,3 +1,5 @@
+"""`yuuki sessions`: lists, shows, changes, rewinds and deletes stored sessions."""
+
 import asyncio
 import os
 import sys
@@ -8,14 +10,13 @@ from datetime import datetime
 from functools import partial
 from typing import get_args
 
-from yuuki_runtime.cli import rewind
-from yuuki_runtime.cli.process import run_async
-from yuuki_runtime.cli.report import note
-from yuuki_runtime.cli.transcript import read_records, transcribe
+from yuuki_runtime.cli.arguments import add_path
+from yuuki_runtime.cli.process import note, run_async
+from yuuki_runtime.cli.report import describe_call
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol import codec, reasons
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Mode
 from yuuki_runtime.system.text import inert, one_line
@@ -40,7 +41,7 @@ def make_parser() -> ArgumentParser:
     search = action("search", _list, "find sessions by their titles and messages")
     search.add_argument("words", nargs="+", metavar="WORD")
     for listing in action("list", _list, "list sessions, newest first"), search:
-        listing.add_argument("--workspace", metavar="DIR", help="only those of this folder")
+        add_path(listing.add_argument, "--workspace", "DIR", help="only those of this folder")
         listing.add_argument("--limit", type=_positive, default=50)
         listing.add_argument("--json", action="store_true", help="print session records")
     action("show", _show, "print a transcript", "id").add_argument("--json", action="store_true", help="as records")
@@ -48,20 +49,21 @@ def make_parser() -> ArgumentParser:
     setting = action("set", _update, "change a session's model, mode or workspace", "id")
     setting.add_argument("--model", metavar="PROVIDER/MODEL")
     setting.add_argument("--mode", choices=get_args(Mode))
-    setting.add_argument("--workspace", metavar="DIR")
+    add_path(setting.add_argument, "--workspace", "DIR")
     forking = action("fork", _fork, "copy a session and print the new id", "id")
     forking.add_argument("--run", metavar="RUN", help="the last run to copy, as `show` names it")
     forking.add_argument("--before", action="store_true", help="stop just before that run")
-    rewind.add_flags(action("rewind", rewind.rewind, "take files and chat back to just before a run", "id"))
+    _add_rewind_flags(action("rewind", _rewind, "take files and chat back to just before a run", "id"))
     exporting = action("export", _export, "write a session to stdout", "id")
     exporting.add_argument("--format", choices=("markdown", "jsonl"), default="markdown")
-    importing = action("import", _import, "read a JSONL export (- is stdin) and print the new id", "file")
-    importing.add_argument("--workspace", metavar="DIR", help="instead of the one in the file")
+    importing = action("import", _import, "read a JSONL export (- is stdin) and print the new id")
+    add_path(importing.add_argument, "file", "FILE")
+    add_path(importing.add_argument, "--workspace", "DIR", help="instead of the one in the file")
     action("compact", _compact, "summarise a session for the model", "id")
     action("delete", _delete, "delete sessions for good").add_argument("ids", nargs="+", metavar="ID")
     pruning = action("prune", _prune, "delete sessions that have not changed for a while")
     pruning.add_argument("--older-than", type=float, required=True, metavar="DAYS")
-    pruning.add_argument("--workspace", metavar="DIR", help="only those of this folder")
+    add_path(pruning.add_argument, "--workspace", "DIR", help="only those of this folder")
     pruning.add_argument("--dry-run", action="store_true", help="only say what would go")
     resolving = action("resolve", _resolve, "say whether a call with an unknown outcome happened", "call")
     resolving.add_argument("happened", choices=("yes", "no"))
@@ -146,10 +148,10 @@ def _summary(session: Event, snippet: str | None) -> str:
 
 
 async def _show(client: EmbeddedClient, options: Namespace) -> None:
-    for record in await read_records(client, options.id):
+    for record in await _read_records(client, options.id):
         if options.json:
             sys.stdout.buffer.write(codec.encode_line(record))
-        elif text := await transcribe(client, record):
+        elif text := await _transcribe(client, record):
             _print(inert(text).rstrip(), "\n\n")
 
 
@@ -230,3 +232,79 @@ async def _prune(client: EmbeddedClient, options: Namespace) -> None:
 
 async def _resolve(client: EmbeddedClient, options: Namespace) -> None:
     await client.request("tool.resolve", toolId=options.call, happened=options.happened == "yes")
+
+
+def _add_rewind_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--run", metavar="RUN", help="as `show` names it; the default is the last run")
+    parser.add_argument("--preview", action="store_true", help="only say what would happen")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--files-only", dest="chat", action="store_false", help="keep the chat")
+    only.add_argument("--chat-only", dest="files", action="store_false", help="keep the files")
+    parser.add_argument("--json", action="store_true", help="print the protocol's result")
+
+
+async def _rewind(client: EmbeddedClient, options: Namespace) -> int:
+    choice = {"runId": options.run, "files": options.files, "chat": options.chat, "preview": options.preview}
+    result = await client.request("session.rewind", sessionId=options.id, **choice)
+    status = 3 if result["conflicts"] and not options.preview else 0
+    if options.json:
+        sys.stdout.buffer.write(codec.encode_line(result))
+        return status
+    restore, remove = ("would restore", "would remove") if options.preview else ("restored", "removed")
+    rows = [
+        *((restore, path) for path in result["restored"]),
+        *((remove, path) for path in result["removed"]),
+        *(("conflict", f"{path} (changed by someone else, so it is kept)") for path in result["conflicts"]),
+        *(("not undone", f"{x.get('path') or x.get('command')} ({_why(x, result)})") for x in result["notUndone"]),
+    ]
+    counts = (
+        ("not listed", result["omitted"], "more"),
+        (remove, result["recordsRemoved"], "records of the chat"),
+        (restore, result["recordsRestored"], "records of the chat"),
+    )
+    rows += ((label, f"{count} {what}") for label, count, what in counts if count)
+    lines = [f"{label:<14}{one_line(text, 4096)}" for label, text in rows] or ["Nothing differs."]
+    if result["rewindId"]:
+        lines.append(f"To undo this: yuuki sessions rewind {options.id} --run {result['rewindId']}")
+    sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
+    return status
+
+
+def _why(item: Event, result: Event) -> str:
+    if names := " and ".join(item.get("variables", ())):
+        return f"it needs the earlier value of {names}; export that, then rewind with --run {result['targetId']}"
+    return reasons.NOT_UNDONE[item["reason"]]
+
+
+async def _read_records(client: EmbeddedClient, session_id: str) -> list[Event]:
+    records: dict[int, Event] = {}
+    client.on_event = lambda event, line: records.update({event["pos"]: event} if "seq" in event else {})
+    await client.request("session.open", sessionId=session_id, after=0)
+    return [record for _, record in sorted(records.items())]
+
+
+async def _transcribe(client: EmbeddedClient, record: Event) -> str:
+    match record:
+        case {"removed": _}:
+            return ""
+        case {"type": "session"}:
+            return f"{record['title']}\n{record['workspace']}, {record['model']}, {record['mode']} mode"
+        case {"type": "message", "role": role, "status": status} if record["text"]:
+            label = role if status == "complete" else f"{role}, {status}"
+            return f"[{label}]\n{await client.whole_field(record, 'text')}"
+        case {"type": "tool", "status": "unknown"}:
+            verdict = f"settle it with: yuuki sessions resolve {record['id']} yes|no"
+            if "resolution" in record:
+                verdict = "it happened" if record["resolution"]["happened"] else "it did not happen"
+            return f"→ {describe_call(record)} [unknown; {verdict}]\n{record['output']}"
+        case {"type": "tool", "status": status}:
+            return f"→ {describe_call(record)} [{status}]\n{record['output']}"
+        case {"type": "rewind", "outcome": done}:
+            return f"[rewind] {len(done['restored'])} path(s) restored, {len(done['removed'])} removed"
+        case {"type": "steer", "status": status} if status != "delivered":
+            return f"[steer, {status}]\n{record['text']}"
+        case {"type": "run", "status": status}:
+            detail = record.get("error", {}).get("message") or record.get("reason", "")
+            unsent = "" if "running" in record["times"] else f"\n{record['text']}"
+            return f"[run {record['id']}: {status}] {one_line(detail, 500)}{unsent}"
+    return ""

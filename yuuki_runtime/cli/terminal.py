@@ -1,3 +1,5 @@
+"""`yuuki` without a command: opens the terminal UI."""
+
 import asyncio
 import os
 import signal
@@ -6,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from importlib import import_module
 
-from yuuki_runtime.cli.main import is_command_name
+from yuuki_runtime.cli import is_command_name
 from yuuki_runtime.cli.piped import as_attachment, content_of, read_piped
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.cli.session_flags import add_choice_flags
@@ -55,7 +57,7 @@ async def _run(options: Namespace, command: list[str], piped: bytes, home: Home,
     content = content_of(piped)
     attachments = [as_attachment(content.encode()) if isinstance(content, str) else content] if content else []
     # Textual loads while the runtime starts. It takes the screen only afterwards, since ssh may ask for a password.
-    loading = asyncio.create_task(asyncio.to_thread(import_module, "yuuki_runtime.terminal.app"))
+    loading = asyncio.get_running_loop().run_in_executor(None, import_module, "yuuki_runtime.terminal.app")
     async with Client.connect(cwd=cwd) if options.daemon else Client.spawn(*command, cwd=cwd) as client:
         await loading
         from yuuki_runtime.terminal.app import Terminal

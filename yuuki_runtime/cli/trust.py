@@ -1,3 +1,5 @@
+"""`yuuki trust`: accepts what a project defines."""
+
 import os
 import sys
 import termios
@@ -5,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from textwrap import indent
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
@@ -29,7 +32,7 @@ def make_parser() -> ArgumentParser:
     parser.add_argument("action", nargs="?", choices=("accept", "list", "revoke"), default="accept")
     parser.add_argument("digests", nargs="*", metavar="DIGEST", help="only these, as `list` shows them")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--workspace", metavar="DIR", help="the project, if not the current folder")
+    add_path(where.add_argument, "--workspace", "DIR", help="the project, if not the current folder")
     where.add_argument("--session", metavar="ID", help="the project as this session's worktree has it")
     parser.add_argument("-y", "--yes", action="store_true", help="accept all that is waiting, without asking")
     parser.add_argument("--json", action="store_true", help="with list: print the result of trust.list")

@@ -1,8 +1,11 @@
+"""`yuuki usage`: shows tokens and cost."""
+
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
 from functools import partial
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.cli.process import run_async
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
@@ -19,7 +22,7 @@ def make_parser() -> ArgumentParser:
     parser.add_argument("--by", default="day,model", metavar="A,B", help=f"of {', '.join(GROUPS)} (default: day,model)")
     parser.add_argument("--since", type=_day, metavar="YYYY-MM-DD")
     parser.add_argument("--until", type=_day, metavar="YYYY-MM-DD")
-    parser.add_argument("--workspace", metavar="DIR")
+    add_path(parser.add_argument, "--workspace", "DIR")
     parser.add_argument("--json", action="store_true", help="print the result of usage.query")
     return parser
 

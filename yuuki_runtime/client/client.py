@@ -10,14 +10,12 @@ from typing import Any, Self, TypeVar, cast, get_args
 
 import msgspec
 
-from yuuki_runtime.client.connection import RETRY_DELAYS, Connection
-from yuuki_runtime.client.decoding import record_of, typed
+from yuuki_runtime.client.connection import RETRY_DELAYS, ReconnectingClient
 from yuuki_runtime.client.events import Changed, Cleared, Feed, Lost, Restored, Trouble
 from yuuki_runtime.client.links import to_child, to_daemon
-from yuuki_runtime.client.mirror import OpenSession
+from yuuki_runtime.client.mirror import OpenSession, reopen
 from yuuki_runtime.client.requests import DisconnectedError, cut_artifacts
-from yuuki_runtime.client.resuming import reopen
-from yuuki_runtime.client.view import View
+from yuuki_runtime.client.view import View, record_of, typed
 from yuuki_runtime.protocol.commands import Command, stated_fields
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Record, Run, RunStatus, Scope, Session
@@ -33,7 +31,7 @@ SERVE = (sys.executable, "-P", "-m", "yuuki_runtime", "serve")
 _CUT_AS_JSON = {"input", "display"}
 
 
-class Client(Connection):
+class Client(ReconnectingClient):
     """Make one with `spawn` or `connect`, and use it in `async with`."""
 
     @classmethod

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, Self
 
-from yuuki_runtime.client.decoding import typed
 from yuuki_runtime.client.events import Lost, Restored, Trouble
 from yuuki_runtime.client.links import Link, OpenLink
-from yuuki_runtime.client.mirror import STARTS_A_RUN, Mirror
-from yuuki_runtime.client.requests import DisconnectedError, Event, Request, Requester, result_of
-from yuuki_runtime.client.resuming import resume
+from yuuki_runtime.client.mirror import STARTS_A_RUN, Mirror, resume
+from yuuki_runtime.client.requests import DisconnectedError, Event, PendingCommand, Requester, result_of
+from yuuki_runtime.client.view import typed
 from yuuki_runtime.protocol.commands import PROTOCOL
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import Handshake
+from yuuki_runtime.system.tasks import Tasks
 
 RETRY_DELAYS = (0, 0.1, 0.25, 0.5, 1, 2, 4, 8, 8, 8)
 # A link that lasted this long earns the next loss all the retries again.
@@ -32,7 +32,7 @@ _DEFAULTS_TO_LAST_SESSION = {"run.start", "tool.call", "run.cancel"}
 State = Literal["connecting", "connected", "reconnecting", "disconnected", "closed"]
 
 
-class Connection(Requester):
+class ReconnectingClient(Requester):
     """`cause` says why the last link ended. `runtime` and `warning` are from the newest link's greeting."""
 
     runtime: Handshake
@@ -46,11 +46,12 @@ class Connection(Requester):
         self._retry_delays = retry_delays
         self._mirror = Mirror()
         self._link: Link | None = None
-        self._held: list[Request] = []
+        self._held: list[PendingCommand] = []
         self._leaving = False
         self._connected_at: float | None = None
         self._settled = asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
+        self._supervisor: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         try:
@@ -65,43 +66,42 @@ class Connection(Requester):
 
     async def reconnect(self) -> None:
         """Returns once connected. If the client has given up, it makes one more attempt."""
-        if self.state != "closed" and (self._keeper is None or self._keeper.done()):
-            self._enter("reconnecting" if self._keeper else "connecting")
-            self._keeper = asyncio.create_task(self._keep_connected())
+        if self.state != "closed" and (self._supervisor is None or self._supervisor.done()):
+            self._enter("reconnecting" if self._supervisor else "connecting")
+            self._supervisor = self._tasks.spawn(self._keep_connected())
         await self._settled.wait()
         if self.state in ("disconnected", "closed"):
             raise self._disconnected()
 
     async def aclose(self) -> None:
         """A spawned runtime cancels its runs and exits. On the daemon nothing ends."""
-        keeper = self._keeper
+        supervisor = self._supervisor
         try:
-            if keeper and self._link and self.state == "connected":
+            if supervisor and self._link and self.state == "connected":
                 self.send("shutdown")
                 self._leaving = True
-                await asyncio.wait([keeper], timeout=SHUTDOWN_SECONDS)
+                await asyncio.wait([supervisor], timeout=SHUTDOWN_SECONDS)
         finally:
             self._leaving = True
-            if keeper and keeper.cancel():
-                await asyncio.wait([keeper])
+            await self._tasks.aclose()
             self._stop()
 
-    def _new_request(self, op: str, fields: Event) -> Request:
+    def _new_request(self, op: str, fields: Event) -> PendingCommand:
         if op in _DEFAULTS_TO_LAST_SESSION and not (fields.get("sessionId") or fields.get("runId")):
             raise YuukiError("invalid_command", f"Give {op} a `sessionId`: a new connection has no last session.")
         if op in _KEYED and not fields.get("key"):
             fields = fields | {"key": uuid.uuid4().hex}
         return super()._new_request(op, fields)
 
-    def _submit(self, request: Request) -> None:
-        if self._leaving or self.state == "disconnected" or self._keeper is None:
+    def _submit(self, request: PendingCommand) -> None:
+        if self._leaving or self.state == "disconnected" or self._supervisor is None:
             request.fail("disconnected", self._disconnected().message)
         elif self.state == "connected" and self._link and not self._link.ended.is_set():
             self._transmit(request)
         else:
             self._held.append(request)
 
-    def _transmit(self, request: Request) -> None:
+    def _transmit(self, request: PendingCommand) -> None:
         assert self._link
         if update := self._mirror.sending(request.command):
             self._transmit(giving := self._new_request("session.update", update))
@@ -153,7 +153,7 @@ class Connection(Requester):
             link = self._link = await self._open_link(self._receive)
         except DisconnectedError as error:
             return error.message
-        preparing = asyncio.create_task(self._prepare(link))
+        preparing = self._tasks.spawn(self._prepare(link))
         try:
             await link.ended.wait()
         finally:
@@ -207,7 +207,7 @@ class Connection(Requester):
         else:
             self._mirror.end()
 
-    def _fail(self, request: Request) -> None:
+    def _fail(self, request: PendingCommand) -> None:
         reason = self._disconnected().message
         if request.times_sent:
             request.fail("answer_lost", f"{request.command['op']} may or may not have taken effect. {reason}")

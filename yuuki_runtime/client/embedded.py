@@ -1,15 +1,15 @@
 """A host in the engine's own process. It sends the same commands and reads the same lines as any other."""
 
-import asyncio
 from collections.abc import Callable
 
 import msgspec
 
 from yuuki_runtime.client.requests import Event as Event
-from yuuki_runtime.client.requests import Request, Requester
+from yuuki_runtime.client.requests import PendingCommand, Requester
 from yuuki_runtime.engine.connection import Connection
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.protocol.parsing import parse_command
+from yuuki_runtime.system.tasks import Tasks
 
 
 class EmbeddedClient(Requester):
@@ -18,7 +18,8 @@ class EmbeddedClient(Requester):
         self.engine = engine
         self.on_event: Callable[[Event, bytes], None] = lambda event, line: None
         self._connection = Connection(engine, cwd, self._receive, lambda full: None)
-        self._serving = asyncio.create_task(self._connection.serve())
+        self._tasks = Tasks()
+        self._serving = self._tasks.start(self._connection.serve())
 
     async def __aenter__(self) -> "EmbeddedClient":
         return self
@@ -33,7 +34,7 @@ class EmbeddedClient(Requester):
     def set_full(self, full: bool) -> None:
         self._connection.outbox.set_full(full)
 
-    def _submit(self, request: Request) -> None:
+    def _submit(self, request: PendingCommand) -> None:
         self._unanswered[request.command["id"]] = request
         self._connection.receive(parse_command(request.line))
 

@@ -25,7 +25,7 @@ class AnswerLostError(YuukiError):
 _ERRORS = {"disconnected": DisconnectedError, "answer_lost": AnswerLostError}
 
 
-class Request:
+class PendingCommand:
     def __init__(self, command: Event) -> None:
         self.command = command
         self.line = codec.encode(command)
@@ -57,7 +57,7 @@ def cut_artifacts(record: Event) -> dict[str, str]:
 class Requester(ABC):
     def __init__(self) -> None:
         self._ids = itertools.count(1)
-        self._unanswered: dict[str, Request] = {}
+        self._unanswered: dict[str, PendingCommand] = {}
 
     def send(self, op: str, **fields: Any) -> "asyncio.Future[Event]":
         """Fields that are None are left out. The future gets the reply or the error."""
@@ -81,12 +81,12 @@ class Requester(ABC):
             offset = page["next"]
 
     @abstractmethod
-    def _submit(self, request: Request) -> None:
+    def _submit(self, request: PendingCommand) -> None:
         """Puts it into `_unanswered` when it goes to the runtime."""
 
-    def _new_request(self, op: str, fields: Event) -> Request:
+    def _new_request(self, op: str, fields: Event) -> PendingCommand:
         stated = {name: value for name, value in fields.items() if value is not None}
-        return Request({"op": op, "id": str(next(self._ids))} | stated)
+        return PendingCommand({"op": op, "id": str(next(self._ids))} | stated)
 
-    def _answered_by(self, event: Event) -> Request | None:
+    def _answered_by(self, event: Event) -> PendingCommand | None:
         return self._unanswered.pop(event["id"], None) if event["type"] in ("reply", "error") else None

@@ -21,6 +21,7 @@ from yuuki_runtime.system.daemon import greeting
 from yuuki_runtime.system.daemon.address import socket_path
 from yuuki_runtime.system.daemon.lock import LISTEN_AGAIN
 from yuuki_runtime.transports.hosts import DaemonHosts
+from yuuki_runtime.transports.http.gateway import HttpGateway
 from yuuki_runtime.transports.stdio import LAST_WORDS_SECONDS, STOP_SECONDS
 from yuuki_runtime.transports.unix import UnixListener
 
@@ -68,8 +69,6 @@ class DaemonServer:
 
     def gateway(self) -> Gateway:
         if self._gateway is None:
-            from yuuki_runtime.transports.http.gateway import HttpGateway
-
             self._gateway = HttpGateway(self._engine, self._hosts)
         return self._gateway
 

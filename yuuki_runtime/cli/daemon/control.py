@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.cli.process import complain, exit_status
 from yuuki_runtime.config.home import find_home
 from yuuki_runtime.protocol import codec
@@ -46,8 +47,8 @@ def make_parser(name: str) -> ArgumentParser:
     parser = ArgumentParser(f"yuuki daemon {name}")
     if name == "start":
         parser.add_argument("--http", metavar="[HOST:]PORT", help="serve paired devices too; beyond loopback, with TLS")
-        parser.add_argument("--cert", metavar="FILE", type=os.path.abspath, help="the certificate chain, in PEM")
-        parser.add_argument("--key", metavar="FILE", type=os.path.abspath, help="its private key")
+        add_path(parser.add_argument, "--cert", "FILE", type=os.path.abspath, help="the certificate chain, in PEM")
+        add_path(parser.add_argument, "--key", "FILE", type=os.path.abspath, help="its private key")
         parser.add_argument("--name", action="append", help="a host name by which devices reach it; may be repeated")
     if name != "stop":
         parser.add_argument("--json", action="store_true", help="print the result of daemon.status")
@@ -70,7 +71,9 @@ def _start(options: Namespace) -> int:
         if any(wanted.values()):
             ask("daemon.listen", **wanted)
     except YuukiError as error:
-        raise YuukiError(error.code, f"The daemon is running, but not with that HTTP door. {error.message}") from None
+        raise YuukiError(
+            error.code, f"The daemon is running, but not with those HTTP settings. {error.message}"
+        ) from None
     return _status(options)
 
 

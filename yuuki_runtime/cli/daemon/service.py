@@ -6,8 +6,7 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from hashlib import sha256
 
-from yuuki_runtime.cli.daemon import units
-from yuuki_runtime.cli.daemon.managers import Launchd, Manager, ManagerError, Systemd
+from yuuki_runtime.cli.daemon.managers import Launchd, Manager, ManagerError, Systemd, name_for, unit_for
 from yuuki_runtime.cli.process import refusal
 from yuuki_runtime.config.files import locked, replace_file
 from yuuki_runtime.config.home import Home, find_home
@@ -28,12 +27,12 @@ def make_parser(name: str) -> ArgumentParser:
 
 def main(name: str, arguments: list[str]) -> int:
     options, home = make_parser(name).parse_args(arguments), find_home()
-    manager: Manager = MANAGER(units.name_for(home))
+    manager: Manager = MANAGER(name_for(home))
     try:
         if name == "uninstall":
             print(inert(_uninstall(manager, home)))
         elif options.print:
-            sys.stdout.buffer.write(manager.render(units.unit_for(home)))
+            sys.stdout.buffer.write(manager.render(unit_for(home)))
         else:
             print(inert(_install(manager, home)))
     except YuukiError as error:
@@ -42,7 +41,7 @@ def main(name: str, arguments: list[str]) -> int:
 
 
 def _install(manager: Manager, home: Home) -> str:
-    text = manager.render(units.unit_for(home))
+    text = manager.render(unit_for(home))
     try:
         manager.check()
     except ManagerError as error:
@@ -110,7 +109,7 @@ def _uninstall(manager: Manager, home: Home) -> str:
             raise ManagerError(f"{error} {manager.file} is still there.") from None
         own = None
         with suppress(YuukiError):
-            own = manager.render(units.unit_for(home))
+            own = manager.render(unit_for(home))
         copied = _keep_copy(manager, home, own)
         manager.file.unlink(missing_ok=True)
         with suppress(ManagerError):

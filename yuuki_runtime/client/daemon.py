@@ -8,11 +8,12 @@ from contextlib import suppress
 
 import msgspec
 
-from yuuki_runtime.client.requests import Event, Request, Requester
+from yuuki_runtime.client.requests import Event, PendingCommand, Requester
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import OUTPUT_LINE_BYTES
 from yuuki_runtime.system.daemon.dial import DialError, dial
+from yuuki_runtime.system.tasks import Tasks
 
 LOST = YuukiError("disconnected", "The daemon has stopped. Start the agent again, and load the session.")
 
@@ -24,7 +25,8 @@ class DaemonClient(Requester):
         self._reader, self._writer = reader, writer
         self._flowing = asyncio.Event()
         self._flowing.set()
-        self.listening = asyncio.create_task(self._listen())
+        self._tasks = Tasks()
+        self.listening = self._tasks.start(self._listen())
 
     @classmethod
     async def connect(cls, home: Home, cwd: str, warn: Callable[[str], None]) -> "DaemonClient":
@@ -37,10 +39,14 @@ class DaemonClient(Requester):
         connected = socket.socket(fileno=link.detach())
         return cls(*await asyncio.open_unix_connection(sock=connected, limit=OUTPUT_LINE_BYTES))
 
+    async def aclose(self) -> None:
+        self._writer.close()
+        await self._tasks.aclose()
+
     def set_full(self, full: bool) -> None:
         (self._flowing.clear if full else self._flowing.set)()
 
-    def _submit(self, request: Request) -> None:
+    def _submit(self, request: PendingCommand) -> None:
         if self.listening.done():
             request.fail(LOST.code, LOST.message)
         else:
