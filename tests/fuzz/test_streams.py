@@ -13,11 +13,10 @@ from tests.support.recordings import OWN
 from tests.support.wires.bedrock import frame
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.providers.failures import provider_failure
-from yuuki_runtime.providers.frames import FrameStream
 from yuuki_runtime.providers.model import Answer, ModelError
-from yuuki_runtime.providers.sse import EventStream
 from yuuki_runtime.providers.wires import anthropic, bedrock, gemini, openai_chat, openai_responses
 from yuuki_runtime.providers.wires.base import MALFORMED
+from yuuki_runtime.providers.wires.event_streams import EventStream, FrameStream
 
 WIRES = {
     "openai-chat": openai_chat,

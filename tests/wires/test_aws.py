@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.wires.conftest import MODELS, replies
-from yuuki_runtime.providers.auth import aws
+from yuuki_runtime.providers import aws
 
 KEYS = {"AWS_ACCESS_KEY_ID": "AKIDEXAMPLE", "AWS_SECRET_ACCESS_KEY": "example-secret"}
 

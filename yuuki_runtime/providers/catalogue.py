@@ -3,7 +3,7 @@
 import os
 import re
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -34,8 +34,7 @@ class Provider(msgspec.Struct, frozen=True, kw_only=True):
     max_request_bytes: int = 32_000_000
     max_images: int = 100
     reasoning: Reasoning | None = None
-    # The module in `auth/` that signs its requests.
-    auth: str = "api_key"
+    auth: Literal["api_key", "aws", "chatgpt"] = "api_key"
     # The OAuth server, for a provider that one signs in to.
     issuer: str | None = None
     # Fills `{region}` in the base URL.

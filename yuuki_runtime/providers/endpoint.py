@@ -1,4 +1,4 @@
-"""A provider's address and credential: what every request to it goes through."""
+"""A provider's address and credential: what every request to it goes through, and its list of models."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -6,16 +6,20 @@ from functools import lru_cache
 from importlib import import_module
 from typing import TypeVar, cast
 
+import anyio
 import httpx
+import msgspec
 
 from yuuki_runtime import __version__
 from yuuki_runtime.config.credentials import Credentials
+from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol.limits import MIB
-from yuuki_runtime.providers.auth.base import Auth
+from yuuki_runtime.protocol.results import ListedModel
+from yuuki_runtime.providers.auth import ApiKeyAuth, Auth
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.failures import ProviderError, provider_failure, remedy
 from yuuki_runtime.providers.model import ModelError
-from yuuki_runtime.providers.wires.base import Wire, refuse_web_page
+from yuuki_runtime.providers.wires.base import Wire, refuse_web_page, unreadable
 from yuuki_runtime.system.network import Network, read_body
 from yuuki_runtime.system.routes import RouteError
 
@@ -27,6 +31,9 @@ _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "
 # A base URL is often pasted with the path of a request.
 _PASTED_PATHS = ("/chat/completions", "/responses", "/messages")
 
+LISTING_SECONDS = 30
+MAX_PAGES = 50
+
 
 @lru_cache(maxsize=64)
 def _url(base_url: str, path: str) -> httpx.URL:
@@ -36,14 +43,25 @@ def _url(base_url: str, path: str) -> httpx.URL:
     return url.copy_merge_params(query) if query else url
 
 
+def _auth_for(provider: Provider, wire: Wire, credentials: Credentials, network: Network) -> Auth:
+    if provider.auth == "aws":
+        from yuuki_runtime.providers.aws import AwsAuth
+
+        return AwsAuth(provider, wire, credentials)
+    if provider.auth == "chatgpt":
+        from yuuki_runtime.providers.chatgpt.account import ChatGptAuth, account_of
+
+        return ChatGptAuth(account_of(credentials, network))
+    return ApiKeyAuth(provider, wire, credentials)
+
+
 class Endpoint:
     def __init__(self, network: Network, credentials: Credentials, provider: Provider) -> None:
         self.provider = provider
         self.wire = cast(Wire, import_module(f"yuuki_runtime.providers.wires.{provider.wire.replace('-', '_')}"))
         self._network = network
         self._credentials = credentials
-        signing = import_module(f"yuuki_runtime.providers.auth.{provider.auth}")
-        self._auth: Auth = signing.auth(provider, self.wire, credentials, network)
+        self._auth = _auth_for(provider, self.wire, credentials, network)
 
     def url(self, path: str, base_url: str | None = None) -> httpx.URL:
         try:
@@ -97,3 +115,40 @@ def network_failure(error: httpx.RequestError, url: httpx.URL, *, begun: bool) -
         return ModelError("stream_cut", f"The connection broke before the model had finished: {cause}", retryable=True)
     message = f"No answer from {url.netloc.decode()}: {cause}. Check the network and the provider's base_url."
     return ModelError("network", message, retryable=True)
+
+
+async def list_models(endpoint: Endpoint, idle_timeout: float | None) -> list[ListedModel]:
+    provider, pages = endpoint.provider, 0
+
+    async def fetch(url: httpx.URL) -> bytes:
+        try:
+            async with endpoint.send("GET", url, b"") as response:
+                if response.status_code == 404:
+                    remedy = "Check its base_url. Any model name is accepted without the list."
+                    raise ModelError("bad_request", f"{provider.name} has no list of models at {url.path}. {remedy}")
+                if response.status_code != 200:
+                    raise await refusal(response)
+                return await read_document(response)
+        except httpx.RequestError as error:
+            raise network_failure(error, url, begun=False) from None
+
+    async def get(path: str, query: dict[str, str]) -> bytes:
+        nonlocal pages
+        if (pages := pages + 1) > MAX_PAGES:
+            raise ModelError("provider_error", f"The list of {provider.name}'s models goes on past {MAX_PAGES} pages.")
+        url = endpoint.url(path, provider.listing_url)
+        return await endpoint.attempt(lambda: fetch(url.copy_merge_params(query) if query else url))
+
+    seconds = min(idle_timeout or LISTING_SECONDS, LISTING_SECONDS)
+    try:
+        with anyio.fail_after(seconds):
+            found = await endpoint.wire.models(get)
+    except TimeoutError:
+        message = f"{provider.name} did not list its models within {seconds:g} s. Try again later."
+        raise ModelError("idle_timeout", message) from None
+    except ModelError as error:
+        # A server may quote the key that it refuses.
+        raise ModelError(error.code, KNOWN.redact(error.message)) from None
+    except msgspec.DecodeError as error:
+        raise unreadable(error) from None
+    return sorted({model.id: model for model in found}.values(), key=lambda model: model.id)

@@ -9,11 +9,9 @@ from yuuki_runtime.config.loading import ca_file
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.protocol.results import ListedModel
 from yuuki_runtime.providers.catalogue import Provider, resolve
-from yuuki_runtime.providers.endpoint import Endpoint
-from yuuki_runtime.providers.listing import list_models
+from yuuki_runtime.providers.endpoint import Endpoint, list_models
 from yuuki_runtime.providers.model import Model
-from yuuki_runtime.providers.pricing.price_list import PriceList
-from yuuki_runtime.providers.pricing.priced import PricedModel
+from yuuki_runtime.providers.pricing.price_list import PricedModel, PriceList
 from yuuki_runtime.providers.remote import FoundLimits, RemoteModel
 from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.processes import Launcher

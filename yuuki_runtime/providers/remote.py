@@ -1,5 +1,7 @@
 """One attempt at a model over HTTP, on any wire."""
 
+import asyncio
+from time import monotonic
 from typing import cast
 
 import anyio
@@ -10,7 +12,6 @@ from yuuki_runtime.providers.endpoint import Endpoint, network_failure, read_doc
 from yuuki_runtime.providers.failures import OversizeError
 from yuuki_runtime.providers.fitting import Fitted, Size, fitted
 from yuuki_runtime.providers.model import Answer, ModelError, Request
-from yuuki_runtime.providers.watchdog import Watchdog
 from yuuki_runtime.providers.wires.base import MALFORMED, Reader, unreadable
 
 # DeepSeek may queue a request for ten minutes before the first token.
@@ -67,7 +68,7 @@ class RemoteModel:
         url, reader = endpoint.url(path), endpoint.wire.reader(answer)
         reader.digest = request.digest
         with anyio.CancelScope() as scope:
-            watchdog = Watchdog(scope, self._idle_timeout or FIRST_OUTPUT_SECONDS)
+            watchdog = _Watchdog(scope, self._idle_timeout or FIRST_OUTPUT_SECONDS)
             try:
                 async with endpoint.send("POST", url, body) as response:
                     await self._read(response, reader, watchdog)
@@ -81,7 +82,7 @@ class RemoteModel:
             raise ModelError("idle_timeout", message, retryable=True)
         reader.end()
 
-    async def _read(self, response: httpx.Response, reader: Reader, watchdog: Watchdog) -> None:
+    async def _read(self, response: httpx.Response, reader: Reader, watchdog: "_Watchdog") -> None:
         if response.status_code != 200:
             raise await refusal(response)
         if "application/json" in response.headers.get("content-type", "").lower():
@@ -116,3 +117,31 @@ def _note_left_out(fit: Fitted, answer: Answer) -> None:
     if fit.left_out:
         which = "the oldest image" if fit.left_out == 1 else f"the {fit.left_out} oldest images"
         answer.listener.progress(f"To keep requests small enough for the provider, the model does not get {which}.")
+
+
+class _Watchdog:
+    """Gives up on a response that has stopped advancing. Putting that off is cheap, since every delta does it."""
+
+    def __init__(self, scope: anyio.CancelScope, seconds: float) -> None:
+        self._scope = scope
+        self.seconds = seconds
+        self._since = monotonic()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._check)
+
+    def advance(self, seconds: float) -> None:
+        """From now, wait this long."""
+        sooner = seconds < self.seconds
+        self.seconds, self._since = seconds, monotonic()
+        if sooner:
+            self.stop()
+            self._check()
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _check(self) -> None:
+        left = self._since + self.seconds - monotonic()
+        if left > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._check)
+        else:
+            self._scope.cancel()

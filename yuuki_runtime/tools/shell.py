@@ -1,3 +1,5 @@
+import codecs
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -22,7 +24,6 @@ from yuuki_runtime.tools.base import (
     staged_tool,
 )
 from yuuki_runtime.tools.job import job_result
-from yuuki_runtime.tools.terminal_text import TerminalText
 
 # Linux refuses a longer argument.
 MAX_COMMAND_BYTES = 128 * 1024 - 1
@@ -30,6 +31,9 @@ DEFAULT_SECONDS = 120
 # Long enough to report a job that fails at once.
 JOB_START_SECONDS = 0.3
 BLAMED_CHARACTERS = 16_000
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[ -/]*[0-Z\\^-~])")
+_UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}|\][^\x07\x1b\n]{0,2000}\x1b?)?\Z")
 
 
 class ShellArgs(Arguments, frozen=True):
@@ -83,7 +87,7 @@ async def _job(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -
 
 
 async def _execute(argv: list[str], args: ShellArgs, ctx: ToolContext, emit: Emit) -> tuple[ProcessExit, Remarks]:
-    decoder, tail = TerminalText(), ""
+    decoder, tail = _TerminalText(), ""
 
     async def relay(child: Child) -> None:
         nonlocal tail
@@ -116,3 +120,20 @@ def _notes(args: ShellArgs, ending: ProcessExit, remarks: Remarks) -> list[str]:
     if ending.ended:
         notes.append(f"[It left {ending.ended} process(es) running; they were ended. Use background=true to keep one.]")
     return notes
+
+
+class _TerminalText:
+    """A program's output without colour codes and NULs, also where a chunk ends inside a character or a code."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._held = ""
+
+    def feed(self, data: bytes) -> str:
+        """Empty `data` marks the end."""
+        text, self._held = self._held + self._decoder.decode(data, final=not data), ""
+        if "\x1b" in text:
+            if data and (unfinished := _UNFINISHED_ESCAPE.search(text, max(0, len(text) - 2010))):
+                text, self._held = text[: unfinished.start()], unfinished[0]
+            text = _ESCAPE.sub("", text).replace("\x1b", "")
+        return text.replace("\0", "")

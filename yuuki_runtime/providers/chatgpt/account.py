@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from functools import cache
 
 import anyio
+import httpx
 import msgspec
 
 from yuuki_runtime.config.credentials import CredentialError, Credentials
@@ -163,3 +164,34 @@ def _reported() -> Iterator[None]:
 def account_of(credentials: Credentials, network: Network) -> Account:
     """One per process, as its locks require."""
     return Account(credentials, network)
+
+
+class ChatGptAuth:
+    """Signs requests with the account's access token, which it renews when that is due or refused."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._sent: Tokens | None = None
+
+    async def headers(self, method: str, url: httpx.URL, body: bytes) -> dict[str, str]:
+        self._sent = None
+        tokens = await self._account.current()
+        if tokens.due:
+            try:
+                tokens = await self._account.refresh(tokens)
+            except ModelError as error:
+                # An outage of the sign-in server need not stop a token that still works.
+                if not error.retryable or time.time() >= tokens.expires_at:
+                    raise
+        meant = httpx.URL(tokens.base_url)
+        if (url.scheme, url.netloc) != (meant.scheme, meant.netloc):
+            remedy = f"Restore `providers.chatgpt.base_url`, or sign in anew. {SIGN_IN}"
+            raise ModelError("missing_key", f"The ChatGPT sign-in is only for {tokens.base_url}. {remedy}")
+        self._sent = tokens
+        return {"authorization": f"Bearer {tokens.access}"}
+
+    async def renew(self) -> bool:
+        if self._sent is None:
+            return False
+        await self._account.refresh(self._sent)
+        return True

@@ -24,7 +24,7 @@ _HEADERS = {"user-agent": f"yuuki/{__version__}", "accept": "application/json", 
 _Token = Annotated[str, msgspec.Meta(pattern=r"^[!-~]+\Z")]
 
 
-class Grant(msgspec.Struct, frozen=True):
+class TokenGrant(msgspec.Struct, frozen=True):
     access_token: _Token
     refresh_token: _Token | None = None
     id_token: str = ""
@@ -54,10 +54,10 @@ class Issuer:
     def authorization_url(self, **query: str) -> str:
         return f"{self.url}/api/accounts/authorize?{urlencode({**query, 'resource': RESOURCE})}"
 
-    async def grant(self, **form: str) -> Grant:
+    async def grant(self, **form: str) -> TokenGrant:
         body = await self._ask("/api/accounts/oauth/token", {**form, "resource": RESOURCE})
         try:
-            return msgspec.json.decode(body, type=Grant)
+            return msgspec.json.decode(body, type=TokenGrant)
         except (msgspec.DecodeError, UnicodeError):
             raise ModelError("provider_error", "The sign-in server's answer holds no usable token.") from None
 

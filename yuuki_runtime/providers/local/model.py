@@ -1,7 +1,10 @@
 """Local models behind the `Model` seam. They take turns at one worker, so that only one is ever in memory."""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +12,12 @@ import anyio
 import msgspec
 
 from yuuki_runtime.protocol.codec import encode_line
+from yuuki_runtime.protocol.conversation import AssistantTurn, Call, CallResult, Turn, UserTurn
 from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.providers.catalogue import LOCAL_MODEL
 from yuuki_runtime.providers.local.calls import CallReader
 from yuuki_runtime.providers.local.messages import Done, Failed, Piece, Progress, Ready, Report
 from yuuki_runtime.providers.local.prompt import render
-from yuuki_runtime.providers.local.repeats import refuse_if_stuck
 from yuuki_runtime.providers.model import Answer, Listener, Model, ModelError, Request
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.system.workers import Worker, model_worker, python_module, start_worker
@@ -30,6 +33,8 @@ CACHE_TOKENS = 8192
 QUIET_SECONDS = 3
 
 _decode = msgspec.json.Decoder(Report).decode
+
+REPEATS = 3
 
 
 class LocalModels:
@@ -55,7 +60,7 @@ class LocalModels:
                 await self._retire()
 
     async def respond(self, name: str, request: Request, answer: Answer) -> None:
-        refuse_if_stuck(request.turns)
+        _refuse_if_stuck(request.turns)
         if self._turn.locked():
             answer.listener.progress("Waiting for the local model, which is busy with another request")
         async with self._turn:
@@ -171,3 +176,18 @@ class _LocalModel:
 
     async def respond(self, request: Request, answer: Answer) -> None:
         await self._models.respond(self._source, request, answer)
+
+
+def _refuse_if_stuck(turns: Sequence[Turn]) -> None:
+    """At temperature 0 a small model would go in circles until the run's last round."""
+    run = list(takewhile(lambda turn: not isinstance(turn, UserTurn), reversed(turns)))
+    results = {turn.call_id: turn.text for turn in run if isinstance(turn, CallResult)}
+    blocks = (block for turn in run if isinstance(turn, AssistantTurn) for block in turn.blocks)
+    made = Counter((call.name, call.arguments, results.get(call.id)) for call in blocks if isinstance(call, Call))
+    for (name, _, _), times in made.items():
+        if times >= REPEATS:
+            raise ModelError(
+                "provider_error",
+                f"The local model is stuck: it made the same {name} call {times} times, with the same result. "
+                "Word the task differently, or use a more capable model.",
+            )

@@ -3,9 +3,11 @@
 The engine lives here because loading holds the GIL throughout, and because only an exit frees its memory.
 """
 
+import json
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -19,20 +21,26 @@ from yuuki_runtime.system.workers import take_stdout
 ANSWER_TOKENS = 1024
 # The engine has no error types, so its version is pinned and its words are matched.
 OVERFLOW = "Prompt sequence length is greater than"
+SHARD_INDEX = "model.safetensors.index.json"
+NAMING = "Use local/OWNER/NAME for a safetensors chat model on huggingface.co, or local/./FOLDER for one on disk."
 
 
-class Engine:
+class _Engine:
     def __init__(self, name: str, report: Callable[[Report], None]) -> None:
         try:
             import mistralrs
 
-            from yuuki_runtime.providers.local import weights
+            from yuuki_runtime.system import hub
         except ImportError as error:
             raise YuukiError(
                 "missing_extra",
                 f"Local models need the `local` extra ({error}). Run: {extras.command_for('local')}",
             ) from error
-        folder = weights.find(name, lambda *progress: report(Progress(*progress)))
+        files = hub.Format(["*.json", "*.jinja", "model*.safetensors"], _missing_files, NAMING)
+        try:
+            folder = hub.find(name, files, lambda *progress: report(Progress(*progress)))
+        except hub.HubError as error:
+            raise YuukiError(error.code, str(error)) from error
         report(Progress(f"Loading {name}"))
         self._library: Any = mistralrs
         # With AVX2 alone the engine reads Q8_0 four times as slowly as Q6_K. Q4_K takes longer to make than it saves.
@@ -69,6 +77,13 @@ class Engine:
             yield Done(finish, usage.prompt_tokens, usage.completion_tokens, details and details.cached_tokens)
 
 
+def _missing_files(files: Collection[str], folder: Path | None) -> list[str]:
+    weights = ["model.safetensors"]
+    if SHARD_INDEX in files:
+        weights = sorted({*json.loads((folder / SHARD_INDEX).read_bytes())["weight_map"].values()}) if folder else []
+    return [file for file in ["config.json", "tokenizer.json", *weights] if file not in files]
+
+
 def main(name: str) -> None:
     write = take_stdout()
 
@@ -76,7 +91,7 @@ def main(name: str) -> None:
         write(encode_line(message))
 
     try:
-        engine = Engine(name, report)
+        engine = _Engine(name, report)
         report(Ready(engine.window))
         for line in sys.stdin.buffer:
             for message in engine.answer(msgspec.json.decode(line, type=Chat)):

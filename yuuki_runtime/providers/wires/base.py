@@ -11,7 +11,7 @@ from yuuki_runtime.protocol.conversation import AssistantTurn, Block, CallResult
 from yuuki_runtime.protocol.results import ListedModel
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import Answer, ModelError, Request
-from yuuki_runtime.providers.sse import EventStream
+from yuuki_runtime.providers.wires.event_streams import EventStream
 
 T = TypeVar("T")
 

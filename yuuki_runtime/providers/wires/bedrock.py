@@ -12,12 +12,12 @@ from yuuki_runtime.protocol.conversation import Call, CallResult, Image
 from yuuki_runtime.protocol.results import ListedModel
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.failures import provider_failure
-from yuuki_runtime.providers.frames import FrameStream
 from yuuki_runtime.providers.model import Answer, ModelError, Request
 from yuuki_runtime.providers.wires.base import MALFORMED, Get, Reader, unreadable
 from yuuki_runtime.providers.wires.blocks import BlockReader
 from yuuki_runtime.providers.wires.claude import ThinkingDialogue, claude
 from yuuki_runtime.providers.wires.dialogue import NO_MESSAGE, Part, arguments, tool_name
+from yuuki_runtime.providers.wires.event_streams import FrameStream
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
 _LAST_CACHE_POINT = b"," + codec.encode(_CACHE_POINT)

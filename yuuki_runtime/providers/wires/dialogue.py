@@ -42,7 +42,7 @@ class Dialogue(ABC):
             request, (provider, model, digest), lambda: cls(provider, model, request, digest)
         )
         for exchange in exchanges:
-            dialogue._take(exchange)
+            dialogue.add(exchange)
         request.digest = dialogue.digest
         return dialogue
 
@@ -94,7 +94,7 @@ class Dialogue(ABC):
     def call_id(self, stored: str) -> str:
         return self._sent_ids.get(stored, stored)
 
-    def _take(self, turn: Exchange) -> None:
+    def add(self, turn: Exchange) -> None:
         if isinstance(turn, UserTurn):
             self.user(turn.text, turn.images)
         elif isinstance(turn, AssistantTurn):

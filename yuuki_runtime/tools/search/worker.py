@@ -8,17 +8,28 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from io import BufferedWriter
 from itertools import chain, cycle, islice
 
-from yuuki_runtime.tools.search import finder, forks
 from yuuki_runtime.tools.search.scanner import MAX_RESULTS, Hit, Scanner
 from yuuki_runtime.tools.search.walk import Tree
+
+# Importing `typing` would slow the start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 BATCH_PATHS = 200
 # The policy takes a few microseconds to judge a path, which for a larger tree would rival the search.
 MAX_REPORTED_PATHS = 2000
+
+# Each part reads the ignore files above it again, so there should be neither too few nor too many.
+ENOUGH_FOLDERS, MAX_FOLDERS = 32, 1000
+MAX_SPLIT_DEPTH = 5
+MAX_SPLIT_ENTRIES = 5000
+FORKS = min(os.cpu_count() or 1, 8)
 
 
 def main() -> None:
@@ -33,7 +44,7 @@ def main() -> None:
 
 def find(tree: Tree) -> tuple[list[bytes], bool]:
     """The first paths in order, without folders, and whether there are more."""
-    paths = finder.find(tree) if os.path.isdir(tree.root) else [tree.root]
+    paths = _find_in_parallel(tree) if os.path.isdir(tree.root) else [tree.root]
     return [path.encode(errors="surrogateescape") for path in paths[:MAX_RESULTS]], len(paths) > MAX_RESULTS
 
 
@@ -59,7 +70,7 @@ def search(
 
 def _scan_in_parallel(scanner: Scanner, paths: Iterator[str]) -> list[Hit]:
     """This process goes on walking while its forks scan."""
-    scanners = [_fork(scanner) for _ in range(forks.COUNT)]
+    scanners = [_fork_scanner(scanner) for _ in range(FORKS)]
     for requests, _ in cycle(scanners):
         if not (batch := "\0".join(islice(paths, BATCH_PATHS))):
             break
@@ -71,7 +82,7 @@ def _scan_in_parallel(scanner: Scanner, paths: Iterator[str]) -> list[Hit]:
     return sorted(hit for _, answer in scanners for hit in answer())
 
 
-def _fork(scanner: Scanner) -> tuple[BufferedWriter, Callable[[], list[Hit]]]:
+def _fork_scanner(scanner: Scanner) -> tuple[BufferedWriter, Callable[[], list[Hit]]]:
     reading, writing = os.pipe()
 
     def scan() -> list[Hit]:
@@ -80,6 +91,84 @@ def _fork(scanner: Scanner) -> tuple[BufferedWriter, Callable[[], list[Hit]]]:
                 scanner.scan(batch.split(b"\0"))
         return scanner.hits()
 
-    answer = forks.fork(scan)
+    answer = _fork(scan)
     os.close(reading)
     return open(writing, "wb"), answer
+
+
+def _find_in_parallel(tree: Tree) -> list[str]:
+    """One more than `MAX_RESULTS` at most, which shows that there are more.
+
+    Forks take the parts of the tree in order of path, so that they can stop at the limit.
+    """
+    above, folders = _split(tree)
+    # A part's number is one byte, so that the whole queue fits into the pipe and no read can tear an entry.
+    size = len(folders) // 256 + 1
+    parts = [folders[start : start + size] for start in range(0, len(folders), size)]
+    queue, filling = os.pipe()
+    os.write(filling, bytes(range(len(parts))))
+    os.close(filling)
+
+    def take_parts() -> tuple[list[str], int]:
+        found, skipped_before = list[str](), tree.skipped
+        while len(found) <= MAX_RESULTS and (number := os.read(queue, 1)):
+            found += _first_files(tree.matching(_walk(tree, parts[number[0]])))
+        # Whatever nobody has taken yet comes too late.
+        os.read(queue, 256)
+        return found, tree.skipped - skipped_before
+
+    answers = [_fork(take_parts) for _ in range(FORKS - 1 if len(folders) >= ENOUGH_FOLDERS else 0)]
+    found = take_parts()[0] + _first_files(tree.matching(above))
+    for theirs, skipped in (answer() for answer in answers):
+        found += theirs
+        tree.skipped += skipped
+    return sorted(found)[: MAX_RESULTS + 1]
+
+
+def _split(tree: Tree) -> tuple[list[str], list[str]]:
+    """The entries of the top levels, and the folders below which all others are, in the order of their contents."""
+    above, folders = list[str](), [tree.root]
+    for _ in range(MAX_SPLIT_DEPTH):
+        skipped_before = tree.skipped
+        level = list(islice(_walk(tree, folders, 1), MAX_SPLIT_ENTRIES))
+        deeper = [path for path in level if os.path.isdir(path) and not os.path.islink(path)]
+        if len(level) == MAX_SPLIT_ENTRIES or len(deeper) > MAX_FOLDERS:
+            tree.skipped = skipped_before
+            break
+        above, folders = above + level, deeper
+        if len(folders) >= ENOUGH_FOLDERS:
+            break
+    return above, sorted(folders, key=lambda folder: f"{folder}/")
+
+
+def _walk(tree: Tree, folders: list[str], depth: int | None = None) -> Iterator[str]:
+    return chain.from_iterable(tree.below(folder, depth) for folder in folders)
+
+
+def _first_files(paths: Iterable[str]) -> list[str]:
+    kept, rest = list[str](), iter(paths)
+    while batch := list(islice(rest, 20 * MAX_RESULTS)):
+        # Sorting first spares a look at all the paths that come too late anyway.
+        kept = list(islice((path for path in sorted(kept + batch) if not os.path.isdir(path)), MAX_RESULTS + 1))
+    return kept
+
+
+def _fork(work: Callable[[], "Any"]) -> Callable[[], "Any"]:
+    """Starts `work` in a fork. The function returned waits for its answer, and raises `EOFError` if there is none."""
+    reading, writing = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            with open(writing, "wb") as pipe:
+                marshal.dump(work(), pipe)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        os._exit(0)
+    os.close(writing)
+
+    def answer() -> "Any":
+        with open(reading, "rb") as pipe:
+            data = pipe.read()
+        os.waitpid(pid, 0)
+        return marshal.loads(data)
+
+    return answer

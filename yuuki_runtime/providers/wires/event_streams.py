@@ -1,21 +1,62 @@
-"""AWS's binary event stream, a network chunk at a time."""
+"""Cuts a response into events, a network chunk at a time: server-sent events, and AWS's binary event stream."""
 
 import struct
 from functools import lru_cache
 from zlib import crc32
 
-from yuuki_runtime.protocol.limits import KIB
+from yuuki_runtime.protocol.limits import KIB, MIB
 from yuuki_runtime.providers.model import ModelError
-from yuuki_runtime.providers.sse import MAX_EVENT_BYTES
+
+MAX_EVENT_BYTES = 32 * MIB
 
 MAX_HEADER_BYTES = 128 * KIB
-
 # The frame's length, its headers' length, and the checksum of those two.
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM_BYTES = 4
 _BYTES, _STRING = 6, 7
 # By type: true, false, byte, short, integer, long, timestamp and UUID.
 _VALUE_BYTES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
+
+
+class EventStream:
+    """Yields each event's data. Every wire repeats the event's name inside it, so names are dropped."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._data: list[bytes] = []
+        self._size = 0
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if self._after_cr and chunk[:1] == b"\n":
+            chunk = chunk[1:]
+        last = chunk[-1:]
+        self._after_cr = last == b"\r"
+        lines = chunk.splitlines()
+        rest = lines.pop() if last not in b"\r\n" else b""
+        if self._partial and lines:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        self._partial += rest
+        events = []
+        for line in lines:
+            if not line:
+                if self._data:
+                    events.append(b"\n".join(self._data))
+                    self._data, self._size = [], 0
+            # GPUStack reports a failure in an `error` field of its own.
+            elif line.startswith((b"data:", b"error:", b"\xef\xbb\xbfdata:")) and (
+                data := line.partition(b":")[2].strip()
+            ):
+                self._data.append(data)
+                self._size += len(line)
+        if self._size + len(self._partial) > MAX_EVENT_BYTES:
+            raise ModelError("provider_error", "The server sent an event larger than 32 MiB.")
+        return events
+
+    def end(self) -> list[bytes]:
+        """An event that the stream did not close. It may be whole or cut."""
+        return self.feed(b"\n\n\n")
 
 
 class FrameStream:

@@ -1,14 +1,24 @@
+"""How a request proves who is asking. `aws.py` and `chatgpt/` have the ways other than an API key."""
+
+from typing import Protocol
+
 import httpx
 
 from yuuki_runtime.config.credentials import CredentialError, Credentials, is_usable
-from yuuki_runtime.providers.auth.base import Auth
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.wires.base import Wire
-from yuuki_runtime.system.network import Network
 
 
-class ApiKey:
+class Auth(Protocol):
+    async def headers(self, method: str, url: httpx.URL, body: bytes) -> dict[str, str]:
+        """Raises `ModelError` if there is no credential."""
+
+    async def renew(self) -> bool:
+        """The provider has refused the credential. True if the request is worth sending once more."""
+
+
+class ApiKeyAuth:
     def __init__(self, provider: Provider, wire: Wire, credentials: Credentials) -> None:
         self._provider, self._wire, self._credentials = provider, wire, credentials
 
@@ -30,7 +40,3 @@ class ApiKey:
 
     async def renew(self) -> bool:
         return False
-
-
-def auth(provider: Provider, wire: Wire, credentials: Credentials, network: Network) -> Auth:
-    return ApiKey(provider, wire, credentials)

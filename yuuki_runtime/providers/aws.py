@@ -9,13 +9,11 @@ import httpx
 from anyio import to_thread
 
 from yuuki_runtime.config.credentials import Credentials
-from yuuki_runtime.providers.auth.api_key import ApiKey
-from yuuki_runtime.providers.auth.base import Auth
+from yuuki_runtime.providers.auth import ApiKeyAuth
 from yuuki_runtime.providers.catalogue import Provider
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.wires.base import Wire
 from yuuki_runtime.system import environ, extras
-from yuuki_runtime.system.network import Network
 
 # Also for the host that is named bedrock-runtime.
 SERVICE = "bedrock"
@@ -25,10 +23,10 @@ _HOST_REGION = re.compile(r"\bbedrock[a-z-]*\.([a-z]+(?:-[a-z]+)+-\d+)\.")
 _LOCK = threading.Lock()
 
 
-class Aws:
+class AwsAuth:
     def __init__(self, provider: Provider, wire: Wire, credentials: Credentials) -> None:
         self._provider, self._credentials = provider, credentials
-        self._api_key = ApiKey(provider, wire, credentials)
+        self._api_key = ApiKeyAuth(provider, wire, credentials)
         self._signed_with: Any = None
 
     async def headers(self, method: str, url: httpx.URL, body: bytes) -> dict[str, str]:
@@ -90,7 +88,3 @@ def _sign(keys: Any, region: str | None, method: str, url: str, body: bytes) -> 
     request = AWSRequest(method, url, {"content-type": "application/json"}, body)
     SigV4Auth(keys, SERVICE, region).add_auth(request)
     return {name.lower(): value for name, value in request.headers.items()}
-
-
-def auth(provider: Provider, wire: Wire, credentials: Credentials, network: Network) -> Auth:
-    return Aws(provider, wire, credentials)

@@ -1,1 +1,0 @@
-"""One module per way of proving who is asking."""
