@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import steps
 from tests.support.recordings import OWN
-from tests.support.typed import misfit
+from tests.support.typed import validation_error
 from tests.support.wires.openai_responses import message, stream
 from tests.tools.test_images import save
 from yuuki_runtime.config.settings import Reasoning, Settings
@@ -79,11 +79,11 @@ def test_the_check_against_the_sdk_sees_a_mistake_at_any_depth():
 
     def problem(**part):
         body = {"stream": True, "input": [{"role": "user", "content": [{"type": "input_text", **part}]}]}
-        return misfit(body, ResponseCreateParamsStreaming)
+        return validation_error(body, ResponseCreateParamsStreaming)
 
     assert not problem(text="Hi")
     assert problem() and problem(text=1) and problem(text="Hi", colour="red") and problem(text="Hi", type="text")
-    assert misfit({"stream": True, "tools": [{"type": "function"}]}, ResponseCreateParamsStreaming)
+    assert validation_error({"stream": True, "tools": [{"type": "function"}]}, ResponseCreateParamsStreaming)
 
 
 def test_every_price_list_exists():

@@ -14,15 +14,15 @@ def _fields(kind):
     return hints, {name for name, hint in hints.items() if get_origin(hint) is Required}
 
 
-def misfit(value, kind, where="body"):
+def validation_error(value, kind, where="body"):
     """Where and how the value departs from the type, or None."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind in (Any, object):
         return None
     if origin in (Required, NotRequired, Annotated):
-        return misfit(value, arguments[0], where)
+        return validation_error(value, arguments[0], where)
     if origin in (Union, types.UnionType):
-        problems = [misfit(value, option, where) for option in arguments]
+        problems = [validation_error(value, option, where) for option in arguments]
         return max(problems, key=lambda problem: problem.partition(":")[0].count(".")) if all(problems) else None
     if origin is Literal:
         fits = any(value == option and type(value) is type(option) for option in arguments)
@@ -39,4 +39,4 @@ def misfit(value, kind, where="body"):
     else:
         fits = type(value) is kind or (kind is float and type(value) is int)
         return None if fits else f"{where}: {value!r:.80} is no {kind}"
-    return next(filter(None, (misfit(*member) for member in members)), None)
+    return next(filter(None, (validation_error(*member) for member in members)), None)

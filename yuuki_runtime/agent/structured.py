@@ -10,7 +10,7 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Notice
-from yuuki_runtime.tools.validation import misfit, unwrapped, validator_of
+from yuuki_runtime.tools.validation import unwrapped, validation_error, validator_of
 
 ATTEMPTS = 3
 _ANY = msgspec.json.Decoder()
@@ -37,6 +37,6 @@ class OutputCheck:
 
     def _problem(self, text: str) -> str | None:
         try:
-            return misfit(self._validator, codec.decode(_ANY, text.encode()))
+            return validation_error(self._validator, codec.decode(_ANY, text.encode()))
         except msgspec.DecodeError as broken:
             return f"It is not JSON: {broken}."

@@ -15,7 +15,7 @@ from yuuki_runtime.protocol.records import ToolCall
 from yuuki_runtime.tools.base import Action, AnyTool, OutcomeUnknownError, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.registry import NAMES
 from yuuki_runtime.tools.schemas import portable_spec
-from yuuki_runtime.tools.validation import lookup_in, misfit, validator_of
+from yuuki_runtime.tools.validation import lookup_in, validation_error, validator_of
 
 _ABSENT = "Not run: the host that provides this tool is not connected."
 _LEFT = (
@@ -48,7 +48,7 @@ class HostTool:
         self.spec = portable_spec(name, declared.description, schema, lookup_in(schema))
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        if problem := misfit(self._validator, arguments):
+        if problem := validation_error(self._validator, arguments):
             raise ToolError(f"Bad arguments for {self.spec.name}. {problem}")
         return arguments
 

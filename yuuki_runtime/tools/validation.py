@@ -53,7 +53,7 @@ def unwrapped(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-def misfit(validator: Validator, value: Any) -> str | None:
+def validation_error(validator: Validator, value: Any) -> str | None:
     """Where and how the value departs from the schema, if it does."""
     seconds = CPU_SECONDS * (1 + len(codec.encode(value)) // _BYTES_PER_LIMIT)
     try:

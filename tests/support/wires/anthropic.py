@@ -4,7 +4,7 @@ import json
 
 from tests.support import dialogues, steps
 from tests.support.dialogues import Message, Thought, Use
-from tests.support.typed import misfit
+from tests.support.typed import validation_error
 
 PATH = r"/messages$"
 
@@ -48,7 +48,7 @@ def answer(*contents):
 def validate(request):
     from anthropic.types.message_create_params import MessageCreateParamsStreaming
 
-    problem = misfit(request.body, MessageCreateParamsStreaming)
+    problem = validation_error(request.body, MessageCreateParamsStreaming)
     assert not problem, problem
 
 

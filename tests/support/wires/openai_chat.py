@@ -3,7 +3,7 @@
 import json
 
 from tests.support import steps
-from tests.support.typed import misfit
+from tests.support.typed import validation_error
 
 PATH = r"/chat/completions$"
 # What other vendors add to OpenAI's types, by where it may stand.
@@ -27,7 +27,7 @@ def answer(text):
 def validate(request):
     from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 
-    assert not (problem := misfit(_standard(request.body, "body"), CompletionCreateParamsStreaming)), problem
+    assert not (problem := validation_error(_standard(request.body, "body"), CompletionCreateParamsStreaming)), problem
 
 
 def _standard(value, place):

@@ -3,7 +3,7 @@
 import json
 
 from tests.support import steps
-from tests.support.typed import misfit
+from tests.support.typed import validation_error
 
 PATH = r"/responses$"
 
@@ -30,7 +30,7 @@ def answer(text):
 def validate(request):
     from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
-    assert not (problem := misfit(request.body, ResponseCreateParamsStreaming)), problem
+    assert not (problem := validation_error(request.body, ResponseCreateParamsStreaming)), problem
 
 
 def objection(request, model):

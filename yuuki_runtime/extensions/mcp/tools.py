@@ -37,7 +37,7 @@ from yuuki_runtime.tools.base import (
     needs_nothing,
     tool,
 )
-from yuuki_runtime.tools.validation import misfit
+from yuuki_runtime.tools.validation import validation_error
 
 Json = dict[str, Any]
 # Gives the content, and whether it tells of a failure.
@@ -69,7 +69,7 @@ class McpTool:
         validator = self.listed.validator
         # What cannot be checked here is left to the server.
         with suppress(YuukiError, re.error):
-            if problem := misfit(validator, arguments):
+            if problem := validation_error(validator, arguments):
                 raise ToolError(f"Bad arguments for {self.spec.name}. {problem}")
         return arguments
 
