@@ -15,9 +15,8 @@ from tests.support import PATIENCE, forks
 from tests.support.home import YUUKI
 from tests.support.waiting import eventually, is_gone
 from yuuki_runtime.config.folders import find_folders
-from yuuki_runtime.system.daemon import lock
 from yuuki_runtime.system.daemon.dial import dial
-from yuuki_runtime.system.daemon.launch import READY
+from yuuki_runtime.system.daemon.process import READY, daemon_pid
 
 TRANSPORTS = ("stdio", "socket", "http")
 
@@ -45,7 +44,7 @@ class Daemon:
     @property
     def process(self):
         """None unless it runs."""
-        pid = lock.holder(self._data)
+        pid = daemon_pid(self._data)
         return pid and psutil.Process(pid)
 
     def __call__(self, *args):
@@ -89,4 +88,4 @@ class Daemon:
             if process := self.process:
                 process.send_signal(number)
                 # It counts as a zombie while its other threads are still ending, and they hold the lock.
-                eventually(lambda: is_gone(process) and lock.holder(self._data) != process.pid, "the daemon to end")
+                eventually(lambda: is_gone(process) and daemon_pid(self._data) != process.pid, "the daemon to end")

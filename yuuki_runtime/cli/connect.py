@@ -1,5 +1,6 @@
 """`yuuki connect`: stdio to the daemon's socket. It reads no line, and imports almost nothing."""
 
+# `socket` and `threading` would each add a quarter or more to the start. `_thread` is documented, despite its name.
 import _socket
 import _thread
 import os
@@ -8,8 +9,7 @@ import sys
 
 from yuuki_runtime.cli.descriptors import claim_stdio
 from yuuki_runtime.config.folders import find_folders
-from yuuki_runtime.system.daemon.dial import DialError, dial
-from yuuki_runtime.system.daemon.greeting import FAREWELL
+from yuuki_runtime.system.daemon.dial import FAREWELL, DialError, dial
 
 READ_BYTES = 256 * 1024
 USAGE = """usage: yuuki connect

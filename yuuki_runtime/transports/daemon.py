@@ -17,9 +17,8 @@ from yuuki_runtime.engine.settings import learn_environment, settings_of_user
 from yuuki_runtime.protocol.commands import DaemonListen
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.results import DaemonState
-from yuuki_runtime.system.daemon import greeting
-from yuuki_runtime.system.daemon.address import socket_path
-from yuuki_runtime.system.daemon.lock import LISTEN_AGAIN
+from yuuki_runtime.system.daemon.dial import RETIRING, WELCOME, socket_path
+from yuuki_runtime.system.daemon.process import LISTEN_AGAIN
 from yuuki_runtime.transports.hosts import DaemonHosts
 from yuuki_runtime.transports.http.gateway import HttpGateway
 from yuuki_runtime.transports.stdio import LAST_WORDS_SECONDS, STOP_SECONDS
@@ -91,13 +90,13 @@ class DaemonServer:
 
     def _welcome(self, version: str) -> bytes:
         if _numbers(version) <= _numbers(__version__) and not self._engine.stopping:
-            return greeting.WELCOME + b"\n"
+            return WELCOME + b"\n"
         state = self.state()
         if self._engine.stopping or not (state.hosts or state.runs or state.jobs or state.url):
             self._stop()
-            return greeting.RETIRING + b"\n"
+            return RETIRING + b"\n"
         note = f"The daemon is still {__version__}, and in use. After `yuuki daemon stop`, {version} takes over."
-        return greeting.WELCOME + note.encode(errors="replace") + b"\n"
+        return WELCOME + note.encode(errors="replace") + b"\n"
 
     def _stop(self) -> None:
         if not self._stopped.is_set():

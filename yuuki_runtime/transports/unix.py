@@ -9,7 +9,14 @@ from contextlib import suppress
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.events import Error
-from yuuki_runtime.system.daemon import greeting
+from yuuki_runtime.system.daemon.dial import (
+    FAREWELL,
+    GREETING_MARK,
+    MAX_GREETING_BYTES,
+    REFUSED,
+    WELCOME,
+    decode_greeting,
+)
 from yuuki_runtime.transports.hosts import MAX_HOSTS, DaemonHost, DaemonHosts
 
 READ_BYTES = 64 * 1024
@@ -104,14 +111,14 @@ class _UnixConnection(asyncio.Protocol):
         listener, self._first = self._listener, await self._reader.read(1)
         cwd = variables = None
         answer = b""
-        if self._first == greeting.MARK:
+        if self._first == GREETING_MARK:
             self._greeted, self._first = True, b""
-            if (size := int(await self._reader.readline())) > greeting.MAX_BYTES:
+            if (size := int(await self._reader.readline())) > MAX_GREETING_BYTES:
                 raise YuukiError("line_too_long", "This program's environment is too large to pass to the daemon.")
-            version, cwd, variables = greeting.decode(await self._reader.readexactly(size))
+            version, cwd, variables = decode_greeting(await self._reader.readexactly(size))
             answer = listener.welcome(version)
         listener.silent.pop(self, None)
-        if not (self._first or answer.startswith(greeting.WELCOME)):
+        if not (self._first or answer.startswith(WELCOME)):
             self._write(answer)
             return None
         host = listener.hosts.add(self._write, self._close, cwd=cwd, variables=variables)
@@ -133,11 +140,11 @@ class _UnixConnection(asyncio.Protocol):
 
     def refuse(self, code: str, message: str) -> None:
         self._listener.silent.pop(self, None)
-        refusal = greeting.REFUSED + message.encode() + b"\n"
+        refusal = REFUSED + message.encode() + b"\n"
         self._write(refusal if self._greeted else codec.encode_line(Error(None, code, message)))
         self._transport.close()
 
     def _close(self) -> None:
         if self._greeted and not self._listener.hosts.engine.stopping:
-            self._write(greeting.FAREWELL)
+            self._write(FAREWELL)
         self._transport.close()

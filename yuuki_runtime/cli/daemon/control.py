@@ -15,8 +15,8 @@ from yuuki_runtime.cli.process import complain, exit_status
 from yuuki_runtime.config.home import find_home
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.system.daemon import lock
 from yuuki_runtime.system.daemon.dial import DialError, NotRunningError, dial
+from yuuki_runtime.system.daemon.process import daemon_pid
 from yuuki_runtime.system.text import inert
 
 STOP_SECONDS = 15
@@ -94,14 +94,14 @@ def _status(options: Namespace) -> int:
 def _stop(options: Namespace) -> int:
     """By signal, which reaches any version, and one that no longer answers."""
     data = find_home().data
-    if (pid := lock.holder(data)) is None:
+    if (pid := daemon_pid(data)) is None:
         print("The daemon is not running.")
         return 0
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGTERM)
         os.kill(pid, signal.SIGCONT)
     deadline = time.monotonic() + STOP_SECONDS
-    while lock.holder(data) == pid:
+    while daemon_pid(data) == pid:
         if time.monotonic() > deadline:
             raise YuukiError("no_daemon", f"The daemon has not stopped. Nothing stored is lost by: kill -9 {pid}")
         time.sleep(0.01)

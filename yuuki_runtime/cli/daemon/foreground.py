@@ -15,9 +15,8 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system import environ
-from yuuki_runtime.system.daemon import lock
-from yuuki_runtime.system.daemon.address import DialError, socket_path
-from yuuki_runtime.system.daemon.launch import READY
+from yuuki_runtime.system.daemon.dial import DialError, socket_path
+from yuuki_runtime.system.daemon.process import READY, ask_to_listen, daemon_pid, take_lock
 from yuuki_runtime.transports.daemon import DaemonServer
 
 # Longer than a daemon takes to stop.
@@ -50,7 +49,7 @@ def main(name: str, arguments: list[str]) -> int:
 async def _serve(detached: bool, home: Home, cwd: str) -> int:
     try:
         if not await _take_over(home):
-            _announce(detached, f"The daemon is already running, as process {lock.holder(home.data)}.")
+            _announce(detached, f"The daemon is already running, as process {daemon_pid(home.data)}.")
             return 0
         server = DaemonServer(home)
     except DialError as error:
@@ -71,11 +70,11 @@ async def _serve(detached: bool, home: Home, cwd: str) -> int:
 async def _take_over(home: Home) -> bool:
     """False if another daemon serves. One that holds the lock and does not listen is starting or stopping."""
     deadline = time.monotonic() + TAKEOVER_SECONDS
-    while not lock.take(home.data):
+    while not take_lock(home.data):
         with socket.socket(socket.AF_UNIX) as probe:
             if probe.connect_ex(socket_path(str(home.data))) == 0:
                 return False
-        holder = lock.nudge(home.data)
+        holder = ask_to_listen(home.data)
         if time.monotonic() > deadline:
             raise DialError(f"Process {holder} is the daemon, but does not answer. Try `yuuki daemon stop`.")
         await asyncio.sleep(0.02)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from yuuki_runtime.config.folders import find_folders
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
-from yuuki_runtime.system.daemon.launch import COMMAND
+from yuuki_runtime.system.daemon.process import COMMAND
 
 # Longer than the daemon takes to end its runs.
 STOP_SECONDS = 15

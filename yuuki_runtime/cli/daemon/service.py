@@ -11,7 +11,7 @@ from yuuki_runtime.cli.process import refusal
 from yuuki_runtime.config.files import locked, replace_file
 from yuuki_runtime.config.home import Home, find_home
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.system.daemon import lock
+from yuuki_runtime.system.daemon.process import daemon_pid
 from yuuki_runtime.system.text import inert
 
 MANAGER = Launchd if sys.platform == "darwin" else Systemd
@@ -47,7 +47,7 @@ def _install(manager: Manager, home: Home) -> str:
     except ManagerError as error:
         raise ManagerError(f"{error} {manager.needs} `yuuki daemon start` works without a service.") from None
     with locked(home.data / "service.lock"):
-        running = lock.holder(home.data)
+        running = daemon_pid(home.data)
         earlier = manager.file.read_bytes() if manager.file.exists() else None
         copied = _keep_copy(manager, home, text)
         replace_file(manager.file, text, 0o644)
@@ -79,7 +79,7 @@ def _keep_copy(manager: Manager, home: Home, own: bytes | None) -> str:
 
 def _started(manager: Manager, home: Home) -> int:
     deadline = time.monotonic() + START_SECONDS
-    while (pid := lock.holder(home.data)) is None:
+    while (pid := daemon_pid(home.data)) is None:
         if time.monotonic() > deadline:
             raise ManagerError(f"The service did not start the daemon within {START_SECONDS} s. See {manager.logs}.")
         time.sleep(0.02)
@@ -101,7 +101,7 @@ def _uninstall(manager: Manager, home: Home) -> str:
     if not manager.file.exists():
         return "No service is installed for this home."
     with locked(home.data / "service.lock"):
-        running = lock.holder(home.data)
+        running = daemon_pid(home.data)
         try:
             manager.check()
             manager.unload()
@@ -115,6 +115,6 @@ def _uninstall(manager: Manager, home: Home) -> str:
         with suppress(ManagerError):
             manager.notice_change()
     removed = f"Removed {manager.file}."
-    if pid := lock.holder(home.data):
+    if pid := daemon_pid(home.data):
         return f"{removed} A daemon is still running, as process {pid}. `yuuki daemon stop` ends it.{copied}"
     return f"{removed} The daemon has stopped.{copied}" if running else removed + copied

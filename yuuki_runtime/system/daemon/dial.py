@@ -1,16 +1,31 @@
-"""A connection to a home's daemon."""
+"""Where a home's daemon listens, and how Yuuki's own hosts connect to it and greet it.
 
-# The `socket` module would add a third to the start of `yuuki connect`.
+Before the protocol begins, the host sends GREETING_MARK, a length and LF, then that many bytes: its version, its
+directory and its variables, parted by NULs. The daemon answers with one line. Every version must understand every
+other here. JSON would be slower to import, and could not carry every path.
+"""
+
+# The `socket` module would add more than half to the start of `yuuki connect`.
 import _socket
 import os
 
 from yuuki_runtime import __version__
-from yuuki_runtime.system.daemon import greeting
-from yuuki_runtime.system.daemon.address import DialError as DialError
-from yuuki_runtime.system.daemon.address import socket_path
 
 ANSWER_SECONDS = 15
 ATTEMPTS = 4
+# macOS allows the fewest.
+MAX_PATH_BYTES = 103
+
+GREETING_MARK = b"\0"
+MAX_GREETING_BYTES = 4 << 20
+# The rest of each line is for the user.
+WELCOME, RETIRING, REFUSED = b"+", b"~", b"-"
+# Ends a stream that was not cut off.
+FAREWELL = b"\0"
+
+
+class DialError(Exception):
+    """The message names the cause and the remedy."""
 
 
 class NotRunningError(DialError):
@@ -28,13 +43,13 @@ def dial(
     try:
         path = socket_path(data_folder)
         for _ in range(ATTEMPTS):
-            if found := _greet(path, greeting.encode(__version__ if start else "", cwd, env)):
+            if found := _greet(path, _encode_greeting(__version__ if start else "", cwd, env)):
                 return found
-            from yuuki_runtime.system.daemon.launch import launch, rouse
+            from yuuki_runtime.system.daemon.process import launch, wait_for_socket
 
-            if start:
-                launch(env, on_purpose)
-            elif not rouse(data_folder):
+            if start and (failure := launch(env, on_purpose)):
+                raise DialError(failure)
+            if not start and not wait_for_socket(data_folder):
                 raise NotRunningError("The daemon is not running. Start it with `yuuki daemon start`.")
     except TimeoutError:
         raise DialError(f"The daemon has not answered for {ANSWER_SECONDS} s. Try `yuuki daemon stop`.") from None
@@ -58,9 +73,34 @@ def _greet(path: str, hello: bytes) -> tuple[_socket.socket, str] | None:
     except (FileNotFoundError, ConnectionError):
         pass
     finally:
-        if not answer.startswith(greeting.WELCOME):
+        if not answer.startswith(WELCOME):
             link.close()
     text = answer[1:].decode(errors="replace").strip()
-    if answer.startswith(greeting.REFUSED):
+    if answer.startswith(REFUSED):
         raise DialError(text)
-    return (link, text) if answer.startswith(greeting.WELCOME) else None
+    return (link, text) if answer.startswith(WELCOME) else None
+
+
+def socket_path(data_folder: str) -> str:
+    path = os.path.join(data_folder, "daemon.sock")
+    if len(os.fsencode(path)) <= MAX_PATH_BYTES:
+        return path
+    from hashlib import sha256
+
+    # Not $TMPDIR, which differs between a desktop and ssh.
+    folder = f"/tmp/yuuki-daemon-{os.getuid()}"
+    os.makedirs(folder, 0o700, exist_ok=True)
+    if (found := os.lstat(folder)).st_uid != os.getuid() or found.st_mode & 0o077:
+        raise DialError(f"{folder} is not your own private folder. Remove it, or choose a shorter YUUKI_HOME.")
+    return f"{folder}/{sha256(os.fsencode(data_folder)).hexdigest()[:24]}.sock"
+
+
+def _encode_greeting(version: str, cwd: str, env: dict[str, str]) -> bytes:
+    body = os.fsencode("\0".join([version, cwd, *map("=".join, env.items())]))
+    return b"%s%d\n%s" % (GREETING_MARK, len(body), body)
+
+
+def decode_greeting(body: bytes) -> tuple[str, str, dict[str, str]]:
+    """Raises `ValueError`."""
+    version, cwd, *variables = os.fsdecode(body).split("\0")
+    return version, cwd, dict(variable.split("=", 1) for variable in variables)
