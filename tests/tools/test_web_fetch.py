@@ -77,3 +77,21 @@ def test_what_is_no_text_page_gets_a_reason(host, home, model, site):
     host.run("Fetch")
     for tool, reason in zip(host.records("tool"), reasons.values(), strict=True):
         assert (tool["status"], reason in tool["output"]) == ("failed", True), tool["output"]
+
+
+def test_a_page_keeps_its_title_and_all_its_text_or_says_what_is_missing(host, home, model, site):
+    home.set(mode="full")
+    head = "<head><meta charset=gb2312><meta name=viewport content=wide><title>标题</title><style>p {}</style></head>"
+    body = (
+        "<nav>菜单</nav><form><p>正文<img src=a.png alt=图><svg><text>图标</text></svg><div hidden>第二页</div></form>"
+    )
+    pages = {"/whole": (head + body).encode("gbk"), "/deep": b"<p>Top" + b"<div>" * 2000 + b"x", "/pdf": b"%PDF-1.7"}
+    for path, page in pages.items():
+        site.pages[path] = 200, {"Content-Type": "text/html"}, page
+        model.calls("web_fetch", url=site.url + path)
+    model.says("Done.")
+    host.run("Fetch")
+    whole, deep, pdf = host.records("tool")
+    assert whole["output"] == "标题\n\n菜单\n\n正文\n\n第二页"
+    assert deep["output"].startswith("Top") and "skipped" in deep["output"]
+    assert (pdf["status"], "cannot be read as HTML" in pdf["output"]) == ("failed", True)

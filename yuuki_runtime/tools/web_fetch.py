@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResu
 
 MAX_BYTES = 5 * MIB
 TIMEOUT_SECONDS = 30
+_FRONT_MATTER = r"\A---\n(?:.+\n)+?---\n"
 _HEADERS = {
     "user-agent": f"yuuki/{__version__}",
     "accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
@@ -100,13 +102,29 @@ async def _get(network: Network, url: httpx.URL, addresses: list[str]) -> tuple[
 def _text(response: httpx.Response, body: bytes) -> str:
     media_type = response.headers.get("content-type", "").lower()
     if "html" in media_type:
-        from bs4 import BeautifulSoup
-        from markdownify import MarkdownConverter
-
-        page = BeautifulSoup(body, "html.parser", from_encoding=response.charset_encoding)
-        for hidden in page(["script", "style", "svg", "template", "noscript"]):
-            hidden.decompose()
-        return str(MarkdownConverter(heading_style="ATX", strip=["img"]).convert_soup(page)).strip()
+        return _markdown(media_type, body)
     if b"\0" in body[:8192] or media_type.startswith(("image/", "audio/", "video/", "application/pdf")):
         raise ToolError(f"That is {media_type or 'binary data'}, not text.")
     return body.decode(response.encoding or "utf-8", "replace")
+
+
+def _markdown(media_type: str, body: bytes) -> str:
+    from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
+    from w3lib.encoding import html_to_unicode
+
+    options = ConversionOptions(
+        skip_images=True,
+        inline_data_media="drop_element",
+        exclude_selectors=["svg"],
+        compact_tables=True,
+        # By default, closed tabs, navigation and forms are left out. Some sites have a whole page in a form.
+        hidden_content="reachable",
+        preprocessing=PreprocessingOptions(enabled=False),
+    )
+    try:
+        page = convert(html_to_unicode(media_type, body)[1], options)
+    except ConversionError as error:
+        raise ToolError(f"The page cannot be read as HTML: {error}") from None
+    # The front matter lists every <meta> tag. Only the title is worth its tokens.
+    title, text = page.metadata and page.metadata.document.title, re.sub(_FRONT_MATTER, "", page.content or "")
+    return "\n\n".join(filter(None, [title, text.strip(), *(f"[{each.message}]" for each in page.warnings)]))
