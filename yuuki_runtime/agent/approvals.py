@@ -12,6 +12,9 @@ from yuuki_runtime.agent.lifecycle import awaiting_answer, update_activity
 from yuuki_runtime.protocol.needs import Need, Verdict
 from yuuki_runtime.protocol.records import Approval, Question, ToolCall
 
+_ANSWER_FIELDS = ("status", "scope", "note", "answer", "unattended")
+
+
 Asked = TypeVar("Asked", Approval, Question)
 
 
@@ -60,11 +63,11 @@ class Approvals:
             self.answer(asked, **_unanswered(asked))
 
 
-_ANSWER_FIELDS = ("status", "scope", "note", "answer", "unattended")
-
-
 class Relay(Approvals):
-    """Only the parent's record is ever pending, so there is one place to answer. The child keeps a settled copy."""
+    """A sub-agent asks in its parent's session, which is the one that a host shows.
+
+    Only the parent's record is ever pending, so there is one place to answer. The child keeps a settled copy.
+    """
 
     def __init__(self, journal: Journal, parent: Journal, asker: Approvals, call: ToolCall) -> None:
         super().__init__(journal, lambda: False)

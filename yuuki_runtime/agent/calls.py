@@ -39,6 +39,8 @@ QUOTED_CHARACTERS = 500
 CONCURRENT_CALLS = 8
 MAX_STEPS = 10
 
+MAX_BLOCKED = 100
+
 
 async def run_calls(ctx: RunContext, calls: list[PendingCall]) -> None:
     try:
@@ -121,7 +123,7 @@ class _Attempt:
                     return
             prepared = await self._ctx.equipment.tools.prepare(self._call.name, arguments, self._emit, sights)
             await checkpoint_if_cancelled()
-            if why := await refusal(self._ctx, self._record, hooks.tightened(prepared) if hooks else prepared):
+            if why := await _refusal(self._ctx, self._record, hooks.tightened(prepared) if hooks else prepared):
                 self._end("denied", why)
                 return
             result = await self._perform(prepared)
@@ -179,7 +181,7 @@ class _Attempt:
             await checkpoint_if_cancelled()
         self._started = True
         if isinstance(need, SessionNeed):
-            return await carry_out(self._ctx, self._record, need)
+            return await _carry_out(self._ctx, self._record, need)
         # A cancel inside a write would leave a written file on record as cancelled.
         with anyio.CancelScope(shield=action.intent is not None):
             result = await action.perform()
@@ -189,9 +191,6 @@ class _Attempt:
         if self._record.id in self._journal.open:
             text = "\n".join(filter(None, (text, *self._hooks.remarks))) if self._hooks else text
             end_call(self._journal, self._record, self._call.id, status, text, **fields)
-
-
-MAX_BLOCKED = 100
 
 
 def _approval(call: ToolCall, prepared: Prepared) -> Approval:
@@ -219,7 +218,7 @@ def _approval(call: ToolCall, prepared: Prepared) -> Approval:
     )
 
 
-async def refusal(ctx: RunContext, call: ToolCall, prepared: Prepared) -> str | None:
+async def _refusal(ctx: RunContext, call: ToolCall, prepared: Prepared) -> str | None:
     """What the model is told if the call may not run, or None if it may."""
     verdict, journal = prepared.verdict, ctx.journal
     if verdict.risk:
@@ -242,7 +241,8 @@ async def refusal(ctx: RunContext, call: ToolCall, prepared: Prepared) -> str | 
     return f"Denied: this call needs approval, and nobody is there to give it. {verdict.reason}"
 
 
-async def carry_out(ctx: RunContext, call: ToolCall, need: SessionNeed) -> ToolResult:
+async def _carry_out(ctx: RunContext, call: ToolCall, need: SessionNeed) -> ToolResult:
+    """A call that is about the session itself."""
     journal = ctx.journal
     if isinstance(need, AskUser):
         question = Question(
@@ -264,6 +264,7 @@ async def carry_out(ctx: RunContext, call: ToolCall, need: SessionNeed) -> ToolR
 
 
 async def call_for_host(name: str, arguments: dict[str, Any], ctx: RunContext) -> None:
+    """A host's own call is a run without a model, so it queues, asks, cancels and rewinds like any other."""
     # With no id, the history gives the result to the model as the user's words, since the model made no call.
     call = Call(id="", name=name, arguments=codec.encode(arguments).decode())
     record = ToolCall(run_id=ctx.run.id, name=name, status="pending", input=arguments, output="")

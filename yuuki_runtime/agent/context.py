@@ -137,6 +137,7 @@ def _at_least(uncounted: int) -> str:
 
 
 def check_budget(ctx: RunContext) -> None:
+    """Before each request, so the last one can take tokens and cost past their budget."""
     budget, usage = ctx.equipment.settings.budget, ctx.tally.shared.total
     tokens = (usage.input or 0) + (usage.output or 0)
     if budget.tokens and tokens >= budget.tokens:

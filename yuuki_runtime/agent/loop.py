@@ -28,7 +28,7 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
     """
     if hooks := ctx.equipment.hooks:
         await hooks.screen_prompts(ctx)
-    await mention_changed_prefix(ctx)
+    await _mention_changed_prefix(ctx)
     reminders = 0
     while has_round_left(ctx):
         if hooks:
@@ -63,7 +63,8 @@ async def _is_final(ctx: RunContext, answer: str, accept: Accept | None) -> bool
     return not (hooks and await hooks.objects_to_stopping(ctx, answer))
 
 
-async def mention_changed_prefix(ctx: RunContext) -> None:
+async def _mention_changed_prefix(ctx: RunContext) -> None:
+    """A request that cannot begin as the last one did costs the provider's cache."""
     last = (await ctx.journal.history()).last_answer()
     if last and last.prefix and (last.prefix, last.model) != (ctx.equipment.prefix, ctx.equipment.model.name):
         changed = "The model has" if last.prefix == ctx.equipment.prefix else "The instructions or the tools have"

@@ -62,6 +62,7 @@ class _Unheard:
 
 
 async def review(model: Model, allow_low: bool, workspace: str, need: RunCommand, verdict: Verdict) -> Verdict:
+    """A model's opinion on a command that asks. Anything but a clear "low" leaves the question to a person."""
     case = codec.encode({"command": need.command, "workspace": workspace, "sandboxed": verdict.sandboxed})
     answer, level = Answer(_Unheard()), "unknown"
     try:
@@ -78,6 +79,8 @@ async def review(model: Model, allow_low: bool, workspace: str, need: RunCommand
 
 @dataclass(frozen=True, slots=True)
 class Gate:
+    """Gets the verdict on a need."""
+
     journal: Journal
     # Asked for each call, since the mode can change during a run.
     policy: "Callable[[], Policy]"

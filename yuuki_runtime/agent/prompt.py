@@ -29,14 +29,6 @@ tools do not see. unsandboxed=true asks to leave.
 - Say only what you know. Report what you changed, what you checked, and what failed or is unchecked.
 - Answer in the user's language, briefly, with the result first. Refer to code as path:line."""
 
-
-def system_prompt(session: Session, instructions: list[str]) -> str:
-    system = "macOS" if sys.platform == "darwin" else "Linux"
-    started = datetime.fromtimestamp(session.times["created"] / 1000, UTC).date()
-    place = f"The workspace is {session.workspace}, on {system}. Paths are relative to it. Started: {started} UTC."
-    return "\n\n".join(filter(None, [_CONDUCT, place, *instructions]))
-
-
 MAX_FILE_BYTES = 256 * KIB
 # Asking for each spelling costs less than listing a large folder.
 _NAMES = [
@@ -44,6 +36,13 @@ _NAMES = [
     for stem in ("AGENTS", "agents", "Agents", "CLAUDE", "claude", "Claude")
     for suffix in ("md", "MD")
 ]
+
+
+def system_prompt(session: Session, instructions: list[str]) -> str:
+    system = "macOS" if sys.platform == "darwin" else "Linux"
+    started = datetime.fromtimestamp(session.times["created"] / 1000, UTC).date()
+    place = f"The workspace is {session.workspace}, on {system}. Paths are relative to it. Started: {started} UTC."
+    return "\n\n".join(filter(None, [_CONDUCT, place, *instructions]))
 
 
 def instruction_files(

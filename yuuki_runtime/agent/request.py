@@ -19,66 +19,17 @@ from yuuki_runtime.config.redaction import redact_unfinished
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.conversation import AssistantTurn, Block, Call, CallResult, Reasoning, Text, Turn, UserTurn
 from yuuki_runtime.protocol.records import ContextFill, Failure, Message, Notice, ToolCall, Usage
+from yuuki_runtime.providers.markup import leaked_call
 from yuuki_runtime.providers.model import Answer, ModelError, Request
 
 IMAGE_TOKENS = 1500
 TURN_TOKENS = 8
 
+MAX_NAME_CHARACTERS = 128
 
-def text_tokens(text: str) -> int:
-    """On the high side: three ASCII characters to a token, and one token for any other character."""
-    plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
-    return plain // 3 + len(text) - plain
-
-
-def fewest_tokens(text: str) -> int:
-    """On the low side: half the usual estimate, with indentation and ruled lines as one character."""
-    return text_tokens(re.sub(r"([\W_])\1+", r"\1", text)) // 2
-
-
-def turn_tokens(turn: Turn) -> int:
-    if isinstance(turn, AssistantTurn):
-        return TURN_TOKENS + sum(text_tokens(b.arguments if isinstance(b, Call) else b.text) for b in turn.blocks)
-    return TURN_TOKENS + text_tokens(turn.text) + IMAGE_TOKENS * len(turn.images)
-
-
-def turns_tokens(turns: Sequence[Turn]) -> int:
-    return sum(map(turn_tokens, turns))
-
-
-def request_tokens(request: Request, reported: AssistantTurn | None) -> int:
-    """`reported` is one of the request's turns, whose count covers it and all before it."""
-    if reported:
-        later = takewhile(lambda turn: turn is not reported, reversed(request.turns))
-        return reported.tokens + turns_tokens(list(later))
-    return text_tokens(request.system + codec.encode(request.tools).decode()) + turns_tokens(request.turns)
-
-
-_BAR = "[|｜‖]{1,2}"
-_DSML = f"{_BAR}DSML{_BAR} ?"
-_SECTION = r"(?:\w{1,20}:)?(?:tool_calls?|function_calls?|tool_use)"
-_CLOSING = rf"</(?:{_DSML}\w+|{_SECTION}|(?:\w{{1,20}}:)?(?:invoke|parameter)|function|arg_value)>"
-_ENDING_TOKEN = rf"<{_BAR}(?:tool[▁_]calls?[▁_](?:section_)?end|call|eom_id){_BAR}>"
-# Each has a tag and what follows that tag in a real call, so that a sentence which only names the tag does not match.
-_OPENINGS = (
-    # DeepSeek, from V3.2 on.
-    rf"<{_DSML}(?:\w*calls>\s*+(?:<|\Z)|(?:invoke|parameter) name=)",
-    # DeepSeek before that, and Kimi.
-    rf"<{_BAR}tool[▁_]calls?[▁_](?:section_)?begin{_BAR}>\s*+(?:[\w.:-]*+\s*+<|\Z)",
-    # Qwen and Hermes, GLM, MiniMax, Seed and Claude.
-    rf"<{_SECTION}>\s*+(?:[{{\[]|[\w.-]*+\s*+<|\Z)",
-    r"<(?:\w{1,20}:)?invoke name=[^<>]*+>\s*+<(?:/|(?:\w{1,20}:)?parameter)",
-    r"<function=[\w.-]++>\s*+[{<]",
-    # Mistral, Llama and gpt-oss.
-    r"\[TOOL_CALLS\]\s*+(?:\[|[\w.-]++[\[{])",
-    r"<\|python_tag\|>\s*+(?:\{|[\w.]++\()",
-    r"<\|channel\|>\w++ to=",
-    # The server took the call's beginning, and left its end.
-    rf"^(?:{_CLOSING}|{_ENDING_TOKEN})",
-)
-_QUOTED = r"^ {0,3}(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)|`[^`\n]++`|^(?:>|    |\t).*"
-_SCAN = f"(?m){_QUOTED}|(?P<opening>{'|'.join(_OPENINGS)})"
-_TAG = f"(?P<closing>{_CLOSING}|{_ENDING_TOKEN})|<{_DSML}|{'|'.join(_OPENINGS)}|<parameter[ =]|<arg_key>"
+FIRST_BACKOFF_SECONDS = 0.5
+LONGEST_BACKOFF_SECONDS = 8
+LONGEST_WAIT_SECONDS = 120
 
 
 class NonAnswer(NamedTuple):
@@ -87,46 +38,6 @@ class NonAnswer(NamedTuple):
     prose: str
     for_user: str
     for_model: str
-
-
-def non_answer(text: str) -> NonAnswer | None:
-    text = text.strip()
-    if not text or (text.startswith("<think>") and text.partition("</think>")[1:] == ("</think>", "")):
-        advice = "[Your last reply had neither an answer nor a tool call. Go on with the task, or give your answer.]"
-        return NonAnswer("", "The model replied with neither an answer nor a call.", advice)
-    if (start := _leaked_call(text)) is None:
-        return None
-    advice = (
-        "[Your last reply wrote a tool call as text, so nothing was run. Make it again as a real tool call, or give "
-        "your answer. If you only meant to show such markup, put it in a code block.]"
-    )
-    return NonAnswer(text[:start].rstrip(), "The model wrote a call as text, which was not run.", advice)
-
-
-def _leaked_call(text: str) -> int | None:
-    """Where the call markup begins that the text ends in."""
-    if "<" not in text and "[TOOL_CALLS]" not in text:
-        return None
-    start = next((found.start() for found in re.finditer(_SCAN, text) if found["opening"]), None)
-    if start is None or _is_json(text):
-        return None
-    *_, last = re.finditer(_TAG, text[start:])
-    if last["closing"]:
-        return start if start + last.end() == len(text) else None
-    # The call was never closed, or its format has no closing tag.
-    return start if start == 0 or text[start - 1] == "\n" or text.endswith(("}", "]", ">")) else None
-
-
-def _is_json(text: str) -> bool:
-    """An answer to an output schema may quote markup in its strings."""
-    try:
-        codec.decode(msgspec.json.Decoder(), text.encode(errors="replace"))
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True
-
-
-MAX_NAME_CHARACTERS = 128
 
 
 class PendingCall(NamedTuple):
@@ -224,11 +135,6 @@ def _arguments(text: str) -> dict[str, Any] | None:
     return arguments if codec.is_shallow(arguments) else None
 
 
-FIRST_BACKOFF_SECONDS = 0.5
-LONGEST_BACKOFF_SECONDS = 8
-LONGEST_WAIT_SECONDS = 120
-
-
 async def ask_model(ctx: RunContext) -> Response:
     history = await ctx.journal.history()
 
@@ -286,3 +192,46 @@ async def _wait_to_retry(ctx: RunContext, error: ModelError, attempt: int) -> No
     ctx.journal.put(Notice(kind="retry", text=text, run_id=ctx.run.id, error=failure, attempt=attempt, delay=delay))
     await ctx.equipment.pause(delay)
     await anyio.lowlevel.checkpoint_if_cancelled()
+
+
+def non_answer(text: str) -> NonAnswer | None:
+    text = text.strip()
+    if not text or (text.startswith("<think>") and text.partition("</think>")[1:] == ("</think>", "")):
+        advice = "[Your last reply had neither an answer nor a tool call. Go on with the task, or give your answer.]"
+        return NonAnswer("", "The model replied with neither an answer nor a call.", advice)
+    if (start := leaked_call(text)) is None:
+        return None
+    advice = (
+        "[Your last reply wrote a tool call as text, so nothing was run. Make it again as a real tool call, or give "
+        "your answer. If you only meant to show such markup, put it in a code block.]"
+    )
+    return NonAnswer(text[:start].rstrip(), "The model wrote a call as text, which was not run.", advice)
+
+
+def text_tokens(text: str) -> int:
+    """On the high side: three ASCII characters to a token, and one token for any other character."""
+    plain = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
+    return plain // 3 + len(text) - plain
+
+
+def fewest_tokens(text: str) -> int:
+    """On the low side: half the usual estimate, with indentation and ruled lines as one character."""
+    return text_tokens(re.sub(r"([\W_])\1+", r"\1", text)) // 2
+
+
+def turn_tokens(turn: Turn) -> int:
+    if isinstance(turn, AssistantTurn):
+        return TURN_TOKENS + sum(text_tokens(b.arguments if isinstance(b, Call) else b.text) for b in turn.blocks)
+    return TURN_TOKENS + text_tokens(turn.text) + IMAGE_TOKENS * len(turn.images)
+
+
+def turns_tokens(turns: Sequence[Turn]) -> int:
+    return sum(map(turn_tokens, turns))
+
+
+def request_tokens(request: Request, reported: AssistantTurn | None) -> int:
+    """`reported` is one of the request's turns, whose count covers it and all before it."""
+    if reported:
+        later = takewhile(lambda turn: turn is not reported, reversed(request.turns))
+        return reported.tokens + turns_tokens(list(later))
+    return text_tokens(request.system + codec.encode(request.tools).decode()) + turns_tokens(request.turns)

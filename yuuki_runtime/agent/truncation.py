@@ -18,13 +18,17 @@ from yuuki_runtime.store.artifacts import Artifact, Artifacts
 DIGEST_HEAD_BYTES = 12 * KIB
 DIGEST_TAIL_BYTES = 20 * KIB
 
+R = TypeVar("R", bound=Record)
+
+_UNBOUNDED_FIELDS = ("text", "reasoning", "refusal", "input", "display", "diff", "command", "summary", "output")
+
 
 def json_size(value: object) -> int:
     """Without the quotes and the line's end, so that the sizes of pieces add up."""
     return len(codec.encode_line(value)) - 3
 
 
-def utf8_size(text: str) -> int:
+def _utf8_size(text: str) -> int:
     return len(text.encode())
 
 
@@ -70,11 +74,11 @@ class Spool:
         """The whole text, or its two ends and where to find the rest."""
         if self.artifact is None:
             return self.head()
-        head, tail = clip(self.head(), DIGEST_HEAD_BYTES, utf8_size), self._tail.decode(errors="ignore")
+        head, tail = clip(self.head(), DIGEST_HEAD_BYTES, _utf8_size), self._tail.decode(errors="ignore")
         saved = self.artifact.size
         extent = "The whole output is" if saved == self._bytes else f"The first {saved} bytes are"
         where = f"{extent} in {self.artifact.path}; use read_file or search_text on it." if saved else "None was saved."
-        return f"{head}\n[{self._bytes - utf8_size(head + tail)} of {self._bytes} bytes left out. {where}]\n{tail}"
+        return f"{head}\n[{self._bytes - _utf8_size(head + tail)} of {self._bytes} bytes left out. {where}]\n{tail}"
 
     def cut(self, field: str) -> Cut | None:
         if self.artifact is None:
@@ -84,11 +88,6 @@ class Spool:
     def close(self) -> None:
         if self.artifact:
             self.artifact.close()
-
-
-R = TypeVar("R", bound=Record)
-
-_UNBOUNDED_FIELDS = ("text", "reasoning", "refusal", "input", "display", "diff", "command", "summary", "output")
 
 
 def cuts_of(record: Record) -> list[Cut]:
@@ -176,6 +175,6 @@ class Streams:
 
     def _spool(self, field: StreamedField) -> Spool:
         if field not in self._spools:
-            cap, measure = (TOOL_OUTPUT_BYTES, utf8_size) if field == "output" else (FIELD_BYTES, json_size)
+            cap, measure = (TOOL_OUTPUT_BYTES, _utf8_size) if field == "output" else (FIELD_BYTES, json_size)
             self._spools[field] = Spool(cap, measure, partial(self._artifacts.create, self._record.id, field))
         return self._spools[field]

@@ -36,50 +36,10 @@ _ROLE = (
 )
 _OWN_BRANCH = "You have a git worktree and branch of your own. Commit your changes, so that they can be merged."
 
-
-def _title_of(task: Assignment) -> str:
-    return " ".join((task.title.strip() or task.prompt).split())[:TITLE_CHARACTERS]
-
-
-def _child_session(parent: records.Session, call_id: str, task: Assignment) -> records.Session:
-    return records.Session(
-        title=_title_of(task),
-        workspace=parent.workspace,
-        model=parent.model,
-        mode=parent.mode,
-        activity="idle",
-        parent_id=parent.id,
-        parent_tool_id=call_id,
-        worktree=parent.worktree,
-    )
-
-
-def _child_options(
-    options: SessionOptions, settings: Settings, parent: records.Session, child: records.Session
-) -> SessionOptions:
-    instructions, rules = [options.instructions, _ROLE], options.rules
-    if child.worktree and child.worktree != parent.worktree:
-        instructions.append(_OWN_BRANCH)
-        copy = child.worktree.path
-        original = parent.workspace.removesuffix(child.workspace.removeprefix(copy))
-
-        def in_copy(*patterns: str) -> list[str]:
-            """Otherwise a worktree would be a way around a rule that names a file by its absolute path."""
-            whole = (os.path.expanduser(pattern) for pattern in patterns)
-            return [copy + path.removeprefix(original) for path in whole if f"{path}/".startswith(f"{original}/")]
-
-        def extended(kind: str) -> Patterns:
-            own: Patterns = getattr(options.rules, kind)
-            users = getattr(settings.rules, kind)
-            read, write = in_copy(*own.read, *users.read), in_copy(*own.write, *users.write)
-            return replace(own, read=[*own.read, *read], write=[*own.write, *write])
-
-        rules = replace(rules, ask=extended("ask"), deny=extended("deny"))
-    return replace(options, instructions="\n\n".join(filter(None, instructions)), rules=rules)
-
-
 # A cancel waits for this too.
 LOOK_SECONDS = 3
+
+PER_RUN = 32
 
 
 class _Ending(NamedTuple):
@@ -87,51 +47,6 @@ class _Ending(NamedTuple):
     summary: str
     text: str = ""
     completed: bool = False
-
-
-async def _ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> _Ending:
-    lines = await journal.store.database.run(queries.lines_from, journal.session_id, "message", run.pos)
-    messages = (message for message in map(decode_record, reversed(lines)) if isinstance(message, Message))
-    last = next((message for message in messages if message.role == "assistant" and not message.removed), None)
-    text, completed = (last.text or last.refusal or "") if last else "", run.status == "completed"
-    cause = run.error.message if run.error else run.reason
-    facts = [f"{run.status} ({cause})." if cause else f"{run.status}."]
-    if run.blocked:
-        names = ", ".join(dict.fromkeys(call.name for call in run.blocked))
-        facts.append(f"Calls of {names} were denied, since nobody could approve them.")
-    if worktree:
-        facts.append(await _work_in(worktree))
-    if not completed:
-        facts.append("What it had already done was not undone.")
-        # Its markup would invite the parent's model to write the same.
-        text = f"[Its last words, not a final answer]\n{text}" if text and run.reason != "no_answer" else ""
-    return _Ending(journal.session.title, " ".join(facts), text, completed)
-
-
-async def _work_in(worktree: Worktree) -> str:
-    branch, path = worktree.branch, worktree.path
-    with anyio.move_on_after(LOOK_SECONDS), suppress(GitError, OSError, YuukiError):
-        async with git_in(path) as git:
-            commits = int(await git("rev-list", "--count", f"{worktree.base}..refs/heads/{branch}", "--"))
-            strayed = await git(
-                "rev-list", "--max-count=1", "HEAD", "--not", worktree.base, f"refs/heads/{branch}", "--"
-            )
-            changed = await has_changes(git, path)
-        made = f"{commits} commit{'s' * (commits > 1)}, not merged" if commits else "no commits"
-        elsewhere = f" Its worktree is at {strayed[:12]}, which is not on that branch." if strayed else ""
-        left = "uncommitted changes" if changed else "no uncommitted changes"
-        return f"Its branch {branch} has {made}.{elsewhere} It left {left} in {path}."
-    return f"Its worktree {path}, on the branch {branch}, could not be checked for commits or changes."
-
-
-def _report(endings: Sequence[_Ending]) -> str:
-    """The summaries come first, where cutting a long output cannot lose one."""
-    numbered = list(enumerate(endings, 1))
-    summaries = "\n".join(f"{number}. {ending.title}: {ending.summary}" for number, ending in numbered)
-    return "\n\n".join([summaries, *(f"--- From {number} ---\n{end.text}" for number, end in numbered if end.text)])
-
-
-PER_RUN = 32
 
 
 class _Child(NamedTuple):
@@ -237,3 +152,86 @@ class Delegation:
 
     def _display(self) -> AgentsDisplay:
         return AgentsDisplay(agents=list(self._agents.values()))
+
+
+def _title_of(task: Assignment) -> str:
+    return " ".join((task.title.strip() or task.prompt).split())[:TITLE_CHARACTERS]
+
+
+def _child_session(parent: records.Session, call_id: str, task: Assignment) -> records.Session:
+    return records.Session(
+        title=_title_of(task),
+        workspace=parent.workspace,
+        model=parent.model,
+        mode=parent.mode,
+        activity="idle",
+        parent_id=parent.id,
+        parent_tool_id=call_id,
+        worktree=parent.worktree,
+    )
+
+
+def _child_options(
+    options: SessionOptions, settings: Settings, parent: records.Session, child: records.Session
+) -> SessionOptions:
+    instructions, rules = [options.instructions, _ROLE], options.rules
+    if child.worktree and child.worktree != parent.worktree:
+        instructions.append(_OWN_BRANCH)
+        copy = child.worktree.path
+        original = parent.workspace.removesuffix(child.workspace.removeprefix(copy))
+
+        def in_copy(*patterns: str) -> list[str]:
+            """Otherwise a worktree would be a way around a rule that names a file by its absolute path."""
+            whole = (os.path.expanduser(pattern) for pattern in patterns)
+            return [copy + path.removeprefix(original) for path in whole if f"{path}/".startswith(f"{original}/")]
+
+        def extended(kind: str) -> Patterns:
+            own: Patterns = getattr(options.rules, kind)
+            users = getattr(settings.rules, kind)
+            read, write = in_copy(*own.read, *users.read), in_copy(*own.write, *users.write)
+            return replace(own, read=[*own.read, *read], write=[*own.write, *write])
+
+        rules = replace(rules, ask=extended("ask"), deny=extended("deny"))
+    return replace(options, instructions="\n\n".join(filter(None, instructions)), rules=rules)
+
+
+async def _ending_of(journal: Journal, run: Run, worktree: Worktree | None) -> _Ending:
+    lines = await journal.store.database.run(queries.lines_from, journal.session_id, "message", run.pos)
+    messages = (message for message in map(decode_record, reversed(lines)) if isinstance(message, Message))
+    last = next((message for message in messages if message.role == "assistant" and not message.removed), None)
+    text, completed = (last.text or last.refusal or "") if last else "", run.status == "completed"
+    cause = run.error.message if run.error else run.reason
+    facts = [f"{run.status} ({cause})." if cause else f"{run.status}."]
+    if run.blocked:
+        names = ", ".join(dict.fromkeys(call.name for call in run.blocked))
+        facts.append(f"Calls of {names} were denied, since nobody could approve them.")
+    if worktree:
+        facts.append(await _work_in(worktree))
+    if not completed:
+        facts.append("What it had already done was not undone.")
+        # Its markup would invite the parent's model to write the same.
+        text = f"[Its last words, not a final answer]\n{text}" if text and run.reason != "no_answer" else ""
+    return _Ending(journal.session.title, " ".join(facts), text, completed)
+
+
+async def _work_in(worktree: Worktree) -> str:
+    branch, path = worktree.branch, worktree.path
+    with anyio.move_on_after(LOOK_SECONDS), suppress(GitError, OSError, YuukiError):
+        async with git_in(path) as git:
+            commits = int(await git("rev-list", "--count", f"{worktree.base}..refs/heads/{branch}", "--"))
+            strayed = await git(
+                "rev-list", "--max-count=1", "HEAD", "--not", worktree.base, f"refs/heads/{branch}", "--"
+            )
+            changed = await has_changes(git, path)
+        made = f"{commits} commit{'s' * (commits > 1)}, not merged" if commits else "no commits"
+        elsewhere = f" Its worktree is at {strayed[:12]}, which is not on that branch." if strayed else ""
+        left = "uncommitted changes" if changed else "no uncommitted changes"
+        return f"Its branch {branch} has {made}.{elsewhere} It left {left} in {path}."
+    return f"Its worktree {path}, on the branch {branch}, could not be checked for commits or changes."
+
+
+def _report(endings: Sequence[_Ending]) -> str:
+    """The summaries come first, where cutting a long output cannot lose one."""
+    numbered = list(enumerate(endings, 1))
+    summaries = "\n".join(f"{number}. {ending.title}: {ending.summary}" for number, ending in numbered)
+    return "\n\n".join([summaries, *(f"--- From {number} ---\n{end.text}" for number, end in numbered if end.text)])

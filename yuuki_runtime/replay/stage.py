@@ -1,4 +1,7 @@
-"""An engine that has nothing of the user's: a scratch store, empty workspaces, and neither a model nor tools."""
+"""An engine that has nothing of the user's, and whose runs get their model and tools from a recording.
+
+It has a scratch store and empty workspaces.
+"""
 
 import json
 import logging

@@ -39,6 +39,12 @@ from yuuki_runtime.store.artifacts import Artifacts
 from yuuki_runtime.store.errors import StoreError
 from yuuki_runtime.store.store import new_session_id
 
+SECONDS_PER_DAY = 86_400
+MAX_LISTED = 10_000
+MAX_KEPT_LISTED = 200
+# Each transaction waits for the disk, and other sessions wait for it.
+PRUNED_TOGETHER = 50
+
 
 async def fork(engine: Engine, host: Host, command: SessionFork) -> SessionRef:
     if command.before and command.run_id is None:
@@ -132,13 +138,6 @@ def _read_file(reader: Import, path: str, database: str) -> tuple[Session, list[
             return reader.read(file)
     except OSError as error:
         raise YuukiError("bad_import", f"{path}: {error.strerror}. Nothing was imported.") from None
-
-
-SECONDS_PER_DAY = 86_400
-MAX_LISTED = 10_000
-MAX_KEPT_LISTED = 200
-# Each transaction waits for the disk, and other sessions wait for it.
-PRUNED_TOGETHER = 50
 
 
 async def delete(engine: Engine, host: Host, command: SessionDelete) -> Deleted:

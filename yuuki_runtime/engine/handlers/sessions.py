@@ -54,21 +54,21 @@ from yuuki_runtime.store.store import Store, no_such_session
 if TYPE_CHECKING:
     from yuuki_runtime.engine.host_tools import HostTool
 
+
 MAX_HITS = 200
 
-
-def choose_model(home: Home, settings: Settings, wanted: str | None) -> tuple[str, list[Notice]]:
-    if model := wanted or settings.model:
-        catalogue.resolve(model, settings, home.settings_file)
-        return model, []
-    model, why = catalogue.default_model(settings, home)
-    return model, [Notice(kind="model", text=f"Using {model}, because {why}.")]
+LONGEST_CHARACTER_BYTES = 4
 
 
-def narrowed_to(tools: ToolList | None) -> list[str] | None:
-    """Declarations alone leave a session all its other tools."""
-    names = [tool for tool in tools or () if isinstance(tool, str)]
-    return names if names or tools == [] else None
+async def new_session(engine: Engine, host: Host, command: SessionNew) -> SessionRef:
+    declared = _declared(command.tools or [], _narrowed_to(command.tools))
+    session_id = await create_session(engine, host, command)
+    # The host follows it, so it is in memory unless another has already deleted it.
+    if session := (await engine.sessions()).find(session_id):
+        if declared:
+            session.declare_tools(host, declared)
+        session.give(host, env=command.env or None, mcp_servers=command.mcp_servers or None)
+    return SessionRef(session_id)
 
 
 async def create_session(engine: Engine, host: Host, command: SessionNew, *, for_run: bool = False) -> str:
@@ -110,7 +110,7 @@ async def _create(engine: Engine, host: Host, command: SessionNew, claim: keys.C
         raise YuukiError("missing_workspace", f"The extra folder {missing} does not exist.")
     fixed = SessionOptions(
         instructions=command.instructions,
-        tools=narrowed_to(command.tools),
+        tools=_narrowed_to(command.tools),
         rules=command.rules,
         extra_dirs=extra_dirs,
         budget=command.budget,
@@ -149,15 +149,18 @@ async def _save(
     return session.id
 
 
-async def new_session(engine: Engine, host: Host, command: SessionNew) -> SessionRef:
-    declared = _declared(command.tools or [], narrowed_to(command.tools))
-    session_id = await create_session(engine, host, command)
-    # The host follows it, so it is in memory unless another has already deleted it.
-    if session := (await engine.sessions()).find(session_id):
-        if declared:
-            session.declare_tools(host, declared)
-        session.give(host, env=command.env or None, mcp_servers=command.mcp_servers or None)
-    return SessionRef(session_id)
+def choose_model(home: Home, settings: Settings, wanted: str | None) -> tuple[str, list[Notice]]:
+    if model := wanted or settings.model:
+        catalogue.resolve(model, settings, home.settings_file)
+        return model, []
+    model, why = catalogue.default_model(settings, home)
+    return model, [Notice(kind="model", text=f"Using {model}, because {why}.")]
+
+
+def _narrowed_to(tools: ToolList | None) -> list[str] | None:
+    """Declarations alone leave a session all its other tools."""
+    names = [tool for tool in tools or () if isinstance(tool, str)]
+    return names if names or tools == [] else None
 
 
 async def update(engine: Engine, host: Host, command: SessionUpdate) -> Accepted:
@@ -166,7 +169,7 @@ async def update(engine: Engine, host: Host, command: SessionUpdate) -> Accepted
         session.refuse_if_subagent()
         declared = None
         if command.tools is not None:
-            fixed, names = (await session.options()).tools, narrowed_to(command.tools)
+            fixed, names = (await session.options()).tools, _narrowed_to(command.tools)
             if names and set(names) != set(fixed or ()):
                 raise YuukiError("invalid_command", "The names in `tools` are fixed by session.new. Give declarations.")
             declared = _declared(command.tools, fixed)
@@ -279,9 +282,6 @@ async def _search(store: Store, query: str, workspace: str | None, skip: int, li
         f"{skip + len(hits)}:" if len(found) > len(hits) else None,
         [Hit(hit.session_id, record_id(hit.session_id, hit.pos), hit.snippet) for hit in hits],
     )
-
-
-LONGEST_CHARACTER_BYTES = 4
 
 
 async def read_artifact(engine: Engine, host: Host, command: ArtifactRead) -> ArtifactPage:

@@ -39,6 +39,8 @@ from yuuki_runtime.protocol.results import (
 )
 from yuuki_runtime.providers.catalogue import CATALOGUE, LOCAL, LOCAL_MODEL, Provider, find_provider, resolve
 
+MAX_KEY_CHARACTERS = 8192
+
 
 async def get_settings(engine: Engine, host: Host, command: SettingsGet) -> SettingsView:
     learn_environment(home := engine.home)
@@ -86,9 +88,6 @@ def _with_defaults(value: Any) -> Any:
     if isinstance(value, msgspec.Struct):
         value = msgspec.structs.asdict(value)
     return {name: _with_defaults(item) for name, item in value.items()} if isinstance(value, dict) else value
-
-
-MAX_KEY_CHARACTERS = 8192
 
 
 async def set_key(engine: Engine, host: Host, command: KeySet) -> KeyStatus:

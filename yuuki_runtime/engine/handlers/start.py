@@ -29,6 +29,19 @@ async def start(engine: Engine, host: Host, command: RunStart) -> RunRef:
     return await _start_run(engine, host, partial(_prompt_task, engine, host, command), command)
 
 
+async def steer(engine: Engine, host: Host, command: RunSteer) -> SteerRef:
+    _require_text(command.text)
+    sessions = await engine.sessions()
+    async with sessions.edit_around(command.run_id) as (_, journal):
+        run = await journal.still_open(Run, command.run_id)
+        if run.kind != "prompt":
+            raise YuukiError("invalid_command", "That run asks no model. Send the text as a new prompt.")
+        if run.status == "cancelling":
+            raise YuukiError("already_settled", "The run is being cancelled. Send the text as a new prompt.")
+        added = journal.put_waiting(Steer(run_id=run.id, status="pending", text=command.text))
+    return SteerRef(added.id)
+
+
 async def call_tool(engine: Engine, host: Host, command: HostCall) -> RunRef:
     if (command.name is None) == (command.command is None) or (command.input and command.name is None):
         raise YuukiError("invalid_command", "tool.call needs either a `name` and its `input`, or a `command`.")
@@ -121,16 +134,3 @@ def _with_extras(task: Task, command: RunStart, folder: str, database: str) -> T
 def _require_text(text: str) -> None:
     if not text or text.isspace():
         raise YuukiError("invalid_command", "`text` is empty.")
-
-
-async def steer(engine: Engine, host: Host, command: RunSteer) -> SteerRef:
-    _require_text(command.text)
-    sessions = await engine.sessions()
-    async with sessions.edit_around(command.run_id) as (_, journal):
-        run = await journal.still_open(Run, command.run_id)
-        if run.kind != "prompt":
-            raise YuukiError("invalid_command", "That run asks no model. Send the text as a new prompt.")
-        if run.status == "cancelling":
-            raise YuukiError("already_settled", "The run is being cancelled. Send the text as a new prompt.")
-        added = journal.put_waiting(Steer(run_id=run.id, status="pending", text=command.text))
-    return SteerRef(added.id)

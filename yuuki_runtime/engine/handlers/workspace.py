@@ -43,6 +43,12 @@ from yuuki_runtime.store import options
 from yuuki_runtime.system.places import within
 from yuuki_runtime.tools.search.fuzzy import FRESH_SECONDS, best_paths, forget_listing
 
+PAGE_BYTES = 256 * 1024
+LISTED_FILES = LISTED_PROBLEMS = 40
+
+MAX_PROBLEMS, MAX_PROBLEM_CHARACTERS = 50, 1000
+
+
 _forgetting: asyncio.TimerHandle | None = None
 
 
@@ -91,10 +97,6 @@ def _folders_in(path: str) -> list[str]:
     with os.scandir(path) as entries:
         names = [x.name for x in entries if os.path.isdir(x) and codec.well_formed(x.name) == x.name]
     return sorted(names, key=lambda name: (name.startswith("."), name.casefold()))
-
-
-PAGE_BYTES = 256 * 1024
-LISTED_FILES = LISTED_PROBLEMS = 40
 
 
 async def list_definitions(engine: Engine, host: Host, command: TrustList) -> TrustListing:
@@ -150,9 +152,6 @@ def _listed(examined: Examined, *, trusted: bool) -> ListedDefinition:
     files = [codec.well_formed(name) for name, _ in contents[:LISTED_FILES]]
     text = json.dumps(candidate.definition, ensure_ascii=False, indent=2)
     return ListedDefinition(candidate.kind, candidate.name, candidate.file, text, files, len(contents), digest, trusted)
-
-
-MAX_PROBLEMS, MAX_PROBLEM_CHARACTERS = 50, 1000
 
 
 async def list_commands(engine: Engine, host: Host, command: CommandList) -> Palette:
