@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
@@ -31,8 +33,6 @@ _MISREAD = (
 
 @cache
 def _bash() -> str | None:
-    import shutil
-
     # On some systems, such as NixOS, /bin/sh is the only bash at a fixed path.
     return shutil.which("bash", path=BASH_FOLDERS) or ("/bin/sh" if _bash_version("/bin/sh") else None)
 
@@ -40,8 +40,6 @@ def _bash() -> str | None:
 @cache
 def _bash_version(shell: str) -> int:
     """The major version, or 0 for another shell."""
-    import subprocess
-
     probe = [shell, "-c", "echo ${BASH_VERSION%%.*}"]
     return int(subprocess.run(probe, env={}, stdin=subprocess.DEVNULL, capture_output=True).stdout.strip() or 0)
 

@@ -1,6 +1,5 @@
 """`yuuki doctor`: checks what Yuuki depends on, without the network."""
 
-import sqlite3
 from argparse import ArgumentParser
 from importlib.util import find_spec
 from typing import Literal, NamedTuple
@@ -16,6 +15,7 @@ from yuuki_runtime.extensions.trust.check import definitions_in
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.catalogue import default_model, key_names, key_origin, resolve
 from yuuki_runtime.sandbox.sandbox import Sandboxes
+from yuuki_runtime.store import queries
 from yuuki_runtime.store.errors import StoreError
 from yuuki_runtime.store.store import Store
 from yuuki_runtime.system.environment import Environments
@@ -90,13 +90,10 @@ def _project(home: Home, cwd: str) -> Finding:
 
 
 async def _store(home: Home) -> Finding:
-    def check(db: sqlite3.Connection) -> str:
-        return str(db.execute("PRAGMA quick_check(1)").fetchone()[0])
-
     try:
         store = await Store.open(home.data)
         try:
-            if (verdict := await store.database.run(check)) != "ok":
+            if (verdict := await store.database.run(queries.quick_check)) != "ok":
                 raise StoreError("store_damaged", store.database.path, " ".join(verdict.split()))
         finally:
             await store.close()

@@ -165,3 +165,8 @@ def children_of(db: sqlite3.Connection, session_id: str) -> list[str]:
 def parent_of(db: sqlite3.Connection, session_id: str) -> str | None:
     found = db.execute("SELECT parent FROM sessions WHERE id = ?", (session_id,)).fetchone()
     return found[0] if found else None
+
+
+def quick_check(db: sqlite3.Connection) -> str:
+    """The first damage that SQLite finds, or `ok`."""
+    return str(db.execute("PRAGMA quick_check(1)").fetchone()[0])

@@ -33,6 +33,7 @@ _INTERPRETER = re.compile(r"(ba|z|k|da|fi)?sh|python[\d.]*|node|deno|bun|tsx|rub
 _RUNNERS = ("run-parts", "bats")
 _FEEDERS = ("xargs", "parallel", "-exec", "-execdir")
 _PREFIX = re.compile(r"(?s)do|then|else|if|while|!|\{|exec|eval|env|command|time|timeout|nice|sudo|\d+s?|-.*|\w+=.*")
+_OUTPUT = re.compile(r"&?>[>&|]?")
 _UNKNOWN = re.compile(r"\$\{[^}]*\}|\$\w+|\{[^}]*,[^}]*\}")
 
 
@@ -192,12 +193,17 @@ def _globs_run_by(line: str, depth: int = 0) -> Iterator[tuple[str, str]]:
 
 def _commands(line: str) -> list[tuple[str, list[str]]]:
     """The words of each simple command, with the operator before it."""
+    # A line goes on after a backslash or a pipe, and the number before a redirection is no argument.
+    line = re.sub(r"\\\n|(?<=\|)\s*\n", " ", line)
+    line = re.sub(r"(?<!\S)\d+(?=>)", "", line)
     try:
-        words = list(_split(re.sub(r"[\n`]", " ; ", line.replace("\\\n", " "))))
+        words = list(_split(re.sub(r"[\n`]", " ; ", line)))
     except ValueError:
         words = re.findall(r"""[;&|()<>]+|[^\s;&|()<>"']+""", line)
     commands: list[tuple[str, list[str]]] = [("", [])]
-    for word in words:
+    for before, word in pairwise(["", *words]):
+        if _OUTPUT.fullmatch(word) or _OUTPUT.fullmatch(before):
+            continue
         if re.fullmatch(r"[;&|()<>]+", word):
             commands.append((word, []))
         else:
