@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from tests.http.remote import body_of, refusal_in
-from tests.support import steps
+from tests.support import PATIENCE, steps
 from tests.support.waiting import eventually
 from yuuki_runtime.transports.http import limits
 
@@ -117,3 +117,27 @@ def test_a_flood_waits_for_its_reader_and_revoking_ends_it(server, device):
     assert flooding.recv(12) == b"HTTP/1.1 202"
     with contextlib.suppress(ConnectionError, http.client.IncompleteRead):
         assert sum(1 for _ in stream) < 50_000
+
+
+def test_a_connection_serves_requests_in_turn_until_one_asks_to_close_it(device):
+    connection = http.client.HTTPConnection("127.0.0.1", device.port, timeout=PATIENCE)
+
+    def ask(method, path, body=None, **headers):
+        connection.request(method, path, body, {"Authorization": f"Bearer {device.token}", **headers})
+        response = connection.getresponse()
+        return response.status, response.read(), response.headers
+
+    with contextlib.closing(connection):
+        _, page, headers = ask("GET", "/")
+        first = connection.sock
+        assert len(page) == int(headers["Content-Length"]) > 5
+        assert ask("HEAD", "/")[:2] == (200, b"")
+        assert ask("GET", "/", **{"If-None-Match": headers["ETag"]})[:2] == (304, b"")
+        assert ask("GET", "/index%2Ehtml?query", Range="bytes=0-4")[:2] == (206, page[:5])
+        assert ask("POST", "/v1/nothing", b"x" * 200_000)[0] == 404
+        assert b'"reply"' in ask("POST", "/v1/commands", iter([b'{"op":', b'"bootstrap"}']))[1]
+        assert connection.sock is first
+    for ending in b"HTTP/1.0\r\n", b"HTTP/1.1\r\nConnection: close\r\n":
+        with device.raw(b"GET / %bHost: localhost \r\n\r\nignored" % ending).makefile("rb") as answer:
+            head, _, body = answer.read().partition(b"\r\n\r\n")
+        assert body == page and b"connection: close" in head

@@ -78,7 +78,7 @@ def test_tls(own_server, tmp_path):
 
 def test_without_the_extra_devices_are_still_listed(own_server, home, cli, tmp_path):
     (tmp_path / "hidden").mkdir()
-    (tmp_path / "hidden/uvicorn.py").write_text("raise ImportError('no uvicorn')")
+    (tmp_path / "hidden/starlette.py").write_text("raise ImportError('no starlette')")
     home.env["PYTHONPATH"] += f":{tmp_path}/hidden"
     refused = cli("daemon", "pair")
     assert refused.code == 2 and "[http]'" in refused.stderr

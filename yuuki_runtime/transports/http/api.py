@@ -22,8 +22,8 @@ from yuuki_runtime.protocol.results import Device
 from yuuki_runtime.transports.hosts import DaemonHosts
 from yuuki_runtime.transports.http import limits
 from yuuki_runtime.transports.http.address import ListenAddress
+from yuuki_runtime.transports.http.connection import error_line, status_of
 from yuuki_runtime.transports.http.devices import DeviceRegistry, PairingCodes
-from yuuki_runtime.transports.http.server import error_line, status_of
 from yuuki_runtime.transports.http.streams import ResponseStream, SseStream, StreamPosition, no_such_stream
 
 C = TypeVar("C", bound=ResponseStream)

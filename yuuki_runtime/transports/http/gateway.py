@@ -15,6 +15,7 @@ from yuuki_runtime.protocol import results
 from yuuki_runtime.protocol.commands import DaemonListen, DevicePair
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system import extras
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.hosts import DaemonHosts
 from yuuki_runtime.transports.http.address import Authority, ListenAddress
 from yuuki_runtime.transports.http.devices import DeviceRegistry, PairingCodes
@@ -29,6 +30,7 @@ class HttpGateway:
         self._home, self._hosts = engine.home, hosts
         self._devices = DeviceRegistry(engine.home.data / "devices.json")
         self._codes = PairingCodes()
+        self._requests = Tasks()
         self._changing = asyncio.Lock()
         self._api: Api | None = None
         self._server: HttpServer | None = None
@@ -58,6 +60,12 @@ class HttpGateway:
         await self._devices.save()
 
     async def aclose(self) -> None:
+        try:
+            await self._stop_listening()
+        finally:
+            self._requests.cancel()
+
+    async def _stop_listening(self) -> None:
         server, self._server = self._server, None
         if server:
             await server.aclose()
@@ -106,7 +114,7 @@ class HttpGateway:
             api.address, address.port, self._server.tls = address, old.port, address.tls
             return
         if old and old.port == address.port:
-            await self.aclose()
+            await self._stop_listening()
         listening = address.bind()
-        await self.aclose()
-        api.address, self._server = address, HttpServer(api, listening, address.tls)
+        await self._stop_listening()
+        api.address, self._server = address, HttpServer(api, listening, address.tls, self._requests)

@@ -17,8 +17,8 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.results import Device
 from yuuki_runtime.transports.hosts import DaemonHosts
+from yuuki_runtime.transports.http.connection import HttpConnection, error_line
 from yuuki_runtime.transports.http.limits import RESUMED_SESSIONS
-from yuuki_runtime.transports.http.server import HttpConnection, error_line
 
 # What waits in the outbox can still be merged, and what waits in the transport cannot.
 _BUFFER_BYTES = 16 * KIB
@@ -59,7 +59,7 @@ class ResponseStream:
                 self._host.end_input()
 
     def disconnect(self, why: YuukiError) -> None:
-        if not self._host.closed and self._host.connection.outbox.flowing and self._http.on_full:
+        if not self._host.closed and self._host.connection.outbox.flowing and self._http.report_full:
             self._write(error_line(why))
         self._host.close()
 
@@ -68,13 +68,13 @@ class ResponseStream:
         await send({"type": "http.response.start", "status": 200, "headers": self._headers})
         if not http.transport.is_closing():
             http.transport.set_write_buffer_limits(_BUFFER_BYTES)
-            http.on_full = host.set_full
+            http.report_full = host.set_full
             self._greet()
-            host.set_full(http.flow.write_paused)
+            host.set_full(not http.writable.is_set())
             await asyncio.wait([self.closed, http.lost], return_when=asyncio.FIRST_COMPLETED)
-        http.on_full = None
+        http.report_full = None
         host.lose()
-        if http.flow.write_paused or http.transport.is_closing():
+        if not http.writable.is_set() or http.transport.is_closing():
             http.abort()
         await send({"type": "http.response.body"})
 
