@@ -1,4 +1,4 @@
-import re
+import marshal
 from contextlib import suppress
 from typing import Annotated
 
@@ -7,15 +7,16 @@ import httpx
 from msgspec import Meta
 
 from yuuki_runtime import __version__
+from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.protocol.needs import FetchUrl, Need
 from yuuki_runtime.system.addresses import is_private
 from yuuki_runtime.system.network import Network
+from yuuki_runtime.system.workers import WorkerSpec, ask_worker, python_module
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, tool
 
 MAX_BYTES = 5 * MIB
 TIMEOUT_SECONDS = 30
-_FRONT_MATTER = r"\A---\n(?:.+\n)+?---\n"
 _HEADERS = {
     "user-agent": f"yuuki/{__version__}",
     "accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
@@ -58,7 +59,7 @@ async def web_fetch(args: WebFetchArgs, ctx: ToolContext) -> ToolResult:
         raise ToolError(f"{url.host} could not be fetched: {str(error) or type(error).__name__}") from None
     if response.has_redirect_location:
         return ToolResult(f"[Redirected to {url}]\n", again={"url": str(url)})
-    text = await anyio.to_thread.run_sync(_text, response, body, abandon_on_cancel=True)
+    text = await _text(ctx, response, body)
     status = "" if response.is_success else f"\n[The server answered {response.status_code}.]"
     return ToolResult(text + status, failed=not response.is_success)
 
@@ -99,32 +100,22 @@ async def _get(network: Network, url: httpx.URL, addresses: list[str]) -> tuple[
     return response, body
 
 
-def _text(response: httpx.Response, body: bytes) -> str:
+async def _text(ctx: ToolContext, response: httpx.Response, body: bytes) -> str:
     media_type = response.headers.get("content-type", "").lower()
     if "html" in media_type:
-        return _markdown(media_type, body)
+        return await _markdown(ctx, media_type, body)
     if b"\0" in body[:8192] or media_type.startswith(("image/", "audio/", "video/", "application/pdf")):
         raise ToolError(f"That is {media_type or 'binary data'}, not text.")
-    return body.decode(response.encoding or "utf-8", "replace")
+    return await anyio.to_thread.run_sync(body.decode, response.encoding or "utf-8", "replace", abandon_on_cancel=True)
 
 
-def _markdown(media_type: str, body: bytes) -> str:
-    from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
-    from w3lib.encoding import html_to_unicode
-
-    options = ConversionOptions(
-        skip_images=True,
-        inline_data_media="drop_element",
-        exclude_selectors=["svg"],
-        compact_tables=True,
-        # By default, closed tabs, navigation and forms are left out. Some sites have a whole page in a form.
-        hidden_content="reachable",
-        preprocessing=PreprocessingOptions(enabled=False),
-    )
+async def _markdown(ctx: ToolContext, media_type: str, body: bytes) -> str:
+    spec = WorkerSpec(python_module("yuuki_runtime.tools.html_worker"), OWN_PYTHON)
     try:
-        page = convert(html_to_unicode(media_type, body)[1], options)
-    except ConversionError as error:
-        raise ToolError(f"The page cannot be read as HTML: {error}") from None
-    # The front matter lists every <meta> tag. Only the title is worth its tokens.
-    title, text = page.metadata and page.metadata.document.title, re.sub(_FRONT_MATTER, "", page.content or "")
-    return "\n\n".join(filter(None, [title, text.strip(), *(f"[{each.message}]" for each in page.warnings)]))
+        output, exit_code = await ask_worker(ctx.launcher, spec, marshal.dumps((media_type, body)), TIMEOUT_SECONDS)
+    except TimeoutError:
+        raise ToolError(f"The page could not be turned into Markdown in {TIMEOUT_SECONDS} s.") from None
+    text = output.decode(errors="replace")
+    if exit_code != 0:
+        raise ToolError(f"The page cannot be read as HTML: {text[:500] or f'the converter ended with {exit_code}'}")
+    return text

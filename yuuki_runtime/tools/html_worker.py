@@ -1,0 +1,41 @@
+"""The worker that turns a page into Markdown: a marshalled content type and body on stdin, the text on stdout.
+
+The library holds the GIL, cannot be interrupted, and may take much memory, so it stays out of the runtime.
+"""
+
+import marshal
+import re
+import sys
+
+from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
+from w3lib.encoding import html_to_unicode
+
+MAX_DEPTH = 512
+
+_FRONT_MATTER = r"\A---\n(?:.+\n)+?---\n"
+_OPTIONS = ConversionOptions(
+    skip_images=True,
+    inline_data_media="drop_element",
+    exclude_selectors=["svg"],
+    compact_tables=True,
+    max_depth=MAX_DEPTH,
+    # By default, closed tabs, navigation and forms are left out. Some sites have a whole page in a form.
+    hidden_content="reachable",
+    preprocessing=PreprocessingOptions(enabled=False),
+)
+
+
+def _markdown(media_type: str, body: bytes) -> str:
+    page = convert(html_to_unicode(media_type, body)[1], _OPTIONS)
+    # The front matter lists every <meta> tag. Only the title is worth its tokens.
+    title = page.metadata.document.title if page.metadata else None
+    text = re.sub(_FRONT_MATTER, "", page.content or "").strip()
+    return "\n\n".join(filter(None, [title, text, *(f"[{warning.message}]" for warning in page.warnings)]))
+
+
+if __name__ == "__main__":
+    try:
+        sys.stdout.buffer.write(_markdown(*marshal.load(sys.stdin.buffer)).encode())
+    except ConversionError as error:
+        sys.stdout.buffer.write(str(error).encode())
+        sys.exit(1)
