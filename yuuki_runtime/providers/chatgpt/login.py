@@ -1,12 +1,20 @@
-"""One attempt to sign in: the address to open, and the checks on what comes back."""
+"""Signing in through the browser: the address to open, the way back, and the checks on what comes back."""
 
+import asyncio
 import base64
 import hashlib
 import secrets
+import socket
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
 import jwt
+import msgspec
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.chatgpt.account import Tokens
@@ -18,6 +26,11 @@ REGISTER = "dynamic_agent_client"
 PLAN_SCOPE = "chatgpt.tokens.use.direct"
 SCOPE = f"openid profile email offline_access resource.invoke {PLAN_SCOPE}"
 CLOCK_SKEW_SECONDS = 120
+
+CALLBACK_PATH = "/auth/callback"
+# A known port can be forwarded over SSH beforehand. Any other works too.
+USUAL_PORT = 1455
+REQUEST_SECONDS = 10
 
 
 class Attempt:
@@ -96,3 +109,58 @@ class Attempt:
 
 def _failure(reason: str) -> YuukiError:
     return YuukiError("auth", f"The sign-in failed: {reason}.")
+
+
+def _page(status: str, text: str) -> bytes:
+    headers = "Content-Type: text/plain; charset=utf-8\r\nCache-Control: no-store\r\nConnection: close"
+    return f"HTTP/1.1 {status}\r\n{headers}\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+
+
+# Both are fixed, so nothing in a request can appear in them.
+_TAKEN = _page("200 OK", "Yuuki has the answer. Close this tab and see the terminal for the result.")
+_STRAY = _page("404 Not Found", "This is not the sign-in that Yuuki is waiting for.")
+
+
+class Callback:
+    """The loopback address that the browser is sent back to. Any program or web page can reach it."""
+
+    def __init__(self) -> None:
+        try:
+            self._socket = socket.create_server(("127.0.0.1", USUAL_PORT))
+        except OSError:
+            self._socket = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{CALLBACK_PATH}"
+
+    @asynccontextmanager
+    async def serving(self, offer: Callable[[str], bool]) -> AsyncIterator[None]:
+        """`offer` gets each address that is requested, and says whether it was the awaited one."""
+        # Not `async with`, which would wait for the spare connections that a browser leaves open.
+        with closing(await asyncio.start_server(partial(_serve, offer), sock=self._socket)):
+            yield
+
+
+async def _serve(offer: Callable[[str], bool], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError):
+        head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), REQUEST_SECONDS)
+        request = head.decode("latin-1")
+        writer.write(_TAKEN if request.startswith(f"GET {CALLBACK_PATH}?") and offer(request.split()[1]) else _STRAY)
+
+
+class Registration(msgspec.Struct):
+    """What OpenAI knows this installation by. It is no secret, and it outlives a sign-out."""
+
+    host_id: str = msgspec.field(default_factory=lambda: uuid.uuid4().urn)
+    # By issuer. The first sign-in brings one.
+    client_ids: dict[str, str] = {}
+
+    @classmethod
+    def load(cls, path: Path) -> "Registration":
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
+            return msgspec.json.decode(path.read_bytes(), type=cls)
+        registration = cls()
+        registration.save(path)
+        return registration
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_bytes(msgspec.json.encode(self))
