@@ -1,4 +1,4 @@
-//! A text field that wraps and grows. Its text lives in the desk.
+//! A text field that wraps and grows. Its text lives in the app's state.
 
 mod input_method;
 mod typing;
@@ -9,19 +9,19 @@ use gpui::{
     MouseMoveEvent, Pixels, Point, ScrollHandle, StyledText, TextLayout, UnderlineStyle, Window, canvas,
     combine_highlights, div, fill, point, prelude::*, px, rgb, size,
 };
-use yuuki_core::{desk::Desk, editor::Editor};
+use yuuki_core::{app_state::AppState, editor::Editor};
 
 pub struct Purpose {
     pub placeholder: &'static str,
-    pub editor: fn(&mut Desk) -> &mut Editor,
+    pub editor: fn(&mut AppState) -> &mut Editor,
     /// Enter. The flag is whether Alt was held.
-    pub submit: fn(&mut Desk, bool),
-    pub edited: fn(&mut Desk),
+    pub submit: fn(&mut AppState, bool),
+    pub edited: fn(&mut AppState),
 }
 
 pub struct Field {
     pub focus: FocusHandle,
-    desk: Entity<Desk>,
+    app_state: Entity<AppState>,
     purpose: Purpose,
     scroll: ScrollHandle,
     /// As last painted: a layout cannot be asked anything before that.
@@ -31,10 +31,10 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new(desk: &Entity<Desk>, purpose: Purpose, cx: &mut App) -> Entity<Self> {
+    pub fn new(app_state: &Entity<AppState>, purpose: Purpose, cx: &mut App) -> Entity<Self> {
         cx.new(|cx| Self {
             focus: cx.focus_handle(),
-            desk: desk.clone(),
+            app_state: app_state.clone(),
             purpose,
             scroll: ScrollHandle::new(),
             layout: None,
@@ -44,16 +44,16 @@ impl Field {
     }
 
     fn read<R>(&self, cx: &mut App, look: impl FnOnce(&Editor) -> R) -> R {
-        self.desk.update(cx, |desk, _| look((self.purpose.editor)(desk)))
+        self.app_state.update(cx, |app_state, _| look((self.purpose.editor)(app_state)))
     }
 
     fn edit(&self, cx: &mut App, edit: impl FnOnce(&mut Editor)) {
-        change(&self.desk, cx, |desk| {
-            let editor = (self.purpose.editor)(desk);
+        change(&self.app_state, cx, |app_state| {
+            let editor = (self.purpose.editor)(app_state);
             let before = (editor.text().to_owned(), editor.marked());
             edit(editor);
             if editor.marked().is_none() && (editor.text() != before.0 || before.1.is_some()) {
-                (self.purpose.edited)(desk);
+                (self.purpose.edited)(app_state);
             }
         });
     }

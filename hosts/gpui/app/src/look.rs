@@ -4,7 +4,7 @@ use gpui::{
     App, ClickEvent, Div, ElementId, Entity, Global, HighlightStyle, SharedString, Stateful, StyledText, Window, div,
     prelude::*, px, rgb,
 };
-use yuuki_core::desk::Desk;
+use yuuki_core::app_state::AppState;
 use yuuki_core::wording::{Line, Tone};
 
 pub const PAPER: u32 = 0xffffff;
@@ -104,18 +104,18 @@ pub fn chosen(button: Stateful<Div>) -> Stateful<Div> {
     button.bg(rgb(TINT)).border_color(rgb(SELECTED)).text_color(rgb(ACCENT))
 }
 
-pub fn change<R>(desk: &Entity<Desk>, cx: &mut App, action: impl FnOnce(&mut Desk) -> R) -> R {
-    desk.update(cx, |desk, cx| {
+pub fn change<R>(app_state: &Entity<AppState>, cx: &mut App, action: impl FnOnce(&mut AppState) -> R) -> R {
+    app_state.update(cx, |app_state, cx| {
         cx.notify();
-        action(desk)
+        action(app_state)
     })
 }
 
-/// A click that acts on the desk.
-pub fn act<F: Fn(&mut Desk) + 'static>(
-    desk: &Entity<Desk>,
+/// A click that acts on the app's state.
+pub fn act<F: Fn(&mut AppState) + 'static>(
+    app_state: &Entity<AppState>,
     action: F,
 ) -> impl Fn(&ClickEvent, &mut Window, &mut App) + use<F> {
-    let desk = desk.clone();
-    move |_, _, cx| change(&desk, cx, &action)
+    let app_state = app_state.clone();
+    move |_, _, cx| change(&app_state, cx, &action)
 }

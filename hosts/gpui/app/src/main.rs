@@ -11,7 +11,7 @@ mod sidebar;
 use gpui::{App, AppContext, Application, Bounds, Entity, TitlebarOptions, WindowBounds, WindowOptions, px, size};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
-use yuuki_core::{desk::Desk, link::Events};
+use yuuki_core::{app_state::AppState, link::Events};
 
 const USAGE: &str =
     "usage: yuuki-gpui [-- COMMAND...]\n\nCOMMAND speaks Yuuki's protocol. The default is `yuuki serve`.";
@@ -24,12 +24,12 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     Application::new().run(|cx| {
-        let (desk, events) = Desk::start(command);
-        let desk = cx.new(|_| desk);
-        pump(events, desk.clone(), cx);
+        let (app_state, events) = AppState::start(command);
+        let app_state = cx.new(|_| app_state);
+        pump(events, app_state.clone(), cx);
         look::choose_fonts(cx);
         keys::bind(cx);
-        open_window(desk, cx);
+        open_window(app_state, cx);
     });
     ExitCode::SUCCESS
 }
@@ -46,12 +46,12 @@ fn runtime_command() -> Option<Command> {
     Some(command)
 }
 
-fn pump(events: Events, desk: Entity<Desk>, cx: &mut App) {
+fn pump(events: Events, app_state: Entity<AppState>, cx: &mut App) {
     cx.spawn(async move |cx| {
         while let Ok(first) = events.recv().await {
             let waiting = (0..events.len()).map_while(|_| events.try_recv().ok());
-            let handled = desk.update(cx, |desk, cx| {
-                std::iter::once(first).chain(waiting).for_each(|event| desk.handle(event));
+            let handled = app_state.update(cx, |app_state, cx| {
+                std::iter::once(first).chain(waiting).for_each(|event| app_state.handle(event));
                 cx.notify();
             });
             if handled.is_err() {
@@ -63,7 +63,7 @@ fn pump(events: Events, desk: Entity<Desk>, cx: &mut App) {
     .detach();
 }
 
-fn open_window(desk: Entity<Desk>, cx: &mut App) {
+fn open_window(app_state: Entity<AppState>, cx: &mut App) {
     let options = WindowOptions {
         window_bounds: Some(WindowBounds::Windowed(Bounds::centered(None, size(px(1100.), px(760.)), cx))),
         window_min_size: Some(size(px(760.), px(520.))),
@@ -71,14 +71,14 @@ fn open_window(desk: Entity<Desk>, cx: &mut App) {
         app_id: Some("yuuki".into()),
         ..Default::default()
     };
-    let closing = desk.clone();
+    let closing = app_state.clone();
     cx.on_app_quit(move |cx| {
-        closing.update(cx, |desk, _| desk.client.close());
+        closing.update(cx, |app_state, _| app_state.client.close());
         async {}
     })
     .detach();
     cx.on_window_closed(|cx| cx.quit()).detach();
-    if let Err(error) = cx.open_window(options, |window, cx| cx.new(|cx| shell::Shell::new(desk, window, cx))) {
+    if let Err(error) = cx.open_window(options, |window, cx| cx.new(|cx| shell::Shell::new(app_state, window, cx))) {
         eprintln!("The window cannot be opened: {error:#}");
         std::process::exit(1);
     }

@@ -3,7 +3,7 @@
 use crate::look::{BORDER, CAUTION, PAPER, act, button, listing, primary, rest, row, small, stack};
 use crate::shell::Shell;
 use gpui::{App, Div, FontWeight, SharedString, div, prelude::*, px, rgb};
-use yuuki_core::desk::Desk;
+use yuuki_core::app_state::AppState;
 use yuuki_core::record::{Fields, Record};
 use yuuki_core::wording::{self, Tone, reveal};
 
@@ -12,7 +12,7 @@ const SCOPES: [(&str, &str); 3] =
 
 impl Shell {
     pub fn prompt(&self, cx: &App) -> Option<Div> {
-        let prompt = self.desk.read(cx).prompt()?;
+        let prompt = self.app_state.read(cx).prompt()?;
         let card = stack().p_3().rounded_lg().border_1().border_color(rgb(0xe8cf8f)).bg(rgb(CAUTION));
         Some(if prompt["type"] == "approval" { self.approval(card, prompt, cx) } else { self.question(card, prompt) })
     }
@@ -22,7 +22,7 @@ impl Shell {
         let answers = offered.map(|(scope, label)| {
             let allow = button(scope, label).w(px(140.)).text_center().when(scope == "once", primary);
             row()
-                .child(allow.on_click(act(&self.desk, move |desk| desk.allow(scope))))
+                .child(allow.on_click(act(&self.app_state, move |app_state| app_state.allow(scope))))
                 .child(rest().child(small(Tone::Quiet, reveal(approval["scopes"].text(scope)))))
         });
         let subject = well().id(SharedString::from(approval.text("id").to_owned())).max_h(px(170.)).overflow_y_scroll();
@@ -35,7 +35,12 @@ impl Shell {
             .child(
                 stack().gap_1().children(answers).child(
                     row()
-                        .child(button("deny", "Deny").w(px(140.)).text_center().on_click(act(&self.desk, Desk::deny)))
+                        .child(
+                            button("deny", "Deny")
+                                .w(px(140.))
+                                .text_center()
+                                .on_click(act(&self.app_state, AppState::deny)),
+                        )
                         .child(self.reply_field()),
                 ),
             )
@@ -45,7 +50,8 @@ impl Shell {
         let choices = question.items("choices").iter().filter_map(|choice| choice.as_str()).enumerate();
         let choices = choices.map(|(index, choice)| {
             let (label, choice) = (reveal(choice), choice.to_owned());
-            button(("choice", index), label).on_click(act(&self.desk, move |desk| desk.answer(Some(&choice))))
+            button(("choice", index), label)
+                .on_click(act(&self.app_state, move |app_state| app_state.answer(Some(&choice))))
         });
         let asked = div().font_weight(FontWeight::SEMIBOLD).child(reveal(question.text("text")));
         card.child(
@@ -54,8 +60,8 @@ impl Shell {
         .child(
             row()
                 .child(self.reply_field())
-                .child(primary(button("answer", "Answer")).on_click(act(&self.desk, Desk::send_reply)))
-                .child(button("dismiss", "Dismiss").on_click(act(&self.desk, |desk| desk.answer(None)))),
+                .child(primary(button("answer", "Answer")).on_click(act(&self.app_state, AppState::send_reply)))
+                .child(button("dismiss", "Dismiss").on_click(act(&self.app_state, |app_state| app_state.answer(None)))),
         )
     }
 

@@ -12,9 +12,9 @@ const FOLDED_LINES: usize = 8;
 
 impl Shell {
     pub fn transcript_row(&self, index: usize, cx: &Context<Self>) -> Option<AnyElement> {
-        let desk = self.desk.read(cx);
-        let transcript = desk.transcript()?;
-        let record = desk.client.view.get(transcript.row(index)?)?;
+        let app_state = self.app_state.read(cx);
+        let transcript = app_state.transcript()?;
+        let record = app_state.client.view.get(transcript.row(index)?)?;
         let content = match record.text("type") {
             "message" if record["role"] == "user" => prompt(record),
             "message" => self.answer(record, transcript, cx),
@@ -78,7 +78,7 @@ impl Shell {
         let id = record.text("id");
         let verdict = |label: &'static str, happened| {
             let id = id.to_owned();
-            button(label, label).on_click(act(&self.desk, move |desk| desk.resolve(&id, happened)))
+            button(label, label).on_click(act(&self.app_state, move |app_state| app_state.resolve(&id, happened)))
         };
         let mut controls = Vec::new();
         if spare > 0 {
@@ -106,7 +106,7 @@ impl Shell {
 
     fn withdrawal(&self, record: &Record, label: &'static str) -> Stateful<Div> {
         let id = record.text("id").to_owned();
-        link("withdraw", label).on_click(act(&self.desk, move |desk| desk.withdraw(&id)))
+        link("withdraw", label).on_click(act(&self.app_state, move |app_state| app_state.withdraw(&id)))
     }
 }
 

@@ -10,8 +10,8 @@ use gpui::{
     prelude::*, px, relative, rgb,
 };
 use std::collections::{HashMap, HashSet};
+use yuuki_core::app_state::{AppState, UNBORN};
 use yuuki_core::client::Status;
-use yuuki_core::desk::{Desk, UNBORN};
 use yuuki_core::record::Fields;
 use yuuki_core::transcript::Transcript;
 use yuuki_core::wording::{self, Tone, one_line, printable};
@@ -20,7 +20,7 @@ use yuuki_core::wording::{self, Tone, one_line, printable};
 const OVERDRAW: f32 = 1200.;
 
 pub struct Shell {
-    pub desk: Entity<Desk>,
+    pub app_state: Entity<AppState>,
     pub draft: Entity<Field>,
     pub search: Entity<Field>,
     pub reply: Entity<Field>,
@@ -29,58 +29,60 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(desk: Entity<Desk>, window: &mut Window, cx: &mut Context<Self>) -> Self {
-        let draft = Purpose { placeholder: "Message Yuuki", editor: Desk::draft, submit: Desk::send, edited: |_| {} };
+    pub fn new(app_state: Entity<AppState>, window: &mut Window, cx: &mut Context<Self>) -> Self {
+        let draft =
+            Purpose { placeholder: "Message Yuuki", editor: AppState::draft, submit: AppState::send, edited: |_| {} };
         let search = Purpose {
             placeholder: "Search",
-            editor: |desk| &mut desk.search,
+            editor: |app_state| &mut app_state.search,
             submit: |_, _| {},
-            edited: Desk::list_sessions,
+            edited: AppState::list_sessions,
         };
         let reply = Purpose {
             placeholder: "Or reply to Yuuki…",
-            editor: |desk| &mut desk.reply,
-            submit: |desk, _| desk.send_reply(),
+            editor: |app_state| &mut app_state.reply,
+            submit: |app_state, _| app_state.send_reply(),
             edited: |_| {},
         };
-        let [draft, search, reply] = [draft, search, reply].map(|purpose| Field::new(&desk, purpose, cx));
+        let [draft, search, reply] = [draft, search, reply].map(|purpose| Field::new(&app_state, purpose, cx));
         window.focus(&draft.read(cx).focus);
-        cx.observe(&desk, |_, _, cx| cx.notify()).detach();
-        Self { desk, draft, search, reply, unfolded: HashSet::new(), lists: HashMap::new() }
+        cx.observe(&app_state, |_, _, cx| cx.notify()).detach();
+        Self { app_state, draft, search, reply, unfolded: HashSet::new(), lists: HashMap::new() }
     }
 
     pub fn select(&self, session: &str, window: &mut Window, cx: &mut App) {
-        change(&self.desk, cx, |desk| desk.select(session));
+        change(&self.app_state, cx, |app_state| app_state.select(session));
         window.focus(&self.draft.read(cx).focus);
     }
 
     fn select_next(&mut self, _: &keys::NextSession, window: &mut Window, cx: &mut Context<Self>) {
-        let desk = self.desk.read(cx);
-        let ids: Vec<_> = desk.sessions().iter().map(|session| session.text("id").to_owned()).collect();
-        if let Some(next) = ids.iter().skip_while(|id| *id != desk.current()).nth(1).or(ids.first()) {
+        let app_state = self.app_state.read(cx);
+        let ids: Vec<_> = app_state.sessions().iter().map(|session| session.text("id").to_owned()).collect();
+        if let Some(next) = ids.iter().skip_while(|id| *id != app_state.current()).nth(1).or(ids.first()) {
             self.select(next, window, cx);
         }
     }
 
     fn pick_workspace(&self, cx: &mut App) {
         let options = PathPromptOptions { files: false, directories: true, multiple: false, prompt: None };
-        let (picking, desk) = (cx.prompt_for_paths(options), self.desk.clone());
+        let (picking, app_state) = (cx.prompt_for_paths(options), self.app_state.clone());
         cx.spawn(async move |cx| {
             let picked = picking.await.ok()?;
-            let choose = |desk: &mut Desk| match picked {
-                Ok(paths) => paths.iter().flatten().for_each(|it| desk.choose_workspace(it.display().to_string())),
-                Err(error) => desk.banner = Some(format!("The folder picker cannot be opened: {error}")),
+            let choose = |app_state: &mut AppState| match picked {
+                Ok(paths) => paths.iter().flatten().for_each(|it| app_state.choose_workspace(it.display().to_string())),
+                Err(error) => app_state.banner = Some(format!("The folder picker cannot be opened: {error}")),
             };
-            cx.update(|cx| change(&desk, cx, choose)).ok()
+            cx.update(|cx| change(&app_state, cx, choose)).ok()
         })
         .detach();
     }
 
     /// The current session's list, brought in step with its rows.
     fn list(&mut self, cx: &mut App) -> ListState {
-        let splices = self.desk.update(cx, |desk, _| desk.transcript_mut().map(Transcript::take_splices));
+        let splices =
+            self.app_state.update(cx, |app_state, _| app_state.transcript_mut().map(Transcript::take_splices));
         let fresh = || ListState::new(0, ListAlignment::Bottom, px(OVERDRAW));
-        let list = self.lists.entry(self.desk.read(cx).current().into()).or_insert_with(fresh);
+        let list = self.lists.entry(self.app_state.read(cx).current().into()).or_insert_with(fresh);
         for splice in splices.into_iter().flatten() {
             if splice.removed == list.item_count() {
                 list.reset(splice.added);
@@ -92,14 +94,15 @@ impl Shell {
     }
 
     fn header(&self, cx: &Context<Self>) -> Div {
-        let desk = self.desk.read(cx);
-        let title = desk.session().map_or("New session".into(), sidebar::title);
-        let facts =
-            desk.session().map(|it| [one_line(it.text("workspace")), one_line(it.text("model")), wording::usage(it)]);
+        let app_state = self.app_state.read(cx);
+        let title = app_state.session().map_or("New session".into(), sidebar::title);
+        let facts = app_state
+            .session()
+            .map(|it| [one_line(it.text("workspace")), one_line(it.text("model")), wording::usage(it)]);
         let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
-        let filter = desk.transcript().map(|transcript| {
+        let filter = app_state.transcript().map(|transcript| {
             let filter = button("filter", "Tools only").when(transcript.tools_only(), chosen);
-            filter.on_click(act(&self.desk, Desk::toggle_tools_only))
+            filter.on_click(act(&self.app_state, AppState::toggle_tools_only))
         });
         let names = rest()
             .child(row().font_weight(FontWeight::SEMIBOLD).child(sidebar::single_line(title)))
@@ -108,26 +111,27 @@ impl Shell {
     }
 
     fn banner(&self, cx: &App) -> Option<Div> {
-        let desk = self.desk.read(cx);
-        let (text, control) = match desk.client.status() {
+        let app_state = self.app_state.read(cx);
+        let (text, control) = match app_state.client.status() {
             Status::Restarting(cause) => (format!("{cause} Restarting…"), None),
             Status::Down(cause) => {
-                let restart = act(&self.desk, |desk| {
-                    desk.banner = None;
-                    desk.client.restart();
+                let restart = act(&self.app_state, |app_state| {
+                    app_state.banner = None;
+                    app_state.client.restart();
                 });
                 (cause.clone(), Some(button("restart", "Restart").on_click(restart)))
             }
-            _ => {
-                (desk.banner.clone()?, Some(link("close", "Dismiss").on_click(act(&self.desk, |it| it.banner = None))))
-            }
+            _ => (
+                app_state.banner.clone()?,
+                Some(link("close", "Dismiss").on_click(act(&self.app_state, |it| it.banner = None))),
+            ),
         };
         let bar = row().px_6().py_2().bg(rgb(CAUTION));
         Some(bar.child(rest().child(small(Tone::Plain, printable(&text)))).children(control))
     }
 
     fn welcome(&self, cx: &Context<Self>) -> Div {
-        let place = self.desk.read(cx).workspace().unwrap_or("the folder that Yuuki was started in");
+        let place = self.app_state.read(cx).workspace().unwrap_or("the folder that Yuuki was started in");
         let pick = button("pick", "Choose a folder…").on_click(cx.listener(|shell, _, _, cx| shell.pick_workspace(cx)));
         let pane = stack().flex_1().items_center().justify_center();
         pane.child(div().text_xl().font_weight(FontWeight::SEMIBOLD).child("What shall we work on?"))
@@ -148,9 +152,9 @@ impl Shell {
         pane.when(scrolled_up, |it| it.child(row().absolute().bottom_2().w_full().justify_center().child(jump)))
     }
 
-    fn shortcut<A: Action>(&self, action: fn(&mut Desk)) -> impl Fn(&A, &mut Window, &mut App) + use<A> {
-        let desk = self.desk.clone();
-        move |_, _, cx| change(&desk, cx, action)
+    fn shortcut<A: Action>(&self, action: fn(&mut AppState)) -> impl Fn(&A, &mut Window, &mut App) + use<A> {
+        let app_state = self.app_state.clone();
+        move |_, _, cx| change(&app_state, cx, action)
     }
 }
 
@@ -161,7 +165,8 @@ impl Render for Shell {
         if prompt.is_none() && self.reply.read(cx).focus.is_focused(window) {
             window.focus(&self.draft.read(cx).focus);
         }
-        let body = if self.desk.read(cx).current() == UNBORN { self.welcome(cx) } else { self.transcript(list, cx) };
+        let body =
+            if self.app_state.read(cx).current() == UNBORN { self.welcome(cx) } else { self.transcript(list, cx) };
         let foot = column(stack().children(prompt).child(self.composer(cx))).flex_none().pt_2().pb_4();
         let main = rest().flex().flex_col().child(self.header(cx)).children(self.banner(cx)).child(body).child(foot);
         div()
@@ -172,11 +177,11 @@ impl Render for Shell {
             .text_color(rgb(INK))
             .text_size(px(14.))
             .line_height(relative(1.55))
-            .on_action(self.shortcut::<keys::Allow>(|desk| desk.allow("once")))
-            .on_action(self.shortcut::<keys::Deny>(Desk::deny))
-            .on_action(self.shortcut::<keys::Dictate>(Desk::toggle_dictation))
-            .on_action(self.shortcut::<keys::Stop>(Desk::stop))
-            .on_action(self.shortcut::<keys::ToolsOnly>(Desk::toggle_tools_only))
+            .on_action(self.shortcut::<keys::Allow>(|app_state| app_state.allow("once")))
+            .on_action(self.shortcut::<keys::Deny>(AppState::deny))
+            .on_action(self.shortcut::<keys::Dictate>(AppState::toggle_dictation))
+            .on_action(self.shortcut::<keys::Stop>(AppState::stop))
+            .on_action(self.shortcut::<keys::ToolsOnly>(AppState::toggle_tools_only))
             .on_action(cx.listener(|shell, _: &keys::NewSession, window, cx| shell.select(UNBORN, window, cx)))
             .on_action(cx.listener(|shell, _: &keys::Search, window, cx| window.focus(&shell.search.read(cx).focus)))
             .on_action(cx.listener(Self::select_next))

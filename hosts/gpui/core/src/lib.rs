@@ -1,7 +1,7 @@
-//! All of the host that needs no window. [`desk::Desk`] is the way in.
+//! All of the host that needs no window. [`app_state::AppState`] is the way in.
 
+pub mod app_state;
 pub mod client;
-pub mod desk;
 pub mod dictation;
 pub mod editor;
 pub mod lines;

@@ -2,12 +2,12 @@ mod support;
 
 use std::{fs, process::Command};
 use support::{Host, Scratch};
+use yuuki_core::app_state::UNBORN;
 use yuuki_core::client::Status;
-use yuuki_core::desk::UNBORN;
 use yuuki_core::wording;
 
 fn kill_runtime(host: &Host) {
-    let kill = format!("kill -KILL {}", host.desk.client.pid().unwrap());
+    let kill = format!("kill -KILL {}", host.app_state.client.pid().unwrap());
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
@@ -16,14 +16,14 @@ fn a_task_with_an_approval() {
     let scratch = Scratch::new();
     let mut host = scratch.host();
     host.submit("存一条笔记", false);
-    host.until(|desk| desk.prompt_is_armed());
-    assert!(wording::asked(host.desk.prompt().unwrap()).iter().any(|(_, line)| line == "+你好‹U+202E›"));
-    host.desk.allow("once");
+    host.until(|app_state| app_state.prompt_is_armed());
+    assert!(wording::asked(host.app_state.prompt().unwrap()).iter().any(|(_, line)| line == "+你好‹U+202E›"));
+    host.app_state.allow("once");
     host.sees("run", "status", "completed");
     assert_eq!(fs::read_to_string(scratch.path("workspace/笔记.md")).unwrap(), "你好\u{202e}");
     assert_eq!(host.records().last().unwrap()["text"], "写好了 👋");
     assert_eq!(host.row_types(), ["message", "tool", "message"]);
-    host.desk.toggle_tools_only();
+    host.app_state.toggle_tools_only();
     assert_eq!(host.row_types(), ["tool"]);
 }
 
@@ -33,11 +33,11 @@ fn a_denial_has_its_note_and_a_question_its_answer() {
     let mut host = scratch.host();
     for (prompt, kind, field) in [("存一条笔记", "approval", "note"), ("Ask", "question", "answer")] {
         host.submit(prompt, false);
-        host.until(|desk| desk.prompt_is_armed());
-        host.desk.reply.replace(None, "不要");
-        host.desk.send_reply();
+        host.until(|app_state| app_state.prompt_is_armed());
+        host.app_state.reply.replace(None, "不要");
+        host.app_state.send_reply();
         host.sees(kind, field, "不要");
-        host.until(|desk| desk.active_run().is_none());
+        host.until(|app_state| app_state.active_run().is_none());
     }
     assert!(!scratch.path("workspace/笔记.md").exists());
 }
@@ -51,15 +51,15 @@ fn a_cancel_returns_waiting_text_to_its_own_draft() {
     host.submit("steered", false);
     host.submit("queued", true);
     host.sees("run", "status", "queued");
-    let session = host.desk.current().to_owned();
-    host.desk.stop();
-    host.desk.select(UNBORN);
-    host.until(|desk| desk.client.view.get(&session).unwrap()["activity"] == "idle");
-    assert_eq!(host.desk.draft().text(), "");
-    host.desk.select(&session);
+    let session = host.app_state.current().to_owned();
+    host.app_state.stop();
+    host.app_state.select(UNBORN);
+    host.until(|app_state| app_state.client.view.get(&session).unwrap()["activity"] == "idle");
+    assert_eq!(host.app_state.draft().text(), "");
+    host.app_state.select(&session);
     host.sees("run", "status", "cancelled");
     host.sees("run", "reason", "handed_back");
-    let mut lines: Vec<_> = host.desk.draft().text().lines().collect();
+    let mut lines: Vec<_> = host.app_state.draft().text().lines().collect();
     lines.sort();
     assert_eq!(lines, ["queued", "steered"]);
     assert_eq!(host.row_types(), ["message", "message", "run"]);
@@ -71,18 +71,18 @@ fn a_killed_runtime_is_replaced_and_the_view_is_what_a_new_host_sees() {
     let mut host = scratch.host();
     host.submit("Hold", false);
     host.sees("message", "text", "Half");
-    host.desk.toggle_dictation();
+    host.app_state.toggle_dictation();
     kill_runtime(&host);
-    host.until(|desk| matches!(desk.client.status(), Status::Restarting(_)));
-    assert!(host.desk.dictation.is_none());
+    host.until(|app_state| matches!(app_state.client.status(), Status::Restarting(_)));
+    assert!(host.app_state.dictation.is_none());
     host.submit("Hello", true);
     host.sees("run", "status", "interrupted");
     host.sees("run", "status", "completed");
     host.sees("session", "activity", "idle");
 
     let mut fresh = scratch.host();
-    fresh.desk.select(host.desk.current());
-    fresh.until(|desk| desk.client.view.cursor(desk.current()) > 0);
+    fresh.app_state.select(host.app_state.current());
+    fresh.until(|app_state| app_state.client.view.cursor(app_state.current()) > 0);
     assert_eq!(host.records(), fresh.records());
     assert_eq!(host.row_types(), fresh.row_types());
 }
@@ -93,20 +93,20 @@ fn dictation_fills_the_draft_where_it_began_and_starts_no_run() {
     let mut host = scratch.host();
     host.submit("Hello", false);
     host.sees("run", "status", "completed");
-    let session = host.desk.current().to_owned();
-    host.desk.toggle_dictation();
-    host.until(|desk| desk.dictation.as_ref().unwrap().label() == "Listening… 你好");
-    host.desk.select(UNBORN);
-    host.desk.toggle_dictation();
-    host.until(|desk| desk.dictation.is_none());
-    assert_eq!(host.desk.draft().text(), "");
-    host.desk.select(&session);
-    assert_eq!(host.desk.draft().text(), "你好，世界");
+    let session = host.app_state.current().to_owned();
+    host.app_state.toggle_dictation();
+    host.until(|app_state| app_state.dictation.as_ref().unwrap().label() == "Listening… 你好");
+    host.app_state.select(UNBORN);
+    host.app_state.toggle_dictation();
+    host.until(|app_state| app_state.dictation.is_none());
+    assert_eq!(host.app_state.draft().text(), "");
+    host.app_state.select(&session);
+    assert_eq!(host.app_state.draft().text(), "你好，世界");
 
     // Commands take effect in order, so a run would have arrived before this answer.
-    host.desk.search.replace(None, "Hello");
-    host.desk.list_sessions();
-    host.until(|desk| desk.sessions().len() == 1);
+    host.app_state.search.replace(None, "Hello");
+    host.app_state.list_sessions();
+    host.until(|app_state| app_state.sessions().len() == 1);
     assert_eq!(host.records().iter().filter(|record| record["type"] == "run").count(), 1);
 }
 
@@ -115,8 +115,8 @@ fn an_update_check_names_the_newer_version() {
     let scratch = Scratch::new();
     fs::write(scratch.path("manifest.json"), r#"{"version":"99.0.0","url":"https://example.com/y"}"#).unwrap();
     let mut host = scratch.host();
-    host.desk.check_for_update();
-    host.until(|desk| desk.banner.as_ref().unwrap().contains("99.0.0"));
+    host.app_state.check_for_update();
+    host.until(|app_state| app_state.banner.as_ref().unwrap().contains("99.0.0"));
 }
 
 #[test]
@@ -126,8 +126,8 @@ fn a_wrong_command_says_why_and_keeps_the_prompt() {
     for (command, cause) in [(wrong, "status: 3"), (Command::new("./absent"), "cannot be started")] {
         let mut host = Host::start(command);
         host.submit("Hello", false);
-        host.until(|desk| desk.draft().text() == "Hello");
-        assert!(matches!(host.desk.client.status(), Status::Down(said) if said.contains(cause)));
+        host.until(|app_state| app_state.draft().text() == "Hello");
+        assert!(matches!(host.app_state.client.status(), Status::Down(said) if said.contains(cause)));
     }
 }
 
@@ -136,9 +136,9 @@ fn a_denial_stands_under_its_own_call() {
     let scratch = Scratch::new();
     let mut host = scratch.host();
     host.submit("Two", false);
-    host.until(|desk| desk.prompt_is_armed());
-    host.desk.reply.replace(None, "不要");
-    host.desk.send_reply();
+    host.until(|app_state| app_state.prompt_is_armed());
+    host.app_state.reply.replace(None, "不要");
+    host.app_state.send_reply();
     host.sees("approval", "note", "不要");
     assert_eq!(host.row_types(), ["message", "tool", "approval", "tool"]);
 }

@@ -19,7 +19,7 @@ impl Field {
         };
         match event.keystroke.key.as_str() {
             "enter" if held.shift => self.insert("\n", cx),
-            "enter" => change(&self.desk, cx, |desk| (self.purpose.submit)(desk, held.alt)),
+            "enter" => change(&self.app_state, cx, |app_state| (self.purpose.submit)(app_state, held.alt)),
             "backspace" => self.edit(cx, |editor| editor.delete(back)),
             "delete" => self.edit(cx, |editor| editor.delete(forth)),
             "left" => self.edit(cx, |editor| editor.travel(back, held.shift)),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 use tempfile::TempDir;
 use yuuki_core::record::{Fields, Record};
-use yuuki_core::{desk::Desk, link::Events};
+use yuuki_core::{app_state::AppState, link::Events};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -14,23 +14,23 @@ fn checkout() -> PathBuf {
 }
 
 pub struct Host {
-    pub desk: Desk,
+    pub app_state: AppState,
     events: Events,
 }
 
 impl Host {
     pub fn start(command: Command) -> Self {
-        let (desk, events) = Desk::start(command);
-        Self { desk, events }
+        let (app_state, events) = AppState::start(command);
+        Self { app_state, events }
     }
 
     #[track_caller]
-    pub fn until(&mut self, holds: impl Fn(&mut Desk) -> bool) {
+    pub fn until(&mut self, holds: impl Fn(&mut AppState) -> bool) {
         let start = Instant::now();
-        while !holds(&mut self.desk) {
-            assert!(start.elapsed() < PATIENCE, "{:?} {:#?}", self.desk.banner, self.records());
+        while !holds(&mut self.app_state) {
+            assert!(start.elapsed() < PATIENCE, "{:?} {:#?}", self.app_state.banner, self.records());
             match self.events.try_recv() {
-                Ok(event) => self.desk.handle(event),
+                Ok(event) => self.app_state.handle(event),
                 Err(_) => thread::sleep(Duration::from_millis(5)),
             }
         }
@@ -39,22 +39,22 @@ impl Host {
     #[track_caller]
     pub fn sees(&mut self, kind: &str, field: &str, value: &str) {
         let fits = |record: &&Record| record["type"] == kind && record.text(field) == value;
-        self.until(|desk| desk.client.view.records(desk.current()).iter().any(fits));
+        self.until(|app_state| app_state.client.view.records(app_state.current()).iter().any(fits));
     }
 
     pub fn records(&self) -> Vec<Record> {
-        self.desk.client.view.records(self.desk.current()).into_iter().cloned().collect()
+        self.app_state.client.view.records(self.app_state.current()).into_iter().cloned().collect()
     }
 
     pub fn row_types(&self) -> Vec<&str> {
-        let transcript = self.desk.transcript().unwrap();
-        let rows = (0..transcript.count()).map(|index| self.desk.client.view.get(transcript.row(index).unwrap()));
+        let transcript = self.app_state.transcript().unwrap();
+        let rows = (0..transcript.count()).map(|index| self.app_state.client.view.get(transcript.row(index).unwrap()));
         rows.map(|record| record.unwrap().text("type")).collect()
     }
 
     pub fn submit(&mut self, text: &str, queue: bool) {
-        self.desk.draft().replace(None, text);
-        self.desk.send(queue);
+        self.app_state.draft().replace(None, text);
+        self.app_state.send(queue);
     }
 }
 

@@ -1,10 +1,10 @@
-use super::{Desk, Then, UNBORN};
+use super::{AppState, Then, UNBORN};
 use crate::client::News;
 use crate::link::Event;
 use crate::record::{Fields, Record};
 use serde_json::{Value, json};
 
-impl Desk {
+impl AppState {
     pub fn handle(&mut self, event: Event) {
         for news in self.client.handle(event) {
             match news {

@@ -1,9 +1,9 @@
-use super::{Desk, Then, UNBORN};
+use super::{AppState, Then, UNBORN};
 use crate::dictation::Dictation;
 use crate::record::Fields;
 use serde_json::{Value, json};
 
-impl Desk {
+impl AppState {
     pub fn select(&mut self, session: &str) {
         self.draft().unmark();
         self.current = session.into();

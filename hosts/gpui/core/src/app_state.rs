@@ -28,7 +28,7 @@ pub enum Then {
     ShowUpdate,
 }
 
-pub struct Desk {
+pub struct AppState {
     pub client: Client<Then>,
     pub search: Editor,
     /// A denial's note, or an answer to a question.
@@ -49,11 +49,11 @@ pub struct Desk {
     prompt_shown: Option<(String, Instant)>,
 }
 
-impl Desk {
+impl AppState {
     /// Pass each of the events to `handle`.
     pub fn start(command: Command) -> (Self, Events) {
         let (client, events) = Client::start(command);
-        let desk = Self {
+        let app_state = Self {
             client,
             search: Editor::default(),
             reply: Editor::default(),
@@ -71,7 +71,7 @@ impl Desk {
             dictations: 0,
             prompt_shown: None,
         };
-        (desk, events)
+        (app_state, events)
     }
 
     pub fn current(&self) -> &str {
