@@ -22,7 +22,7 @@ _DENY = "deny"
 _CANCELLED = RequestError.request_cancelled().code
 
 
-class Approvals:
+class PendingApprovals:
     def __init__(self, runtime: Runtime, editor: Editor, session: Json, calls: ToolCalls) -> None:
         self._runtime, self._editor, self._session, self._calls = runtime, editor, session, calls
         self._pending: dict[str, asyncio.Task[None]] = {}

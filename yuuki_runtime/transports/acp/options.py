@@ -1,6 +1,5 @@
 """A session as an editor lists it, and what the editor may choose for it: its mode, its model and its commands."""
 
-import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -32,9 +31,7 @@ def config_options(session: Json, models: list[str]) -> list[Json]:
 
 async def known_models(client: EngineClient) -> list[str]:
     """The settings' model, those of recent sessions, and the default of each provider with a key. No network."""
-    settings, recent, listing = await asyncio.gather(
-        client.request("settings.get"), client.request("session.list"), client.request("model.list")
-    )
+    settings, recent, listing = [await client.request(op) for op in ("settings.get", "session.list", "model.list")]
     models = [(settings.get("effective") or {}).get("model"), *(session["model"] for session in recent["sessions"])]
     with suppress(YuukiError):
         keyed = {key["provider"] for key in (await client.request("key.list"))["keys"] if key["source"]}

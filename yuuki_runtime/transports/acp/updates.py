@@ -7,7 +7,7 @@ from typing import Any
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import FIELD_BYTES
 from yuuki_runtime.transports.acp import approvals, options
-from yuuki_runtime.transports.acp.approvals import Approvals
+from yuuki_runtime.transports.acp.approvals import PendingApprovals
 from yuuki_runtime.transports.acp.calls import ToolCalls, as_call
 from yuuki_runtime.transports.acp.content import image_block, text_block, whole_text
 from yuuki_runtime.transports.acp.options import heading
@@ -34,7 +34,7 @@ class SessionUpdates:
         self._update = partial(editor.update, session["id"])
         self._calls = ToolCalls(runtime, editor, session, lambda call_id: later({"type": "redraw", "id": call_id}))
         self.messages = _Messages(runtime.client, editor, session["id"])
-        self.approvals = Approvals(runtime, editor, session, self._calls)
+        self.approvals = PendingApprovals(runtime, editor, session, self._calls)
         # A question that was put as text, and that the next prompt answers.
         self.question: Json | None = None
         self._told = {"mode": session["mode"], "model": session["model"]}
