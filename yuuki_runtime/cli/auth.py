@@ -22,7 +22,6 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.catalogue import find_provider
 from yuuki_runtime.providers.chatgpt.account import Account, Tokens
 from yuuki_runtime.providers.chatgpt.issuer import SIGN_IN, Issuer
-from yuuki_runtime.providers.chatgpt.login import Callback, Registration
 from yuuki_runtime.system.addresses import is_loopback
 from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.tasks import Tasks
@@ -95,7 +94,7 @@ async def _logout(account: Account, network: Network) -> int:
 
 
 async def _login(options: Namespace, home: Home, network: Network) -> Tokens:
-    from yuuki_runtime.providers.chatgpt.login import Attempt
+    from yuuki_runtime.providers.chatgpt.login import Attempt, Callback, Registration
 
     provider = find_provider("chatgpt", settings_of_user(home).settings, home.settings_file)
     issuer, base_url = Issuer(network, _private("issuer", provider.issuer)), _private("base_url", provider.base_url)
