@@ -10,6 +10,7 @@ import pytest
 from tests.sandbox.conftest import PYTHON, SECRET, names_in, plant
 from tests.support.git import commit, git
 from tests.support.home import CHECKOUT
+from tests.support.waiting import eventually
 
 SHARING = """
 import asyncio, multiprocessing
@@ -165,3 +166,14 @@ def test_unix_sockets_in_the_temp_folder_work_within_and_between_commands(sh, cl
     opening = f"{PYTHON} -ISc \"from socket import *; s = socket(AF_UNIX); path = '$TMPDIR/s'"
     sh(f"{opening}; s.bind(path); s.listen(); open('ready', 'w'); s.accept()\"", background=True)
     sh.ok(f'{PYTHON} pool.py; until [ -e ready ]; do sleep 0.02; done; {opening}; s.connect(path)"')
+
+
+def test_a_subfolder_keeps_its_repositorys_instructions_while_a_job_runs(host, model, workspace):
+    commit(workspace, {"AGENTS.md": "Indent with three spaces.", "app/a.txt": "a"})
+    host.new_session(mode="auto", workspace=str(workspace / "app"))
+    model.calls("shell", command="touch started; sleep 60", background=True).says("Started.").says("Hello.")
+    host.run("Start it")
+    eventually((workspace / "app/started").exists, "the job to start")
+    assert (workspace / "app/.git").is_dir(), "the sandbox's stub"
+    host.run("Hi")
+    assert "three spaces" in model.last.body["messages"][0]["content"]

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable
 
+from yuuki_runtime.system.stubs import is_vacant
+
 
 def has_git_entry(folder: str) -> bool:
-    """The stub that the sandbox puts in place of an absent `.git` counts. A broken link does not."""
-    return os.path.exists(f"{folder}/.git")
+    """Neither a broken link counts, nor the stub that the sandbox puts in place of an absent `.git`."""
+    return os.path.exists(entry := f"{folder}/.git") and not is_vacant(entry)
 
 
 def repository_root(folder: str, is_root: Callable[[str], object] = has_git_entry) -> str | None:

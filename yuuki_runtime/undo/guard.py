@@ -153,13 +153,15 @@ class UndoGuard:
 
     @contextmanager
     def _heartbeat(self, pos: int) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+        beating: asyncio.TimerHandle
+
         def beat() -> None:
             nonlocal beating
             self._note(undo.still_alive(self._journal.session_id, pos, _next_heartbeats()))
             beating = loop.call_later(HEARTBEAT_SECONDS, beat)
 
-        loop = asyncio.get_running_loop()
-        beating: asyncio.TimerHandle = loop.call_later(HEARTBEAT_SECONDS, beat)
+        beating = loop.call_later(HEARTBEAT_SECONDS, beat)
         try:
             yield
         finally:

@@ -43,7 +43,8 @@ async def rewind(engine: Engine, host: Host, command: SessionRewind) -> Rewound:
         files = await plan_files(journal, [record for record, _ in entries], start, subagents)
         if files.variables:
             # A runtime that has run no command yet has not met the login shell's secrets.
-            await run_factory.site_without_run(own, await session.options(), lambda _: None, {}, {}).environment()
+            context = run_factory.context_without_run(own, await session.options(), lambda _: None, {}, {})
+            await context.environment()
             files = await plan_files(journal, [record for record, _ in entries], start, subagents)
         if command.files and not host.admin:
             rights.check_rewind(files.moves, places)
