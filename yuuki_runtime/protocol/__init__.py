@@ -1,1 +1,1 @@
-"""The types that the floors and the hosts share, and their state tables."""
+"""The types that the layers and the hosts share, and their state tables."""
