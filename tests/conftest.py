@@ -1,6 +1,7 @@
 """Fixtures. Tests drive real processes, in scratch folders, against a scripted model."""
 
 import contextlib
+import gc
 import subprocess
 import sys
 
@@ -16,6 +17,8 @@ from tests.support.transports import TRANSPORTS, Daemon
 
 # The runtimes keep their bytecode in any case. Without it, each worker compiles the tests and the SDKs on every run.
 sys.dont_write_bytecode = False
+# A worker's heap is mostly the modules of SDKs, which the collector would otherwise search again and again.
+gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):
@@ -37,8 +40,8 @@ def fork_servers(pytestconfig):
         if sys.platform == "linux" and not pytestconfig.getoption("cold"):
             patch.setattr(subprocess, "Popen", forks.Popen)
         yield
-    forks.Popen.plain.close()
-    forks.Popen.with_sdks.close()
+    for server in forks.Popen.servers.values():
+        server.close()
 
 
 @pytest.fixture(autouse=True)

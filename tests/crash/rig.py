@@ -29,7 +29,7 @@ class Forked:
 
     def __init__(self, launcher, command, *, cwd, stderr, **options):
         assert command[:2] == [sys.executable, "-m"], command
-        options |= {"argv": [os.fspath(word) for word in command[2:]], "cwd": os.fspath(cwd)}
+        options |= {"argv": [os.fspath(word) for word in command[1:]], "cwd": os.fspath(cwd)}
         self._launcher = launcher
         (their_stdin, stdin), (stdout, their_stdout) = os.pipe(), os.pipe()
         self.pid = launcher.ask(options, [their_stdin, their_stdout, stderr.fileno()])

@@ -86,6 +86,7 @@ def test_a_package_in_the_hosts_folder_is_not_run_as_the_daemon(daemon, home, wo
     assert not (workspace / "ran").exists()
 
 
+@pytest.mark.cold_start
 def test_an_older_daemon_gives_way_only_when_it_is_idle(spawn_host, home, model):
     with subprocess.Popen(of_version("0.0.9", "daemon", "run"), env=home.env, stderr=subprocess.PIPE) as old:
         try:
@@ -106,6 +107,7 @@ def test_an_older_daemon_gives_way_only_when_it_is_idle(spawn_host, home, model)
             old.kill()
 
 
+@pytest.mark.cold_start
 def test_connect_imports_almost_nothing(daemon, home):
     daemon("start")
     script = "from yuuki_runtime.cli.main import main; main()"

@@ -1,4 +1,4 @@
-"""Imports the runtime once, then forks a real process for each `python -m MODULE ...` that it is asked for.
+"""Imports the runtime once, then forks a real process for each `python -m` or `python -c` that it is asked for.
 
 Such a start is about ten times cheaper. It takes one JSON request at a time on the socket that is its stdin.
 """
@@ -18,9 +18,14 @@ from importlib import import_module
 
 import yuuki_runtime
 
-LIBRARIES = ("httpx", "httpcore", "anyio._backends._asyncio", "yaml", "tree_sitter_bash")
+LIBRARIES = (
+    *("httpx", "httpcore", "anyio._backends._asyncio", "yaml", "tree_sitter_bash", "markdownify", "regex"),
+    *("concurrent.futures.thread", "encodings.utf_8_sig", "encodings.idna", "urllib.request"),
+)
 # Each takes a second to import and makes every fork dearer, so a server has only those that its arguments name.
 SDKS = ("acp", "mcp")
+# A server is the same whether these are installed or not.
+EXTRAS = ("huggingface_hub", "mistralrs", "faster_whisper", "numpy", "sounddevice")
 # Textual reads the environment when it is imported, and the others are programs of their own.
 NOT_PRELOADED = ("terminal", "__main__", "worker", "storage", "pytest_plugin")
 
@@ -60,7 +65,7 @@ def preload():
     sys.modules["httpx._main"] = None
     for name in LIBRARIES:
         import_module(name)
-    hidden = [name for name in SDKS if name not in sys.argv[1:]]
+    hidden = [name for name in (*SDKS, *EXTRAS) if name not in sys.argv[1:]]
     sys.modules.update(dict.fromkeys(hidden))
     _import_all(yuuki_runtime)
     for name in hidden:
@@ -72,7 +77,7 @@ def preload():
 def _import_all(package):
     for found in pkgutil.iter_modules(package.__path__):
         if found.name not in NOT_PRELOADED:
-            with contextlib.suppress(ModuleNotFoundError):  # It needs an extra, or a hidden SDK.
+            with contextlib.suppress(ModuleNotFoundError):  # It needs a hidden library.
                 module = import_module(f"{package.__name__}.{found.name}")
                 if found.ispkg:
                     _import_all(module)
@@ -119,8 +124,12 @@ def _become(descriptors, prepare, argv, cwd, env, new_session=True, **options):
     os.environ.clear()
     os.environ.update(env)
     prepare(**options)
-    sys.argv = argv
-    runpy.run_module(argv[0], run_name="__main__", alter_sys=True)
+    flag, program, *arguments = argv
+    sys.argv = [flag, *arguments]
+    if flag == "-c":
+        exec(program, {"__name__": "__main__"})
+    else:
+        runpy.run_module(program, run_name="__main__", alter_sys=True)
     sys.exit()
 
 

@@ -12,24 +12,31 @@ import sys
 import termios
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.support import PATIENCE
+from tests.support.fork_server import SDKS
 from tests.support.home import CHECKOUT
 
 ColdPopen = subprocess.Popen
 _PR_SET_CHILD_SUBREAPER = 36
-_ENVIRONMENT = {"LANG": "C.UTF-8", "PYTHONPATH": str(CHECKOUT)}
 _READ_AT_START = re.compile(r"PYTHON[A-Z]+|LANG|LC_\w+|LD_\w+|TZ")
-_MODULES = ("yuuki_runtime", "tests.support.http_bridge", "tests.support.altered", "tests.docs.parse_only")
+_MODULES = (
+    *("yuuki_runtime", "tests.support.http_bridge", "tests.support.altered"),
+    *("tests.docs.parse_only", "tests.sandbox.older_kernel"),
+)
+# What marks a script that changes something and then runs Yuuki.
+_MAIN = "from yuuki_runtime.cli.main import main"
 _STREAMS = ("stdin", "stdout", "stderr")
-_OPTIONS = {*_STREAMS, "cwd", "env", "start_new_session", "preexec_fn", "bufsize", "encoding"}
+_OPTIONS = {*_STREAMS, "cwd", "env", "start_new_session", "preexec_fn", "bufsize", "encoding", "text"}
 
 
 class ForkServer:
     """The tests' end of `fork_server.py`. Its process starts with the first request."""
 
-    def __init__(self, module, *arguments):
+    def __init__(self, module, *arguments, python_path=str(CHECKOUT)):
         self._command, self._process = [sys.executable, "-m", module, *arguments], None
+        self._env = {"LANG": "C.UTF-8", "PYTHONPATH": python_path, "HOME": os.devnull}
         self._turn = threading.RLock()
 
     def ask(self, request, descriptors=()):
@@ -58,8 +65,7 @@ class ForkServer:
         self._link, theirs = socket.socketpair()
         self._link.settimeout(PATIENCE)
         with theirs:
-            env = {**_ENVIRONMENT, "HOME": os.devnull}
-            self._process = ColdPopen(self._command, stdin=theirs, cwd=CHECKOUT, env=env)
+            self._process = ColdPopen(self._command, stdin=theirs, cwd=CHECKOUT, env=self._env)
 
 
 @dataclass
@@ -78,7 +84,7 @@ class Popen(ColdPopen):
     A command is forked only if that would be the same as starting it. Any other starts as usual.
     """
 
-    plain, with_sdks = ForkServer("tests.support.fork_server"), ForkServer("tests.support.fork_server", "acp", "mcp")
+    servers = {}
     uses_mcp = False
 
     def __init__(self, args, *positional, **options):
@@ -86,6 +92,8 @@ class Popen(ColdPopen):
         if not argv:
             super().__init__(args, *positional, **options)
             return
+        if options.get("text"):
+            options.setdefault("encoding", "utf-8")
         # A `Popen` cannot be made for a process that exists, so it begins with one that does nothing.
         super().__init__(["/bin/true"], encoding=options.get("encoding"))
         self.wait()
@@ -102,8 +110,12 @@ class Popen(ColdPopen):
                 "env": {name: os.fspath(value) for name, value in options["env"].items()},
                 "new_session": options.get("start_new_session", False),
             }
-            server = self.with_sdks if self.uses_mcp or argv[1:2] in (["acp"], ["mcp"]) else self.plain
+            server = self._server(options["env"]["PYTHONPATH"], self.uses_mcp or argv[2:3] in (["acp"], ["mcp"]))
             self.args, self.pid, self.returncode = args, server.adopt(request, descriptors), None
+
+    def _server(self, python_path, with_sdks):
+        server = ForkServer("tests.support.fork_server", *(SDKS if with_sdks else ()), python_path=python_path)
+        return self.servers.setdefault((python_path, with_sdks), server)
 
     def _connect(self, number, options, earlier):
         """A new descriptor for the child's standard stream."""
@@ -125,7 +137,7 @@ class Popen(ColdPopen):
 
 
 def _forkable(args, options):
-    """The module and its arguments, or None."""
+    """Python's arguments from `-m` or `-c` on, or None."""
     if not isinstance(args, list | tuple) or any(value and name not in _OPTIONS for name, value in options.items()):
         return None
     python, *words = map(os.fsdecode, args)
@@ -134,9 +146,12 @@ def _forkable(args, options):
     read_at_start = {name: value for name, value in env.items() if _READ_AT_START.fullmatch(name)}
     same = (
         python == sys.executable
-        and words[:2] in [["-m", module] for module in _MODULES]
-        and read_at_start == _ENVIRONMENT
+        and (words[:2] in [["-m", module] for module in _MODULES] or (words[:1] == ["-c"] and _MAIN in words[1]))
+        and read_at_start.keys() == {"LANG", "PYTHONPATH"}
+        and env["LANG"] == "C.UTF-8"
+        # A scratch folder serves one test, which would not repay a server.
+        and all(Path(folder).is_relative_to(CHECKOUT) for folder in env["PYTHONPATH"].split(os.pathsep))
         and os.path.isdir(options.get("cwd") or ".")
         and isinstance(options.get("preexec_fn"), ControllingTerminal | None)
     )
-    return words[1:] if same else None
+    return words if same else None
