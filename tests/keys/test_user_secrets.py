@@ -33,6 +33,7 @@ def known(monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["process", "daemon's host", "session", "login shell"])
+@pytest.mark.mcp
 def test_commands_get_them_and_nothing_that_leaves_does(source, home, spawn_host, daemon, model, workspace):
     if source == "daemon's host":
         daemon("start")
@@ -100,6 +101,7 @@ def test_a_call_that_spells_out_a_password_runs_as_it_was_written(home, host, mo
     assert_nowhere(TOKEN, host, model, home)
 
 
+@pytest.mark.mcp
 def test_no_tool_puts_the_placeholder_in_a_secrets_place(home, host, model, workspace):
     home.env |= SECRETS
     write(path := workspace / "notes.md", before := f"token: {TOKEN}\nYuuki shows it as {PLACEHOLDER}.\n")

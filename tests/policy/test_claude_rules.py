@@ -94,6 +94,7 @@ def test_path_patterns_start_where_they_do_in_claude_code(home, host, tried, wor
         assert [x for x in denied + spared if tried("write_file", path=x, content="") == "denied"] == denied, rule
 
 
+@pytest.mark.mcp
 def test_sites_and_tools(host, model, tried, workspace):
     denied = ["WebFetch(domain:127.0.0.1)", "mcp__all", "mcp__my_server__echo", "Agent", "Glob"]
     write(workspace / SETTINGS, rules(deny=denied, ask=["mcp__some__e*"]))

@@ -16,6 +16,7 @@ def assert_replays(cli, *files, **options):
     assert (finished.code, finished.stderr) == (0, ""), finished.stdout
 
 
+@pytest.mark.mcp
 def test_a_recording_replays_elsewhere_with_nothing_of_the_users(cli, file, home, model, tmp_path, workspace):
     home.provider("mock", api_key_env="LAB")
     home.set(mode="full", max_rounds=3)

@@ -81,6 +81,7 @@ def test_the_runtimes_virtualenv_is_not_the_commands(home, output_of):
 
 
 @pytest.mark.parametrize("mode", ["ask", "auto", "full"])
+@pytest.mark.mcp
 def test_the_users_search_paths_reach_commands_hooks_and_servers(home, host, workspace, mode):
     own = f":{sys.prefix}/lib" if sys.prefix != sys.base_prefix else ""
     home.env |= {"PYTHONPATH": f"src:/made/up{own}", "PYTHONHASHSEED": "7", "UV": "/made/up/uv"}
