@@ -68,10 +68,13 @@ def test_only_the_longest_unused_of_sessions_without_a_host_lose_their_variables
     staying, leaving = visitor(), visitor()
     closed = new_session(staying, "closed")
     staying.request("session.close", sessionId=closed)
-    watched, oldest, *_, newest = (new_session(leaving, name) for name in ["watched", "old", *["new"] * 11])
+    names = ["watched", "used", "old", *["new"] * 11]
+    watched, used, oldest, *_, newest = (new_session(leaving, name) for name in names)
+    assert stage(leaving, used) == "stage=used"
     staying.open(watched)
     leaving.stop()
     assert [stage(staying, one) for one in (closed, watched, newest)] == ["stage=closed", "stage=watched", "stage=new"]
+    assert stage(staying, used) == "stage=used"
     assert not staying.records("notice")
     assert stage(staying, oldest) == "stage=" and "session.update" in staying.only("notice", sessionId=oldest)["text"]
     staying.request("session.update", sessionId=oldest, env={"STAGE": "again"})

@@ -70,6 +70,7 @@ async def _run(options: Namespace, command: list[str], piped: bytes, home: Home,
         app = Terminal(tabs, owns_runtime=owned, same_installation=not (options.daemon or command))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit, None, 128 + signal.SIGTERM)
         await app.run_async()
-    if tabs.current.session_id and not command:
-        print(f"To go on: yuuki {'--daemon ' * options.daemon}--resume {tabs.current.session_id}", file=sys.stderr)
+    # A sub-agent's session takes no prompt.
+    if (session_id := tabs.session.root_id if tabs.session else tabs.current.session_id) and not command:
+        print(f"To go on: yuuki {'--daemon ' * options.daemon}--resume {session_id}", file=sys.stderr)
     return app.return_code or 0

@@ -5,6 +5,7 @@ The journal outlasts ownership, as a cache that is checked whenever ownership is
 """
 
 import asyncio
+import time
 import zlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -61,9 +62,11 @@ class HostSetup:
     tool_host: Host | None = None
     # The environment that the session last ran in, under the daemon.
     variables: environ.Variables | None = None
+    last_used: int = 0
 
     @property
     def given(self) -> Given:
+        self.last_used = time.monotonic_ns()
         return msgspec.json.decode(zlib.decompress(self.packed), type=Given) if self.packed else Given()
 
     def host_left(self, host: Host) -> None:
@@ -211,7 +214,7 @@ class Session:
         """A host that brought no environment, such as a phone, goes on in the one that the session last ran in."""
         if variables := environ.HOSTS.get() or self._setup.variables:
             environ.HOSTS.set(variables)
-            self._setup.variables = variables
+            self._setup.variables, self._setup.last_used = variables, time.monotonic_ns()
 
     def declare_tools(self, host: Host, tools: "list[HostTool]") -> None:
         self.give(host, tools=[tool.declared for tool in tools])
@@ -352,10 +355,10 @@ class Session:
                 await self.recover()
             except StoreError:
                 self._registry.retry_later()
+                return
             except YuukiError:
-                # Another process has deleted it.
-                self._fault = None
-                self._close_if_unused()
+                pass
+            self._forget_fault()
 
     def _hold_during(self, work: Coroutine[Any, Any, None], owner: Tasks) -> None:
         async def held() -> None:
@@ -452,6 +455,13 @@ class Session:
             for subscription in self._subscriptions:
                 subscription.report(stopped)
             self._registry.retry_later()
+        else:
+            self._forget_fault()
+
+    def _forget_fault(self) -> None:
+        """It is recovered, or another process has taken or deleted it."""
+        self._fault = None
+        self._close_if_unused()
 
     def _close_if_unused(self) -> None:
         if not (self._subscriptions or self._holds or self._fault):

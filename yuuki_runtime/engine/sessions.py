@@ -43,9 +43,9 @@ class Sessions:
         self._hosts = hosts
         self._on_edit = on_edit
         self._open: dict[str, Session] = {}
-        # The last closed come last.
         self._kept: dict[str, HostSetup] = {}
         self._dropped: set[str] = set()
+        self._trim_at = 0
         self._era = 1
         self._retry: asyncio.TimerHandle | None = None
         self._retry_seconds = FIRST_RETRY_SECONDS
@@ -143,14 +143,20 @@ class Sessions:
                 self._kept[session.id] = setup
             if setup.was_dropped:
                 self._dropped.add(session.id)
+            if len(self._kept) > self._trim_at:
+                self._trim()
 
     def host_left(self, host: Host) -> None:
-        """The longest unused of what is kept goes now, if there is too much."""
         for session in self._open.values():
             session.host_left(host)
-        room, environments = KEPT_BYTES, REMEMBERED_ENVIRONMENTS
-        for session_id, setup in reversed(list(self._kept.items())):
+        for setup in self._kept.values():
             setup.host_left(host)
+        self._trim()
+
+    def _trim(self) -> None:
+        """If too much is kept, the longest unused goes."""
+        room, environments = KEPT_BYTES, REMEMBERED_ENVIRONMENTS
+        for session_id, setup in sorted(self._kept.items(), key=lambda kept: -kept[1].last_used):
             if setup.variables and (environments := environments - 1) < 0:
                 setup.variables = None
             if setup.packed and not setup.giver and (room := room - len(setup.packed) - _ENTRY_BYTES) < 0:
@@ -158,6 +164,7 @@ class Sessions:
                 self._dropped.add(session_id)
             if not (setup.packed or setup.variables):
                 del self._kept[session_id]
+        self._trim_at = len(self._kept) + REMEMBERED_ENVIRONMENTS
 
     async def recover(self, session_id: str) -> bool:
         return await self.get(session_id).recover()
