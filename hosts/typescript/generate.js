@@ -26,14 +26,15 @@ function resultsByCommand() {
   const sources = readdirSync(HANDLERS, { recursive: true })
     .filter((name) => name.endsWith(".py"))
     .map((name) => readFileSync(new URL(name, HANDLERS), "utf8"));
-  const signatures = sources.join("").matchAll(/^async def [a-z]\w*\(\s*\w+: \w+,\s*\w+: (\w+),?\s*\) -> (\w+):/gm);
+  const signatures = sources.join("").matchAll(/^async def [a-z]\w*\([^)]*command: (\w+),?\s*\) -> (\w+):/gm);
   return new Map([...signatures].filter((match) => match[2] in $defs).map((match) => [match[1], match[2]]));
 }
 
 function operations() {
   const results = resultsByCommand();
   const rows = members($defs.Command).map((name) => {
-    const result = results.get(name) ?? "Record<string, unknown>";
+    const result = results.get(name);
+    if (!result) throw new Error(`No handler's signature gives the result of ${name}.`);
     return `  "${$defs[name].properties.op.enum[0]}": { command: ${name}; result: ${result} };\n`;
   });
   return `export interface Operations {\n${rows.join("")}}\n`;
