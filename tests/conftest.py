@@ -11,7 +11,7 @@ from tests.support import forks
 from tests.support.cli import Cli
 from tests.support.home import Home
 from tests.support.host import Host
-from tests.support.machine import isolate
+from tests.support.machine import isolate, restore
 from tests.support.model import MockModel
 from tests.support.transports import TRANSPORTS, Daemon
 
@@ -51,10 +51,20 @@ def kind_of_start(request, monkeypatch):
     monkeypatch.setattr(forks.Popen, "uses_mcp", "mcp" in request.node.keywords)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def isolated():
+    """For the whole session, since the fixtures that tests share start runtimes too."""
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, [])
+        yield
+
+
 @pytest.fixture(autouse=True)
 def machine(request, monkeypatch):
-    if not request.node.get_closest_marker("own_environment"):
-        isolate(monkeypatch, [name for marker in request.node.iter_markers("needs") for name in marker.args])
+    if request.node.get_closest_marker("own_environment"):
+        restore(monkeypatch)
+    elif programs := [name for marker in request.node.iter_markers("needs") for name in marker.args]:
+        isolate(monkeypatch, programs)
 
 
 @pytest.fixture

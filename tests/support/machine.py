@@ -9,6 +9,12 @@ import pytest
 
 SYSTEM_FOLDERS = [os.path.dirname(os.path.realpath(sys.executable)), "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 _PERSONAL = ("*_PROXY", "*_API_KEY", "AWS_*", "GIT_*", "XDG_*", "CDPATH", "BASH_ENV", "YUUKI_HOME", "YUUKI_BWRAP")
+_DEVELOPERS = dict(os.environ)
+
+
+def restore(monkeypatch):
+    for name, value in _DEVELOPERS.items():
+        monkeypatch.setenv(name, value)
 
 
 def isolate(monkeypatch, programs):
@@ -16,7 +22,8 @@ def isolate(monkeypatch, programs):
     folders = list(SYSTEM_FOLDERS)
     for name in "git", *programs:
         if not shutil.which(name, path=os.pathsep.join(folders)):
-            folders.append(os.path.dirname(shutil.which(name) or pytest.skip(f"{name} is not installed")))
+            found = shutil.which(name, path=_DEVELOPERS.get("PATH")) or pytest.skip(f"{name} is not installed")
+            folders.append(os.path.dirname(found))
     monkeypatch.setenv("PATH", os.pathsep.join(folders))
     for name in list(os.environ):
         if any(fnmatchcase(name.upper(), pattern) for pattern in _PERSONAL):
