@@ -10,7 +10,8 @@ from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import PROJECT_FILE
 from yuuki_runtime.config.settings import Settings
-from yuuki_runtime.engine.settings import claude_rules, settings_in
+from yuuki_runtime.engine.policy import claude_rules
+from yuuki_runtime.engine.settings import settings_in
 from yuuki_runtime.extensions.trust.check import definitions_in
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.providers.catalogue import default_model, key_names, key_origin, resolve

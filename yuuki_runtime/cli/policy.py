@@ -11,7 +11,8 @@ from yuuki_runtime.cli.process import note, run_async
 from yuuki_runtime.client.embedded import EmbeddedClient, Event
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
-from yuuki_runtime.engine.settings import claude_rules, places_of, policy_of, resolve_workspace, settings_in
+from yuuki_runtime.engine.policy import claude_rules, places_of, policy_of
+from yuuki_runtime.engine.settings import resolve_workspace, settings_in
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.needs import RunCommand, Verdict

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
-from yuuki_runtime.engine.settings import resolve_workspace, session_places
+from yuuki_runtime.engine.policy import session_places
+from yuuki_runtime.engine.settings import resolve_workspace
 from yuuki_runtime.protocol import commands as c
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Approval, Session, locate

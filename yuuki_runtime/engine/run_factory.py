@@ -23,8 +23,9 @@ from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.config.settings import Settings
+from yuuki_runtime.engine.policy import claude_rules, policy_of, session_places
 from yuuki_runtime.engine.session import Session
-from yuuki_runtime.engine.settings import claude_rules, policy_of, resolve_workspace, session_places, settings_in
+from yuuki_runtime.engine.settings import resolve_workspace, settings_in
 from yuuki_runtime.extensions.context import ExtensionContext, Offer, Source, tools_among
 from yuuki_runtime.extensions.mcp.source import McpServers
 from yuuki_runtime.extensions.memory import Memory

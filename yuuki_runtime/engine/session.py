@@ -9,7 +9,6 @@ import time
 import zlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 import msgspec
@@ -50,8 +49,7 @@ class Given(msgspec.Struct, frozen=True, omit_defaults=True):
     tools: list[ToolDeclaration] = []
 
 
-@dataclass(slots=True)
-class HostSetup:
+class HostSetup(msgspec.Struct):
     """What a session has from hosts. It may be secret, so it is never stored, and it is all that outlasts a close."""
 
     # A `Given`, compressed, since a daemon outlives many thousands of sessions.

@@ -11,7 +11,7 @@ from yuuki_runtime.engine.session import Given, HostSetup, Session
 from yuuki_runtime.protocol import records
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import decode_record, locate
-from yuuki_runtime.store import deletion, queries, search
+from yuuki_runtime.store import deletion, queries
 from yuuki_runtime.store.errors import StoreError
 from yuuki_runtime.store.store import Store, new_session_id, no_such_session
 from yuuki_runtime.system.tasks import Tasks
@@ -134,6 +134,8 @@ class Sessions:
         return self._era
 
     async def update_index(self) -> None:
+        from yuuki_runtime.store import search
+
         await self.store.database.run(search.update_index)
 
     def closed(self, session: Session, setup: HostSetup) -> None:

@@ -9,9 +9,10 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.engine import rights
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.policy import session_places
 from yuuki_runtime.engine.session import Session
 from yuuki_runtime.engine.sessions import Sessions
-from yuuki_runtime.engine.settings import require_workspace, session_places
+from yuuki_runtime.engine.settings import require_workspace
 from yuuki_runtime.protocol.commands import SessionRewind
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Failure, FileReport, Rewind, Run

@@ -47,8 +47,7 @@ from yuuki_runtime.protocol.results import (
     Sessions,
     UsageReport,
 )
-from yuuki_runtime.providers import catalogue
-from yuuki_runtime.store import grants, images, keys, options, queries, search, usage
+from yuuki_runtime.store import grants, images, keys, options, queries, usage
 from yuuki_runtime.store.store import Store, no_such_session
 
 if TYPE_CHECKING:
@@ -150,6 +149,8 @@ async def _save(
 
 
 def choose_model(home: Home, settings: Settings, wanted: str | None) -> tuple[str, list[Notice]]:
+    from yuuki_runtime.providers import catalogue
+
     if model := wanted or settings.model:
         catalogue.resolve(model, settings, home.settings_file)
         return model, []
@@ -274,6 +275,8 @@ def _listing(lines: dict[str, bytes], cursor: str | None, hits: list[Hit]) -> Se
 
 
 async def _search(store: Store, query: str, workspace: str | None, skip: int, limit: int) -> Sessions:
+    from yuuki_runtime.store import search
+
     found = await store.database.run(search.find, query, workspace, skip, limit + 1)
     sizes = accumulate(len(hit.session_line) for hit in found[:limit])
     hits = [hit for hit, size in zip(found, sizes, strict=False) if size <= queries.PAGE_BYTES]
