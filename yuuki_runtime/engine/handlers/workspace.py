@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import PurePath
 
+from yuuki_runtime.engine import rights
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
 from yuuki_runtime.engine.settings import require_workspace, resolve_workspace
@@ -84,8 +85,6 @@ async def list_folders(engine: Engine, host: Host, command: PathList) -> Folder:
 
 async def _ways_to_workspaces(engine: Engine, path: str) -> list[str] | None:
     """The only names that a device may see in `path`, or None inside one of its workspaces."""
-    from yuuki_runtime.engine import rights
-
     reachable = await rights.reachable_workspaces(engine)
     if any(within(path, folder) for folder in reachable):
         return None
