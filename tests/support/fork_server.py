@@ -19,7 +19,7 @@ from importlib import import_module
 import yuuki_runtime
 
 LIBRARIES = (
-    *("httpx", "httpcore", "anyio._backends._asyncio", "yaml", "tree_sitter_bash", "markdownify", "regex"),
+    *("httpx", "httpcore", "anyio._backends._asyncio", "yaml", "tree_sitter_bash", "regex"),
     *("concurrent.futures.thread", "encodings.utf_8_sig", "encodings.idna", "urllib.request"),
 )
 # Each takes a second to import and makes every fork dearer, so a server has only those that its arguments name.
