@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import subprocess
 import sys
 
@@ -24,6 +25,12 @@ gc.set_threshold(100_000)
 def pytest_addoption(parser):
     parser.addoption("--transport", choices=TRANSPORTS, help="the transport of every host")
     parser.addoption("--cold", action="store_true", help="start a new interpreter for every runtime, and fork none")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A test spends much of its time waiting for its processes, so one worker for each core would leave them idle."""
+    return min(2 * os.cpu_count(), 16)
 
 
 def pytest_generate_tests(metafunc):
