@@ -148,4 +148,4 @@ class _NoCookies(httpx.Cookies):
 
 class _CookielessClient(httpx.AsyncClient):
     # Given a jar that refuses every cookie, httpx would still convert each request and response for it.
-    cookies = _NoCookies()
+    cookies: Any = _NoCookies()
