@@ -137,6 +137,10 @@ async def _mention_changed_prefix(ctx: RunContext) -> None:
     """A request that cannot begin as the last one did costs the provider's cache."""
     history = await ctx.journal.history()
     if not ctx.keeps_prefix(history) and (last := history.last_answer()):
-        changed = N_("The model has") if last.prefix == ctx.equipment.prefix else N_("The tools or Yuuki's prompt have")
-        text = N_("{changed} changed, so the provider's cache of this session starts afresh.").format(changed=changed)
+        if last.prefix == ctx.equipment.prefix:
+            text = N_("The model has changed, so the provider's cache of this session starts afresh.")
+        else:
+            text = N_(
+                "The tools or Yuuki's prompt have changed, so the provider's cache of this session starts afresh."
+            )
         ctx.journal.put(Notice(kind="context", text=text, run_id=ctx.run.id))

@@ -16,6 +16,7 @@ from yuuki_runtime.agent.runner import Task
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.handlers.sessions import choose_model, create_session
 from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.session import Session
 from yuuki_runtime.engine.settings import settings_in
 from yuuki_runtime.language import N_, _
 from yuuki_runtime.protocol import codec
@@ -40,6 +41,7 @@ from yuuki_runtime.store.store import no_such_session
 
 if TYPE_CHECKING:
     from yuuki_runtime.agent.structured import OutputCheck
+    from yuuki_runtime.engine.run_factory import RunFactory
 
 Starting = RunStart | RunRetry | HostCall | SessionCompact
 
@@ -104,7 +106,15 @@ async def _start_run(
             # The key covers a new session too, or a crash between the two commits would leave a second one.
             session_id = session_id or host.last_session
             session_id = session_id or await create_session(engine, host, SessionNew(key=key), for_run=True)
-            made, hurried = await _submit(engine, host, task, command, session_id, claim)
+            run_factory = await engine.run_factory()
+            # Nothing waits between the choice of a run or a steer and its record.
+            async with sessions.edit(session_id) as (session, journal):
+                if task := task or await _retry_task(journal):
+                    made: Record = _submit(engine, host, session, journal, task, command, run_factory)
+                else:
+                    made, hurried = _cut_wait_short(engine, host, session), True
+                if key:
+                    claim.save(journal.batch(), session_id, made.id)
     if claim.earlier:
         used_in, pos = locate(claim.earlier)
         if session_id not in (None, used_in):
@@ -122,47 +132,42 @@ async def _start_run(
     return RunRef(made.session_id, run_id, steer_id)
 
 
-async def _submit(
-    engine: Engine, host: Host, task: Task | None, command: Starting, session_id: str, claim: keys.Claim
-) -> tuple[Record, bool]:
-    """The run or the steer that the command has become, and whether it only cut that run's wait short.
+def _submit(
+    engine: Engine, host: Host, session: Session, journal: Journal, task: Task, command: Starting, factory: "RunFactory"
+) -> Run | Steer:
+    session.refuse_if_subagent()
+    if engine.daemon:
+        session.share_environment()
+        task = task._replace(attended=host.attended, by_device=not host.admin)
+    settings = settings_in(engine.home, journal.session.workspace, journal.session.project).settings
+    model, notices = choose_model(engine.home, settings, journal.session.model)
+    engine.refuse_if_stopping()
+    _follow(host, session)
+    if (runner := session.runner) and _may_steer(command, task) and (run := runner.steerable()):
+        steer = journal.put_waiting(Steer(run_id=run.id, status="pending", text=task.text, key=command.key))
+        if task.by_device:
+            runner.note_device(run.id)
+        return steer
+    if model != journal.session.model:
+        journal.change(journal.session, model=model)
+    for notice in notices:
+        journal.put(notice)
+    return session.submit(task._replace(key=command.key), factory.runner)
 
-    Nothing waits between that choice and its record.
-    """
-    sessions, run_factory = await engine.sessions(), await engine.run_factory()
-    async with sessions.edit(session_id) as (session, journal):
-        if task is None and not _is_working(journal):
-            task = await _retry_task(journal)
-        if task:
-            session.refuse_if_subagent()
-            if engine.daemon:
-                session.share_environment()
-                task = task._replace(attended=host.attended, by_device=not host.admin)
-            settings = settings_in(engine.home, journal.session.workspace, journal.session.project).settings
-            model, notices = choose_model(engine.home, settings, journal.session.model)
-        engine.refuse_if_stopping()
-        runner = session.runner
-        made: Run | Steer
-        if task is None or (task.resumes and _is_working(journal)):
-            if not (runner and runner.active and runner.provider_wait.cut_short()):
-                raise YuukiError("busy", N_("The session is working, so there is nothing to retry."))
-            task, made = None, runner.active
-        if session_id not in host.subscriptions:
-            session.subscribe_from_now(host)
-        host.last_session = session_id
-        if task and runner and _may_steer(command, task) and (run := runner.steerable()):
-            made = journal.put_waiting(Steer(run_id=run.id, status="pending", text=task.text, key=command.key))
-            if task.by_device:
-                runner.note_device(run.id)
-        elif task:
-            if model != journal.session.model:
-                journal.change(journal.session, model=model)
-            for notice in notices:
-                journal.put(notice)
-            made = session.submit(task._replace(key=command.key), run_factory.runner)
-        if command.key:
-            claim.save(journal.batch(), session_id, made.id)
-    return made, task is None
+
+def _cut_wait_short(engine: Engine, host: Host, session: Session) -> Run:
+    """What a retry means while a run waits for its provider."""
+    engine.refuse_if_stopping()
+    if not ((runner := session.runner) and runner.active and runner.provider_wait.cut_short()):
+        raise YuukiError("busy", N_("The session is working, so there is nothing to retry."))
+    _follow(host, session)
+    return runner.active
+
+
+def _follow(host: Host, session: Session) -> None:
+    if session.id not in host.subscriptions:
+        session.subscribe_from_now(host)
+    host.last_session = session.id
 
 
 def _is_working(journal: Journal) -> bool:
@@ -177,9 +182,10 @@ def _may_steer(command: Starting, task: Task) -> bool:
     return not (has_terms or command.attachments or re.match(_CALLS_BY_NAME, command.text))
 
 
-async def _retry_task(journal: Journal) -> Task:
+async def _retry_task(journal: Journal) -> Task | None:
+    """None if the session is working."""
     database, session_id = journal.store.database, journal.session_id
-    while True:
+    while not _is_working(journal):
         seq, prompt, turn = journal.seq, None, None
         await journal.stored()
         run = await database.run(queries.last_prompt_run, session_id)
@@ -187,14 +193,16 @@ async def _retry_task(journal: Journal) -> Task:
             line = await database.run(queries.prompt_of, session_id, locate(run.retry_of or run.id)[1])
             prompt, turn = await journal.find(Message, decode_record(line).id) if line else (None, None)
         # Otherwise another host has changed the session meanwhile.
-        if seq == journal.seq or _is_working(journal):
+        if seq == journal.seq:
             break
+    else:
+        return None
     if not prompt or prompt.removed or not isinstance(turn, UserTurn):
         raise YuukiError("already_settled", N_("There is nothing to retry. Send a new prompt."))
     task = Task(_("Go on."), None, budget=turn.budget or SessionBudget())
     if (schema := turn.output_schema) is not None:
         task = task._replace(work=partial(converse, accept=await asyncio.to_thread(_output_check, schema)))
-    return task._replace(work=partial(go_on, task.work), resumes=(prompt, turn))
+    return None if _is_working(journal) else task._replace(work=partial(go_on, task.work), resumes=(prompt, turn))
 
 
 async def _prompt_task(engine: Engine, host: Host, command: RunStart) -> Task:
