@@ -2,11 +2,10 @@
 
 import asyncio
 import base64
-import fcntl
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -20,6 +19,7 @@ from yuuki_runtime.config.files import replace_file
 from yuuki_runtime.language import N_, translated
 from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.records import Run
+from yuuki_runtime.system.locks import FileOwner
 from yuuki_runtime.system.tasks import Tasks
 
 FRESH_SECONDS = 3600
@@ -60,17 +60,16 @@ class Outbox:
     ) -> None:
         self.prompts: list[Prompt] = []
         self.problem = ""
-        self._client, self._folder, self._on_change, self._check = client, folder, on_change, check
-        self._sender = uuid.uuid4().hex
+        self._client, self._on_change, self._check = client, on_change, check
+        self._owner = FileOwner(folder) if folder else None
         self._keys: set[str] = set()
         self._wanted = asyncio.Event()
         self._tasks = Tasks()
-        self._locks = ExitStack()
 
     async def __aenter__(self) -> Self:
-        if self._folder:
+        if self._owner:
             try:
-                self._take_over(self._folder)
+                self._take_over(self._owner)
             except OSError as error:
                 self.problem = os_error_text(error)
         self._tasks.spawn(self._work())
@@ -79,10 +78,8 @@ class Outbox:
 
     async def __aexit__(self, *exception: object) -> None:
         await self._tasks.aclose()
-        if self._folder and not self.prompts:
-            with suppress(OSError):
-                (self._folder / f"{self._sender}.lock").unlink()
-        self._locks.close()
+        if self._owner:
+            self._owner.close()
 
     def add(self, prompt: Prompt) -> Prompt:
         """Stores it and returns at once. Text with a leading `!` is a shell command."""
@@ -242,10 +239,10 @@ class Outbox:
         self._on_change(prompt)
 
     def _save(self) -> None:
-        if not self._folder:
+        if not self._owner:
             return
-        path = self._folder / f"{self._sender}.json"
         try:
+            path = self._owner.own_file()
             if self.prompts:
                 replace_file(path, msgspec.json.encode(self.prompts))
             else:
@@ -254,21 +251,15 @@ class Outbox:
         except OSError as error:
             self.problem = os_error_text(error)
 
-    def _take_over(self, folder: Path) -> None:
-        """Each outbox has a file, and holds a lock beside it for as long as it lives."""
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        fcntl.flock(self._locks.enter_context((folder / f"{self._sender}.lock").open("w")), fcntl.LOCK_EX)
-        for path in list(folder.glob("*.json")):
-            lock_path = path.with_suffix(".lock")
-            with lock_path.open("w") as lock, suppress(BlockingIOError, FileNotFoundError, msgspec.DecodeError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def _take_over(self, owner: FileOwner) -> None:
+        for path in owner.take_over():
+            with suppress(msgspec.DecodeError):
                 left = msgspec.json.decode(path.read_bytes(), type=list[Prompt])
                 self.prompts += [each for each in left if each.key not in self._keys]
                 self._keys.update(each.key for each in left)
                 self._save()
                 if not self.problem:
                     path.unlink()
-                    lock_path.unlink()
 
 
 def _place(prompt: Prompt) -> str | None:

@@ -1,16 +1,9 @@
-"""What is typed but not sent, on disk.
+"""What is typed but not sent, on disk. Each terminal has its own files, so two in one session keep both drafts."""
 
-Each terminal writes only its own files, `PLACE.OWNER.json`, and holds `OWNER.lock` while it lives. So two terminals in
-one session never overwrite each other, and whoever comes next takes over the files of one that has ended.
-"""
-
-import fcntl
 import hashlib
 import logging
 import os
-import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,6 +11,7 @@ import msgspec
 from yuuki_runtime.config.files import replace_file
 from yuuki_runtime.protocol.commands import Attachment
 from yuuki_runtime.protocol.errors import os_error_text
+from yuuki_runtime.system.locks import FileOwner
 
 
 class DraftPrompt(msgspec.Struct, frozen=True):
@@ -48,26 +42,24 @@ class DraftFiles:
     def __init__(self, folder: Path) -> None:
         self.problem = ""
         self.saved: dict[str, Unsent] = {}
-        self._folder, self._owner = folder, uuid.uuid4().hex
+        self._owner = FileOwner(folder)
         self._written: dict[str, Unsent] = {}
         self._taken: list[Path] = []
-        self._lock, self._locked = ExitStack(), False
         # One thread keeps the writes in order, and out of the way of the keys.
         self._thread = ThreadPoolExecutor(1, "drafts")
 
     def take_over(self, place: str) -> list[Unsent]:
         """What ended terminals have left there, the newest first. Their files go with the next save."""
         found: list[tuple[float, Unsent]] = []
-        for path in list(self._folder.glob(f"{file_name(place)}.*.json")):
-            try:
-                if self._has_ended(path.name.split(".")[1]):
-                    self._hold_lock()
-                    # Of two terminals that start at once, only one can rename it.
-                    own = path.rename(path.with_name(f"{file_name(place)}.{self._owner}.{uuid.uuid4().hex}.json"))
-                    found.append((own.stat().st_mtime, msgspec.json.decode(own.read_bytes(), type=Unsent)))
-                    self._taken.append(own)
-            except (OSError, msgspec.DecodeError) as error:
-                logging.warning("The draft in %s was not taken over: %s", path, error)
+        try:
+            for path in self._owner.take_over(f"{file_name(place)}."):
+                try:
+                    found.append((path.stat().st_mtime, msgspec.json.decode(path.read_bytes(), type=Unsent)))
+                    self._taken.append(path)
+                except (OSError, msgspec.DecodeError) as error:
+                    logging.warning("The draft in %s was not taken over: %s", path, error)
+        except OSError as error:
+            self.problem = os_error_text(error)
         return [unsent for _time, unsent in sorted(found, key=lambda each: -each[0])]
 
     def save(self, places: dict[str, Unsent]) -> Future[None]:
@@ -77,13 +69,12 @@ class DraftFiles:
 
     def close(self) -> None:
         self._thread.shutdown()
-        self._lock.close()
+        self._owner.close()
 
     def _write(self, places: dict[str, Unsent], taken: list[Path]) -> None:
         try:
             for place, unsent in places.items():
                 if unsent != self._written.get(place):
-                    self._hold_lock()
                     replace_file(self._path(place), msgspec.json.encode(unsent))
                     self._written[place] = unsent
             # Only now, since a draft may have moved from one place to another.
@@ -94,22 +85,4 @@ class DraftFiles:
             self.problem = os_error_text(error)
 
     def _path(self, place: str) -> Path:
-        return self._folder / f"{file_name(place)}.{self._owner}.json"
-
-    def _hold_lock(self) -> None:
-        if not self._locked:
-            self._folder.mkdir(0o700, parents=True, exist_ok=True)
-            path = self._folder / f"{self._owner}.lock"
-            fcntl.flock(self._lock.enter_context(path.open("w")), fcntl.LOCK_EX)
-            self._lock.callback(path.unlink, missing_ok=True)
-            self._locked = True
-
-    def _has_ended(self, owner: str) -> bool:
-        path = self._folder / f"{owner}.lock"
-        with suppress(FileNotFoundError), path.open() as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            path.unlink()
-        return True
+        return self._owner.own_file(f"{file_name(place)}.")
