@@ -115,6 +115,8 @@ def test_usage_is_grouped_and_neither_forked_nor_deleted(host, home, model, cli,
     assert known["group"] == {"provider": "mock", "workspace": str(workspace)}
     assert (known["input"], known["cachedInput"], known["cost"]) == (1000, 800, pytest.approx(0.48))
     assert (unknown["input"], unknown["cost"], unknown["unreported"]) == (None, None, 1)
+    by_session = host.request("usage.query", groupBy=["session"])
+    assert (len(by_session["rows"]), by_session["titles"]) == (2, {host.session_id: "Hi"})
     table = cli("usage").stdout.splitlines()
     assert table[2].split()[-2:] == ["unknown"] * 2 and table[3].split()[-2:] == ["80%", "0.4800+"]
     assert "give a date" in cli("usage", "--since", "yesterday").stderr

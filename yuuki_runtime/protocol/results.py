@@ -169,9 +169,12 @@ class UsageRow(Struct, frozen=True, rename="camel"):
 
 
 class UsageReport(Result, frozen=True):
+    """`titles` has, by id, the sessions that the rows are grouped by, apart from deleted ones."""
+
     rows: list[UsageRow]
     total: UsageRow
     more: bool
+    titles: dict[str, str] = {}
 
 
 class Exported(Result, frozen=True):

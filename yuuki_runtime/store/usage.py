@@ -1,5 +1,6 @@
 """What each request used. It outlives its session, since the money stays spent, and a fork does not copy it."""
 
+import json
 import sqlite3
 from datetime import date
 
@@ -9,6 +10,8 @@ from yuuki_runtime.protocol.results import UsageReport, UsageRow
 from yuuki_runtime.store.database import Statement
 
 MAX_ROWS = 1000
+# Cut, so that those of all the rows fit into one reply.
+_TITLES = "SELECT id, substr(title, 1, 120) FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
 _SAVE = "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _SUMS = """count(*), sum(input), sum(output), sum(cached_input), sum(reasoning), sum(cost),
     count(*) FILTER (WHERE input IS NULL AND output IS NULL), count(*) - count(cost)"""
@@ -32,4 +35,5 @@ def report(db: sqlite3.Connection, query: UsageQuery, workspace: str | None) -> 
     order = columns.replace("day", "day DESC")
     sql = f"SELECT {columns}, {_SUMS} {chosen} GROUP BY {columns} ORDER BY {order} LIMIT {MAX_ROWS + 1}"
     rows = [UsageRow(dict(zip(groups, row, strict=False)), *row[len(groups) :]) for row in db.execute(sql, filters)]
-    return UsageReport(rows[:MAX_ROWS], total, len(rows) > MAX_ROWS)
+    session_ids = json.dumps([row.group.get("session") for row in rows[:MAX_ROWS]])
+    return UsageReport(rows[:MAX_ROWS], total, len(rows) > MAX_ROWS, dict(db.execute(_TITLES, (session_ids,))))

@@ -1566,10 +1566,16 @@ export interface ListedCommand {
   argumentHint: string;
   origin: string;
 }
+/**
+ * `titles` has, by id, the sessions that the rows are grouped by, apart from deleted ones.
+ */
 export interface UsageReport {
   rows: UsageRow[];
   total: UsageRow;
   more: boolean;
+  titles?: {
+    [k: string]: string;
+  };
 }
 /**
  * `unreported` requests gave no usage and `unpriced` ones have no known cost; the sums leave them out.
