@@ -36,6 +36,7 @@ def _edit(workspace):
 
 SCRIPTS = [
     Script("README.md", "| yuuki serve", '"status":"completed"'),
+    Script("README.zh.md", "| yuuki serve", '"status":"completed"'),
     Script("docs/command-line.md", "git diff | yuuki run", "Done.\nDone.\nDone.\n", prepare=_edit),
     Script("docs/daemon.md", "yuuki daemon status", '"status":"completed"'),
     Script("docs/hosts.md", "yuuki web", "/#pair=", {"browser": "true"}),

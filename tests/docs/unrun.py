@@ -12,6 +12,12 @@ MAC = "It needs a Mac."
 _ROWS = [
     ("README.md", "--extra local", INSTALL),
     ("README.md", "pytest -n auto", SUITE),
+    ("README.zh.md", "--extra local", INSTALL),
+    ("README.zh.md", "pytest -n auto", SUITE),
+    ("docs/getting-started.md", "brew install", MAC),
+    ("docs/getting-started.md", "cd /path/to/yuuki", INSTALL),
+    ("docs/zh/getting-started.md", "brew install", MAC),
+    ("docs/zh/getting-started.md", "cd /path/to/yuuki", INSTALL),
     ("docs/acp.md", "npm install", INSTALL),
     ("docs/chatgpt.md", "yuuki auth login", "It needs OpenAI's service."),
     ("docs/daemon.md", "ssh mac-mini", SSH),

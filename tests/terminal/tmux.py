@@ -26,8 +26,11 @@ class Tmux:
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, check=True).stdout
 
     def start(self, *arguments):
-        """The window outlives the UI, and then shows its exit status."""
-        script = f"{shlex.join([*YUUKI, *arguments])}; echo exit status $?; exec cat"
+        self.start_program(*YUUKI, *arguments)
+
+    def start_program(self, *command):
+        """The window outlives the program, and then shows its exit status."""
+        script = f"{shlex.join(command)}; echo exit status $?; exec cat"
         opening = ["new-window"] if self._window else ["new-session", "-d", "-x", self._size[0], "-y", self._size[1]]
         self._window = psutil.Process(
             int(self(*opening, "-PF", "#{pane_pid}", "-c", self._workspace, "sh", "-c", script))
@@ -36,6 +39,10 @@ class Tmux:
     @property
     def runtime(self):
         return children_of(self._window.pid, lambda child: child.cmdline()[-1:] == ["serve"])[0]
+
+    @property
+    def screen(self):
+        return self("capture-pane", "-p")
 
     def type(self, text):
         self("send-keys", "-l", "--", text)
@@ -49,7 +56,7 @@ class Tmux:
 
     def sees(self, *texts):
         deadline = time.monotonic() + PATIENCE
-        while (screen := self("capture-pane", "-p")) and not all(text in screen for text in texts):
+        while (screen := self.screen) and not all(text in screen for text in texts):
             assert time.monotonic() < deadline, f"{texts} never appeared in:\n{screen}"
             time.sleep(0.05)
         return screen
