@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support import PATIENCE
-from tests.support.home import YUUKI
+from tests.support.home import CHECKOUT, YUUKI
 from tests.support.waiting import eventually, is_gone, process_named_in
 from yuuki_runtime.system import supervisor as supervisor_module
 from yuuki_runtime.system.processes import Launcher
@@ -178,12 +178,15 @@ def test_a_stray_signal_does_not_keep_a_supervisor_from_its_job(host, start, fam
     assert not survivors(members)
 
 
-@pytest.mark.skipif(not os.path.exists("/bin/ps"), reason="needs ps")
-def test_without_proc_or_a_subreaper_a_supervisor_ends_all_that_is_traceable(workspace, family, tmp_path, monkeypatch):
-    script = tmp_path / "portable_supervisor.py"
+@pytest.mark.skipif(sys.platform != "linux", reason="on a Mac, every other test here goes this way")
+@pytest.mark.needs("cc")
+def test_with_a_macs_process_calls_a_supervisor_ends_all_that_is_traceable(workspace, family, tmp_path, monkeypatch):
+    library, script = tmp_path / "libproc.so", tmp_path / "portable_supervisor.py"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, CHECKOUT / "tests/shell/libproc.c"], check=True)
     script.write_text(
-        f"import sys; sys.path.append({os.path.dirname(supervisor_module.__file__)!r})\n"
-        "import supervisor; supervisor.HAS_PROC = False; supervisor.Supervisor().serve()"
+        f"import ctypes, sys; sys.path.append({os.path.dirname(supervisor_module.__file__)!r}); import supervisor\n"
+        f"ctypes.CDLL({str(library)!r}, ctypes.RTLD_GLOBAL); sys.platform = 'darwin'\n"
+        "sys.modules['subprocess'] = None; supervisor.HAS_PROC = False; supervisor.Supervisor().serve()"
     )
     monkeypatch.setattr(supervisor_module, "__file__", str(script))
 

@@ -36,6 +36,8 @@ SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish"}
 # The sandbox's own processes are nothing that a command has left running.
 SANDBOX = "bwrap"
 PR_SET_CHILD_SUBREAPER = 36
+# From macOS's <sys/proc_info.h> and <sys/proc.h>. Of the structure, only the parent, the status and the name are read.
+PROC_PIDT_SHORTBSDINFO, PROC_BSDSHORTINFO, SZOMB = 13, "4xI4xI16s32x", 5
 HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
@@ -58,17 +60,28 @@ def children_from_proc(pid: int) -> list[tuple[int, str]]:
 
 def process_table() -> list[tuple[int, int, str]]:
     """Each living process's pid, parent and program name."""
-    if HAS_PROC:
-        stats = (read_proc(f"{pid}/stat").rpartition(") ") for pid in os.listdir("/proc") if pid.isdigit())
-        rows = [[*rest.split()[:2], *head.split(" (", 1)] for head, _, rest in stats if head]
-    else:
-        import subprocess
-
-        # In a session of its own, or it would find itself among the command's processes.
-        command = ["/bin/ps", "-axo", "stat=,ppid=,pid=,comm="]
-        listing = subprocess.run(command, capture_output=True, start_new_session=True).stdout
-        rows = [row for line in os.fsdecode(listing).splitlines() if len(row := line.split(None, 3)) == 4]
+    if sys.platform == "darwin":
+        return table_from_libproc()
+    stats = (read_proc(f"{pid}/stat").rpartition(") ") for pid in os.listdir("/proc") if pid.isdigit())
+    rows = [[*rest.split()[:2], *head.split(" (", 1)] for head, _, rest in stats if head]
     return [(int(pid), int(parent), os.path.basename(name)) for state, parent, pid, name in rows if state[0] != "Z"]
+
+
+def table_from_libproc() -> list[tuple[int, int, str]]:
+    import ctypes
+    import struct
+
+    system, table = ctypes.CDLL(None), []
+    # Without a buffer it only counts. More processes may start meanwhile.
+    pids = (ctypes.c_int * (2 * system.proc_listallpids(None, 0)))()
+    info = ctypes.create_string_buffer(size := struct.calcsize(PROC_BSDSHORTINFO))
+    for pid in pids[: system.proc_listallpids(pids, ctypes.sizeof(pids))]:
+        # Pid 0 is the kernel. To `getsid` and `kill` it would mean the caller.
+        if pid and system.proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, ctypes.c_uint64(0), info, size) == size:
+            parent, status, name = struct.unpack(PROC_BSDSHORTINFO, info.raw)
+            if status != SZOMB:
+                table.append((pid, parent, os.fsdecode(name.partition(b"\0")[0])))
+    return table
 
 
 def session_of(pid: int) -> int | None:
@@ -313,7 +326,7 @@ class Supervisor:
         return len(warned - uncounted)
 
 
-if __name__ == "__main__":
+def main() -> None:
     sys.path.append(__file__.rsplit("/", 3)[0])
     if sys.platform == "linux":
         import ctypes
@@ -323,3 +336,7 @@ if __name__ == "__main__":
         Supervisor().serve()
     except (ConnectionError, EOFError):
         pass  # The runtime has died, and the tree is already gone.
+
+
+if __name__ == "__main__":
+    main()
