@@ -36,6 +36,14 @@ def test_start_status_and_stop_can_each_be_repeated(cli, daemon):
 
 
 @pytest.mark.cold_start
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_daemon_is_no_bare_fork_in_which_a_macs_frameworks_would_crash(cli, daemon):
+    assert cli("daemon", "start").code == 0
+    flags = int(Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(") ")[2].split()[6])
+    forked_without_exec = 0x40
+    assert not flags & forked_without_exec
+
+
 def test_hosts_that_start_together_share_one_daemon(cli, daemon):
     started = [cli.start("connect") for _ in range(6)]
     answers = [cli.finish(process, STATUS.encode()).lines[0]["result"]["pid"] for process in started]

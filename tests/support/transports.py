@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import select
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import urllib.request
 from pathlib import Path
 
@@ -68,10 +70,15 @@ class Daemon:
         return token_for(self._request("device.pair", admin=admin))
 
     def _start(self):
-        command = [*YUUKI, "daemon", "run", "--detach"]
-        options = {"cwd": self._home.user, "env": self._env, "start_new_session": True, "timeout": PATIENCE}
-        done = subprocess.run(command, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
-        assert done.stdout == READY, done.stdout
+        command = [*YUUKI, "daemon", "run", "--detached"]
+        options = {"cwd": self._home.user, "env": self._env, "start_new_session": True}
+        started = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+        )
+        threading.Thread(target=started.wait, daemon=True).start()
+        with started.stdout as output:
+            assert select.select([output], [], [], PATIENCE)[0], "the daemon did not start"
+            assert (said := output.read()) == READY, said
 
     def _request(self, op, **fields):
         """Over the socket, which spares the start of a command."""

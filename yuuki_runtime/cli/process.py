@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import resource
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -32,6 +33,8 @@ USAGE_ERRORS = {
     "usage",
 }
 MAX_LOG_BYTES = 1024 * 1024
+# macOS allows 256 unless asked, which a few dozen jobs and servers would use up.
+DESCRIPTORS = 4096
 
 
 class _Log(logging.Handler):
@@ -84,6 +87,9 @@ def run_async(work: Callable[[Home, str], Awaitable[int]]) -> int:
         return 2
     logging.basicConfig(handlers=[_Log(home)], format="%(asctime)s %(process)d %(message)s")
     logging.captureWarnings(True)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < DESCRIPTORS:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
     try:
         return asyncio.new_event_loop().run_until_complete(work(home, cwd))
     except YuukiError as error:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import socket
 import tempfile
 import time
@@ -23,29 +22,24 @@ from yuuki_runtime.transports.daemon import DaemonServer
 
 # Longer than a daemon takes to stop.
 TAKEOVER_SECONDS = 12
-# macOS allows 256 unless asked.
-DESCRIPTORS = 4096
 
 
 def make_parser(name: str) -> ArgumentParser:
     parser = CommandParser(
         f"yuuki daemon {name}", description=_("Be the daemon until a signal, as a service manager wants.")
     )
-    parser.add_argument("--detach", action="store_true", help=SUPPRESS)
+    parser.add_argument("--detached", action="store_true", help=SUPPRESS)
     parser.add_argument("--for-host", action="store_true", help=SUPPRESS)
     return parser
 
 
 def main(name: str, arguments: list[str]) -> int:
     options = make_parser(name).parse_args(arguments)
-    # Whoever started it has no child to wait for, and ending their process tree spares it.
-    if options.detach and os.fork():
-        return 0
     if options.for_host:
         # That host lent them only so that Python could start.
         for variable in OWN_PYTHON:
             del os.environ[variable]
-    return run_async(partial(_serve, options.detach, options.for_host))
+    return run_async(partial(_serve, options.detached, options.for_host))
 
 
 async def _serve(detached: bool, for_host: bool, home: Home, cwd: str) -> int:
@@ -58,9 +52,6 @@ async def _serve(detached: bool, for_host: bool, home: Home, cwd: str) -> int:
         raise YuukiError("no_daemon", message_of(error)) from None
     # It must not keep a folder in use.
     os.chdir("/")
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < DESCRIPTORS:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
     # The library remembers its first answer, which must not be one host's TMPDIR.
     with suppress(OSError):
         tempfile.gettempdir()

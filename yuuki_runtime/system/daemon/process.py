@@ -15,6 +15,9 @@ from yuuki_runtime.language import N_
 
 # Without -P, a folder named like the package in the current directory would be run in its place.
 COMMAND = (sys.executable, "-P", "-m", "yuuki_runtime", "daemon", "run")
+# Starts a command and exits, so that a host has no child to wait for, and ending the host's tree spares the daemon.
+# The daemon cannot fork for this: macOS's frameworks, as for proxies and certificates, crash in a fork without an exec.
+_ORPHANING = (sys.executable, "-P", "-S", "-c", "import os, sys; os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)")
 START_SECONDS = 30
 LISTEN_SECONDS = 0.25
 READY = b"\0"
@@ -36,7 +39,7 @@ def launch(env: dict[str, str], on_purpose: bool) -> str | None:
         env = kept | python_variables(env) | {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin"}
     try:
         said = subprocess.run(
-            [*COMMAND, "--detach", *([] if on_purpose else ["--for-host"])],
+            [*_ORPHANING, *COMMAND, "--detached", *([] if on_purpose else ["--for-host"])],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
