@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from yuuki_runtime.config.folders import find_folders
+from yuuki_runtime.config.folders import find_folders, work_folder
 
 
 class Home(NamedTuple):
@@ -16,8 +16,20 @@ class Home(NamedTuple):
         return self.config / "config.toml"
 
     @property
+    def folders(self) -> tuple[str, ...]:
+        """All that are Yuuki's own. The data folder is last."""
+        config, data = str(self.config), str(self.data)
+        return (config, data) if (work := work_folder(data)) == data else (config, work, data)
+
+    @property
     def worktrees(self) -> Path:
-        return self.data / "worktrees"
+        """Where new ones are made."""
+        return Path(work_folder(str(self.data)), "worktrees")
+
+    @property
+    def worktree_folders(self) -> set[Path]:
+        """Version 0.1.0 made them all in the data folder."""
+        return {self.worktrees, self.data / "worktrees"}
 
     @property
     def audio(self) -> Path:

@@ -64,7 +64,7 @@ def places_of(home: Home, workspace: str, session_id: str, options: SessionOptio
         workspace=workspace,
         user_home=os.path.realpath(os.path.expanduser("~")),
         extra_dirs=tuple(options.extra_dirs),
-        own=(str(home.config), str(home.data)),
+        own=home.folders,
         artifacts=f"{home.data}/{ARTIFACTS_FOLDER}/{session_id}",
         database=f"{home.data}/{DATABASE_FILE}",
         memory=_memory_files(home, project or workspace),

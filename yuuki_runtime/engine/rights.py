@@ -198,5 +198,5 @@ def _may_be_shared(home: Home, folder: str) -> bool:
     """Not one that holds the whole home folder, and none of Yuuki's own."""
     if within(os.path.realpath(os.path.expanduser("~")), folder):
         return False
-    is_own = any(within(folder.casefold(), str(own).casefold()) for own in home)
-    return not is_own or within(folder, str(home.worktrees))
+    is_own = any(within(folder.casefold(), own.casefold()) for own in home.folders)
+    return not is_own or any(within(folder, str(parent)) for parent in home.worktree_folders)

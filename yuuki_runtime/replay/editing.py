@@ -31,7 +31,8 @@ def scrubber_for(home: Home, transcripts: Transcripts, tape: Sequence[e.TapeEntr
     workspaces += [x.command["workspace"] for x in tape if isinstance(x, e.Sent) and "workspace" in x.command]
     workspaces += [session.project for session in sessions if isinstance(session, Session)]
     user = os.path.expanduser("~")
-    places = {user: "<home>", os.path.realpath(user): "<home>", str(home.config): "<config>", str(home.data): "<data>"}
+    places = {user: "<home>", os.path.realpath(user): "<home>"} | dict.fromkeys(home.folders, "<data>")
+    places |= {str(home.config): "<config>", str(home.data): "<data>"}
     for number, workspace in enumerate(dict.fromkeys(workspaces), 1):
         places[workspace] = "<workspace>" if number == 1 else f"<workspace{number}>"
     # A shell may know a folder by a link to it, as macOS knows /private/tmp as /tmp.

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from yuuki_runtime.config.folders import work_folder
 from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.scratch import own_bytes, remove_tree
 from yuuki_runtime.sandbox.seeding import seed
@@ -49,21 +50,21 @@ DEFAULTS = {
 
 
 def caches_folder(data_folder: str) -> str:
-    return f"{data_folder}/sandbox/caches"
+    return f"{work_folder(data_folder)}/sandbox/caches"
 
 
 def cache_folder(parent: str, workspace: str) -> str:
     return f"{parent}/{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]}"
 
 
-def remove_caches(parent: str, in_use: Iterable[str], *, dry_run: bool = False) -> int:
+def remove_caches(data_folder: str, in_use: Iterable[str], *, dry_run: bool = False) -> int:
     """Those of all workspaces that are not `in_use`. Returns the bytes that this frees."""
-    try:
-        folders = {f"{parent}/{name}" for name in os.listdir(parent)}
-    except OSError:
-        return 0
-    size = 0
-    for folder in folders - {cache_folder(parent, workspace) for workspace in in_use}:
+    folders, size, current = set[str](), 0, caches_folder(data_folder)
+    # Version 0.1.0 kept them all in the data folder.
+    for parent in current, f"{data_folder}/sandbox/caches":
+        with suppress(OSError):
+            folders.update(f"{parent}/{name}" for name in os.listdir(parent))
+    for folder in folders - {cache_folder(current, workspace) for workspace in in_use}:
         if not os.path.islink(folder):
             for part in _disposable(folder):
                 size += own_bytes(part)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from yuuki_runtime.config.folders import work_folder
 from yuuki_runtime.sandbox.scratch import own_bytes, remove_tree
 from yuuki_runtime.system.places import Places, within
 
@@ -20,7 +21,7 @@ _VARIABLE = re.compile(r"\$(?:TMPDIR|\{TMPDIR\})(?=/|\Z)")
 
 
 def temps_folder(data_folder: str) -> str:
-    return f"{data_folder}/sandbox/temp"
+    return f"{work_folder(data_folder)}/sandbox/temp"
 
 
 def temp_folder(data_folder: str, session_id: str) -> str:

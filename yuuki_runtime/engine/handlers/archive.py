@@ -201,10 +201,10 @@ async def prune(engine: Engine, host: Host, command: SessionPrune) -> Pruned:
 
 
 async def _remove_caches(engine: Engine, leaving: list[str], *, dry_run: bool = False) -> int:
-    from yuuki_runtime.sandbox.caches import caches_folder, remove_caches
+    from yuuki_runtime.sandbox.caches import remove_caches
 
     in_use = await (await engine.sessions()).store.database.run(deletion.workspaces, leaving)
-    return await asyncio.to_thread(remove_caches, caches_folder(str(engine.home.data)), in_use, dry_run=dry_run)
+    return await asyncio.to_thread(remove_caches, str(engine.home.data), in_use, dry_run=dry_run)
 
 
 async def _remove_temps(engine: Engine, leaving: list[str], *, dry_run: bool = False) -> int:

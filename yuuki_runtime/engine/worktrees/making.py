@@ -26,7 +26,7 @@ async def new_worktree(home: Home, origin: str) -> AsyncIterator[tuple[Worktree,
         async with git_in(origin) as git:
             top, base = await _survey(git, origin)
             name = os.urandom(5).hex()
-            path = str(home.worktrees / f"{Path(top).name[:40]}-{name}")
+            path = str(home.worktrees / "-".join([*Path(top).name[:40].split(), name]))
             worktree = Worktree(origin=origin, path=path, branch=BRANCH_PREFIX + name, base=base)
             try:
                 yield worktree, await _check_out(git, worktree, os.path.relpath(origin, top))

@@ -54,7 +54,7 @@ async def release(
 
 async def _release(home: Home, worktree: Worktree, dry_run: bool) -> _Hold | None:
     # As in a copy of the data folder, whose sessions still name the original's worktrees.
-    if Path(worktree.path).parent != home.worktrees:
+    if Path(worktree.path).parent not in home.worktree_folders:
         raise GitError(N_("it is not in this data folder"))
     if present := os.path.lexists(worktree.path):
         async with git_in(worktree.path) as inside:

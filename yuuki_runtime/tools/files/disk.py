@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 import threading
 from contextlib import suppress
 from io import BufferedReader
@@ -140,7 +141,7 @@ def inherit(descriptor: int, path: Path, status: os.stat_result) -> None:
     for owner, group in (-1, status.st_gid), (status.st_uid, -1):
         with suppress(OSError):
             os.fchown(descriptor, owner, group)
-    if hasattr(os, "listxattr"):
+    if sys.platform == "linux":
         with suppress(OSError):
             for name in os.listxattr(path):
                 with suppress(OSError):
