@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import Counter
+from itertools import groupby
 
 import pytest
 
@@ -87,7 +88,8 @@ def test_a_late_round_does_no_more_work_than_an_early_one(host, log, model, work
     assert Counter(details(events, "encode")) == {"UserTurn": 1, "AssistantTurn": ROUNDS, "list": ROUNDS}
     # A read does not wait for the store, so a round's statements may come during a later round, and how many of its
     # states share a commit depends on which thread is quicker. So the limits are those of a store that merges nothing.
-    statements = details(events, "sql")
+    # SQLite reports a statement again for each step of a trigger.
+    statements = [sql for sql, _ in groupby(details(events, "sql"))]
     saves = {at: found.groups() for at, sql in enumerate(statements) if (found := re.match(SAVE, sql))}
     first, *_, last = (at for at, (_pos, kind) in saves.items() if kind == "tool")
     writes = Counter(record for at, record in saves.items() if first <= at <= last)

@@ -188,4 +188,17 @@ MIGRATIONS = [
     ) WHERE type IN ('session', 'run', 'tool', 'approval', 'question');
     DROP TABLE last_responses;
     """,
+    """
+    -- The number of each record that does not follow one of its own session. A search skips from one to the next.
+    CREATE TABLE stretches (first INTEGER PRIMARY KEY);
+    INSERT INTO stretches SELECT number FROM records AS this
+        WHERE session_id IS NOT (SELECT session_id FROM records WHERE number = this.number - 1);
+    CREATE TRIGGER begin_stretch AFTER INSERT ON records
+        WHEN new.session_id IS NOT (SELECT session_id FROM records WHERE number = new.number - 1)
+        BEGIN INSERT INTO stretches VALUES (new.number); END;
+    CREATE TRIGGER drop_stretch AFTER DELETE ON records BEGIN DELETE FROM stretches WHERE first = old.number; END;
+
+    -- A view of the index, which stores nothing.
+    CREATE VIRTUAL TABLE search_words USING fts5vocab (search, instance);
+    """,
 ]

@@ -9,7 +9,9 @@ import re
 import sqlite3
 import unicodedata
 from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -19,7 +21,8 @@ from yuuki_runtime.protocol.conversation import AssistantTurn, Text, UserTurn
 _GAP = "\x1f"
 _UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff])")
 _SNIPPET_BEFORE, _SNIPPET_LENGTH = 30, 120
-_REPEATS = 500
+_REPEATS = 100
+_MAX_WORDS = 16
 _TURN = msgspec.json.Decoder(UserTurn | AssistantTurn)
 
 
@@ -75,7 +78,7 @@ def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, l
     terms = _folded(query).split()
     if not terms:
         return []
-    phrases = ['"{}"*'.format(_spaced(term).replace('"', '""')) for term in terms if any(map(str.isalnum, term))]
+    phrases = [_phrase(db, term) for term in terms if any(map(str.isalnum, term))]
     sql = f"""
         SELECT session_id, number FROM search CROSS JOIN records ON number = search.rowid
         {"CROSS JOIN sessions ON id = session_id AND :workspace IN (workspace, origin)" if workspace else ""}
@@ -85,20 +88,49 @@ def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, l
     found: dict[str, int] = {}
     below: int | None = 2**63 - 1
     while below:
-        values = {"match": " ".join(phrases), "workspace": workspace, "below": below, "settled": json.dumps([*found])}
+        values = {
+            "match": " AND ".join(phrases),
+            "workspace": workspace,
+            "below": below,
+            "settled": json.dumps([*found]),
+        }
         below, repeats = None, 0
         with closing(db.execute(sql, values)) as candidates:
             for session_id, number in candidates:
                 if session_id in found:
                     # Most candidates of a common word are in sessions already found. SQLite passes them sooner.
                     if (repeats := repeats + 1) > _REPEATS + len(found):
-                        below = number
+                        below = _start_of_stretch(db, number)
                         break
                 elif _has_all(db, number, terms) and _is_listed(db, session_id):
                     found[session_id] = number
                     if len(found) == skip + limit:
                         break
     return [_hit(db, session_id, number, terms[0]) for session_id, number in list(found.items())[skip:]]
+
+
+def _phrase(db: sqlite3.Connection, term: str) -> str:
+    """Matches where the term begins a word. SQLite reads every match of a prefix at once, but a word's as needed."""
+    quoted = '"{}"'.format(_spaced(term).replace('"', '""'))
+    if _UNSPACED.match(term[-1]):
+        return quoted
+    if term.isascii() and term.isalnum():
+        words = list(islice(_words_beginning(db, term), _MAX_WORDS + 1))
+        if 0 < len(words) <= _MAX_WORDS:
+            return "({})".format(" OR ".join(f'"{word}"' for word in words))
+    return f"{quoted}*"
+
+
+def _words_beginning(db: sqlite3.Connection, prefix: str) -> Iterator[str]:
+    sql, lowest = "SELECT term FROM search_words WHERE term >= ? LIMIT 1", prefix
+    while (row := db.execute(sql, (lowest,)).fetchone()) and row[0].startswith(prefix):
+        yield row[0]
+        lowest = f"{row[0]} "
+
+
+def _start_of_stretch(db: sqlite3.Connection, number: int) -> int:
+    """All records from there up to `number` are of one session."""
+    return int(db.execute("SELECT coalesce(max(first), 0) FROM stretches WHERE first <= ?", (number,)).fetchone()[0])
 
 
 def _is_listed(db: sqlite3.Connection, session_id: str) -> bool:
