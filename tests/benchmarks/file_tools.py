@@ -14,6 +14,7 @@ import anyio
 import psutil
 
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.workers import KeptWorkers
 from yuuki_runtime.tools.base import ToolContext
 from yuuki_runtime.tools.find_files import find_files
 from yuuki_runtime.tools.read_file import read_file
@@ -52,9 +53,11 @@ async def best_ms(*works, times=5):
 
 async def main(root):
     launcher = Launcher()
+    workers = KeptWorkers(launcher)
 
     async def call(tool, **named):
         ctx = ToolContext(root, launcher, None, {}, print)
+        ctx.workers = workers
         ctx.may_read = lambda path: PurePath(path).is_relative_to(root)
         args = tool.arguments(**named)
         tool.need(args, ctx)
@@ -75,6 +78,7 @@ async def main(root):
         await compare(["--files", "--glob", glob], find_files, glob=glob)
     for pattern in PATTERNS:
         await compare(["--line-number", pattern], search_text, pattern=pattern, limit=10_000)
+    await workers.aclose()
     launcher.close()
 
 

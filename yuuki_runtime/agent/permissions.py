@@ -33,6 +33,7 @@ from yuuki_runtime.store import grants, undo
 from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.workers import KeptWorkers
 from yuuki_runtime.tools.aliases import translate
 from yuuki_runtime.tools.base import (
     HIDDEN_KEY,
@@ -221,6 +222,7 @@ class ToolServices:
 
     workspace: Path
     launcher: Launcher
+    workers: KeptWorkers
     seen: dict[str, str]
     jobs: Jobs
     commands: Callable[[Verdict, Callable[[str], object]], CommandRunner]
@@ -251,7 +253,7 @@ class Toolbox:
     def _context(self, emit: Emit, sights: Sights | None, temp: TempPaths) -> ToolContext:
         services = self._services
         ctx = ToolContext(services.workspace, services.launcher, services.jobs, services.seen, emit, sights, temp)
-        ctx.network, ctx.delegate = services.network, services.delegate
+        ctx.network, ctx.delegate, ctx.workers = services.network, services.delegate, services.workers
         return ctx
 
     async def prepare(self, name: str, arguments: dict[str, Any], emit: Emit, sights: Sights | None) -> Prepared:

@@ -70,6 +70,7 @@ class Runner:
         jobs: SessionJobs,
         parent: "Runner | None" = None,
         count_changes: CountChanges | None = None,
+        release_workers: Callable[[], None] = lambda: None,
     ) -> None:
         self.approvals = approvals
         self.jobs = jobs
@@ -81,6 +82,7 @@ class Runner:
         self._journal = journal
         self._equip = equip
         self._count_changes = count_changes
+        self._release_workers = release_workers
         self._by_device = False
         self._tasks: dict[str, Task] = {}
         self._prompt: tuple[Message, str, UserTurn] | None = None
@@ -164,6 +166,7 @@ class Runner:
                 # Nobody could read or stop a sub-agent's jobs any more.
                 await self.jobs.end_all()
         finally:
+            self._release_workers()
             self.finished.set()
 
     async def _work(self) -> None:

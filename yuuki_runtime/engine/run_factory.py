@@ -59,6 +59,7 @@ from yuuki_runtime.sandbox.forecast import Forecast
 from yuuki_runtime.system.environment import Environments, known_path
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.workers import KeptWorkers
 from yuuki_runtime.tools.base import AnyTool, Assignment, Emit, ToolResult
 from yuuki_runtime.tools.registry import COVERED_BY_SHELL, NOT_FOR_SUBAGENTS, TOOLS
 from yuuki_runtime.tools.web_search import web_search_with
@@ -88,6 +89,7 @@ class RunFactory:
         self.launcher = Launcher()
         self.models = Models(home, self.launcher, credentials_of(home))
         self.mcp = McpServers()
+        self._workers = KeptWorkers(self.launcher)
         self._home = home
         self._may_ask = may_ask
         self._around_equip = around_equip
@@ -111,6 +113,7 @@ class RunFactory:
             session.parent.runner if session.parent else None,
             # A sub-agent's changes count in its parent's run.
             None if session.parent else partial(_count_changes, journal),
+            self._workers.release,
         )
 
     async def wait_for_hooks(self) -> None:
@@ -127,6 +130,7 @@ class RunFactory:
         await credentials_of(self._home).cancel_reads()
         if self._sandboxes:
             await self._sandboxes.aclose()
+        await self._workers.aclose()
         self.launcher.close()
 
     async def _equip(self, session: Session, journal: Journal) -> Equipment:
@@ -178,6 +182,7 @@ class RunFactory:
         services = ToolServices(
             Path(record.workspace),
             self.launcher,
+            self._workers,
             session.seen_files,
             runner.jobs,
             commands,

@@ -237,7 +237,7 @@ class Child:
 
 
 class Launcher:
-    """One supervisor per running command, so that an orphan always has a known origin. One spare is parent."""
+    """One supervisor per running command, so that an orphan always has a known origin. One is kept as a spare."""
 
     def __init__(self) -> None:
         self._spare: _Supervisor | None = None
@@ -303,6 +303,10 @@ class Launcher:
                 self._spare = parent
             else:
                 parent.dismiss()
+
+    def replace_spare(self) -> None:
+        """For when a child that stays has taken it. The next command then need not wait for a supervisor to start."""
+        self._spare = self._take()
 
     def close(self) -> None:
         if self._spare:

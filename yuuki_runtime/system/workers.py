@@ -1,23 +1,27 @@
 """The one client for worker processes: searches, the keyring, prices, the local model and speech helpers.
 
 `ask_worker` is for a worker that answers once and leaves. `start_worker` is for one that talks in lines.
+`KeptWorkers` is for those that a run may need in every round.
 """
 
+import marshal
 import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import anyio
 from anyio.abc import Process
 
 from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.language import N_, current_language
+from yuuki_runtime.system.answering import LENGTH_BYTES
 from yuuki_runtime.system.processes import Child, Launcher, ProcessExit, SupervisorLostError
+from yuuki_runtime.system.tasks import Tasks
 
 # A list of what passes, because a provider's key can be in a variable of any name.
 _FOR_MODELS = (
@@ -46,6 +50,70 @@ async def ask_worker(
         async with start_worker(launcher, spec) as worker:
             await worker.send(request)
             return await worker.finish()
+
+
+class WorkerError(Exception):
+    """The worker failed. The message is its reason."""
+
+
+class _NoAnswerError(WorkerError):
+    pass
+
+
+class KeptWorkers:
+    """Keeps one idle worker of each program until `release`, since its start takes longer than most of its jobs."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._idle: dict[tuple[str, ...], tuple[Child, AsyncExitStack]] = {}
+        self._endings = Tasks()
+
+    async def ask(self, spec: WorkerSpec, request: tuple[object, ...], seconds: float) -> Any:
+        """For a program that calls `answer_requests`. A failure or a cancel ends the worker.
+
+        Raises `WorkerError`, `TimeoutError`, `OSError` or `SupervisorLostError`.
+        """
+        program = tuple(spec.argv)
+        with anyio.fail_after(seconds):
+            if program in self._idle:
+                # Something may have killed it while it waited. No request changes anything, so it can be sent again.
+                with suppress(_NoAnswerError, SupervisorLostError):
+                    return await self._use(program, *self._idle.pop(program), request)
+            ending = AsyncExitStack()
+            with _opened(spec.log) as stderr:
+                starting = self._launcher.start(spec.argv, spec.cwd, spec.env, stdin=True, stderr=stderr)
+                child = await ending.enter_async_context(starting)
+            return await self._use(program, child, ending, request)
+
+    async def _use(self, program: tuple[str, ...], child: Child, ending: AsyncExitStack, request: object) -> Any:
+        async with ending:
+            answer = await _exchange(child, request)
+            if program not in self._idle:
+                self._launcher.replace_spare()
+                self._idle[program] = child, ending.pop_all()
+            return answer
+
+    def release(self) -> None:
+        for _, ending in self._idle.values():
+            self._endings.spawn(ending.aclose())
+        self._idle.clear()
+
+    async def aclose(self) -> None:
+        self.release()
+        await self._endings.wait()
+
+
+async def _exchange(child: Child, request: object) -> Any:
+    with suppress(BrokenPipeError):  # The reading notices.
+        await child.write(marshal.dumps(request))
+    output = bytearray()
+    while data := await child.read():
+        output += data
+        if len(output) == LENGTH_BYTES + int.from_bytes(output[:LENGTH_BYTES]):
+            return marshal.loads(output[LENGTH_BYTES:])
+    if output and output[0]:
+        raise WorkerError(output.decode(errors="replace"))
+    raise _NoAnswerError(f"The worker ended with status {(await child.wait()).exit_code}.")
 
 
 @asynccontextmanager

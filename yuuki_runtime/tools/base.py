@@ -22,6 +22,7 @@ from yuuki_runtime.sandbox.remarks import CommandOutcome, Remarks
 from yuuki_runtime.sandbox.temp import TempPaths
 from yuuki_runtime.system.processes import Child, Launcher
 from yuuki_runtime.system.spelling import as_on_disk
+from yuuki_runtime.system.workers import KeptWorkers
 from yuuki_runtime.tools.schemas import portable_spec
 
 if TYPE_CHECKING:
@@ -166,6 +167,7 @@ class ToolContext:
     temp: TempPaths | None = None
     network: "Network" = field(init=False)
     delegate: Delegate = field(init=False)
+    workers: KeptWorkers = field(init=False)
     # These two come with the verdict. `may_read` is for a file met on the way, as in a search.
     may_read: Callable[[str], bool] = field(init=False)
     commands: Commands = field(init=False)

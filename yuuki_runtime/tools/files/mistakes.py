@@ -1,6 +1,5 @@
 """What a write has broken, for its result."""
 
-import marshal
 import re
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from yuuki_runtime.interpreter import OWN_PYTHON
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.system.processes import SupervisorLostError
-from yuuki_runtime.system.workers import WorkerSpec, ask_worker, python_module
+from yuuki_runtime.system.workers import WorkerError, WorkerSpec, python_module
 from yuuki_runtime.tools.base import ToolContext, WrittenFile
 from yuuki_runtime.tools.files.notebooks import python_cells
 
@@ -67,10 +66,9 @@ async def _syntax_errors(ctx: ToolContext, path: Path, old: str, new: str) -> li
         return []
     spec = WorkerSpec(python_module("yuuki_runtime.tools.files.syntax_worker"), OWN_PYTHON)
     try:
-        output, exit_code = await ask_worker(ctx.launcher, spec, marshal.dumps((language, parts)), SYNTAX_SECONDS)
-    except (TimeoutError, OSError, SupervisorLostError):
+        return list(await ctx.workers.ask(spec, (language, parts), SYNTAX_SECONDS))
+    except (WorkerError, TimeoutError, OSError, SupervisorLostError):
         return []
-    return marshal.loads(output) if exit_code == 0 else []
 
 
 def _changed_cells(old: str, new: str) -> list[tuple[int, str, str]]:

@@ -1,4 +1,4 @@
-"""The worker that finds the syntax errors which a change brought: a marshalled language and parts on stdin.
+"""The worker that finds the syntax errors which a change brought. A request is a language and parts.
 
 A part is a file or a notebook's cell: the number of lines before it, its old text and its new text.
 
@@ -6,14 +6,14 @@ Parsers hold the GIL, and on odd input take much time or crash, so they stay out
 model a round, so each check is silent where its parser may be the one that is wrong.
 """
 
-import marshal
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from yuuki_runtime.system.answering import answer_requests
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -295,7 +295,9 @@ def _without_numbers(message: str) -> str:
     return re.sub(r" between here.*|\d+", "", message)
 
 
+def _answer(language: str, parts: list[tuple[int, str, str]]) -> list[Mistake]:
+    return [(start + line, words) for start, old, new in parts for line, words in new_mistakes(language, old, new)]
+
+
 if __name__ == "__main__":
-    language, parts = marshal.load(sys.stdin.buffer)
-    found = [(start + line, words) for start, old, new in parts for line, words in new_mistakes(language, old, new)]
-    marshal.dump(found, sys.stdout.buffer)
+    answer_requests(_answer)

@@ -4,7 +4,6 @@ The work runs in a process of its own. There a cancel can end it in the middle o
 a file cannot drop the locks that the runtime holds on its store.
 """
 
-import marshal
 import os
 import sys
 from functools import cache
@@ -16,7 +15,7 @@ from anyio import to_thread
 from msgspec import Meta
 
 from yuuki_runtime.interpreter import OWN_LOADER
-from yuuki_runtime.system.workers import WorkerSpec, ask_worker
+from yuuki_runtime.system.workers import WorkerError, WorkerSpec
 from yuuki_runtime.tools.base import ToolContext, ToolError
 from yuuki_runtime.tools.files.lookalikes import lookalike_key
 from yuuki_runtime.tools.files.reading import lookalike_notes, missing
@@ -43,21 +42,19 @@ async def run_job(
     """The answer of `worker.search`, or with no query that of `worker.find`, and notes for the model."""
     root = ctx.resolve(typed)
 
-    def prepare() -> tuple[WorkerSpec, bytes]:
+    def prepare() -> tuple[WorkerSpec, tuple[object, ...]]:
         if not root.exists():
             raise missing(ctx, typed)
-        spec = WorkerSpec(_argv(), OWN_LOADER, log=None)
-        return spec, marshal.dumps((os.fsencode(root), _translate(glob, root, by_looks), include_ignored, query))
+        spec = WorkerSpec(_argv(), OWN_LOADER)
+        return spec, (os.fsencode(root), _translate(glob, root, by_looks), include_ignored, query)
 
     spec, request = await to_thread.run_sync(prepare, abandon_on_cancel=True)
     try:
-        output, exit_code = await ask_worker(ctx.launcher, spec, request, TIMEOUT_SECONDS)
+        answer, skipped = await ctx.workers.ask(spec, request, TIMEOUT_SECONDS)
     except TimeoutError:
         raise ToolError(f"Gave up after {TIMEOUT_SECONDS} s. Narrow the path or simplify the pattern.") from None
-    if exit_code:
-        reason = output.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ToolError(reason or f"The search ended with status {exit_code}.")
-    answer, skipped = marshal.loads(output)
+    except WorkerError as error:
+        raise ToolError(str(error)) from None
     notes = [f"[Skipped {skipped} unreadable folder(s) or name(s) that are not UTF-8.]"] if skipped else []
     return answer, lookalike_notes(ctx, typed) + notes
 

@@ -31,6 +31,7 @@ class Scanner:
         self._literals = Literals(pattern)
         self._hits: list[Hit] = []
         self._last_wanted: bytes | None = None
+        self._regular_files = lru_cache(maxsize=32)(_regular_files)
         self.binaries = 0
 
     def hits(self) -> list[Hit]:
@@ -39,7 +40,7 @@ class Scanner:
     def scan(self, paths: Iterable[bytes]) -> None:
         for path in paths:
             folder, _, name = path.rpartition(b"/")
-            if (self._last_wanted and path > self._last_wanted) or name not in _regular_files(folder):
+            if (self._last_wanted and path > self._last_wanted) or name not in self._regular_files(folder):
                 continue
             try:
                 descriptor = os.open(path, _OPEN)
@@ -116,7 +117,6 @@ def _lines_at(data: bytes, starts: list[int]) -> Iterator[tuple[int, str]]:
         yield index, data[start : end if end >= 0 else None].decode(errors="replace").removeprefix("\ufeff")
 
 
-@lru_cache(maxsize=32)
 def _regular_files(folder: bytes) -> set[bytes]:
     """Cheaper than asking about each file. Merely opening a pipe or a device can have effects."""
     try:

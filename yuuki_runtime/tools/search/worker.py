@@ -1,7 +1,4 @@
-"""The worker process: one marshalled request on stdin, one marshalled answer on stdout.
-
-A failure is a last line of output that the model can act on, and a non-zero exit. It imports little, to start fast.
-"""
+"""The worker process. It imports little, to start fast. A failure's reason is one that the model can act on."""
 
 import marshal
 import os
@@ -12,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from io import BufferedWriter
 from itertools import chain, cycle, islice
 
+from yuuki_runtime.system.answering import answer_requests
 from yuuki_runtime.tools.search.scanner import MAX_RESULTS, Hit, Scanner
 from yuuki_runtime.tools.search.walk import Tree
 
@@ -35,13 +33,14 @@ _MEANT_AS_REGEX = r"[\\|]|^\^|\$$|[].][*+?]|\(\?|\[[:^]|\[\w-\w|\{\d"
 
 
 def main() -> None:
-    root, glob, include_ignored, query = marshal.load(sys.stdin.buffer)
+    answer_requests(_answer)
+
+
+def _answer(root: bytes, glob: tuple[str, bool, bool] | None, include_ignored: bool, query: "Any") -> object:
     tree = Tree(os.fsdecode(root), glob, include_ignored)
     paths = tree.matching(tree.below(tree.root)) if os.path.isdir(root) else iter([tree.root])
     answer = find(tree) if query is None else search(paths, *query)
-    sys.stdout.buffer.write(marshal.dumps((answer, tree.skipped)))
-    sys.stdout.flush()
-    os._exit(0)
+    return answer, tree.skipped
 
 
 def find(tree: Tree) -> tuple[list[bytes], bool]:
@@ -86,8 +85,8 @@ def _scan_in_parallel(scanner: Scanner, paths: Iterator[str]) -> tuple[list[Hit]
         marshal.dump(os.fsencode(batch), requests)
         requests.flush()
     for requests, _ in scanners:
-        marshal.dump(b"", requests)
-        requests.flush()
+        with requests:
+            marshal.dump(b"", requests)
     answers = [answer() for _, answer in scanners]
     return sorted(hit for hits, _ in answers for hit in hits), sum(binaries for _, binaries in answers)
 
@@ -132,6 +131,7 @@ def _find_in_parallel(tree: Tree) -> list[str]:
     for theirs, skipped in (answer() for answer in answers):
         found += theirs
         tree.skipped += skipped
+    os.close(queue)
     return sorted(found)[: MAX_RESULTS + 1]
 
 
