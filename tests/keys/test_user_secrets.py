@@ -144,7 +144,7 @@ def test_the_secrets_of_hosts_that_have_left_do_not_pile_up(known):
 
     for number in range(3 * REMEMBERED_SECRETS):
         contextvars.Context().run(visit, number)
-    assert len(known.spellings) <= REMEMBERED_SECRETS + 1
+    assert len(known.index.spellings) <= REMEMBERED_SECRETS + 1
     assert known.redact(f"made-up-{number:04}") == PLACEHOLDER
 
 
@@ -202,7 +202,7 @@ def test_what_does_not(known):
         "COMPASS": "north-by-2026",
     }
     ambient.learn_ambient(env)
-    assert not known.spellings
+    assert not known.index.spellings
 
 
 @settings(max_examples=300, deadline=None)
@@ -234,3 +234,20 @@ def test_the_login_shells_secrets_are_known_before_any_command_has_run(home, hos
     write(workspace / "notes.txt", TOKEN)
     host.new_session()
     assert call(host, "read_file", path="notes.txt")["output"] == f"1\t{PLACEHOLDER}"
+
+
+@settings(max_examples=200, deadline=None)
+@given(
+    st.lists(st.integers(0, 99) | st.sampled_from(["x", " ", "é", "中", "made-up-"]), max_size=8),
+    st.sets(st.integers(0, 99)),
+)
+def test_each_of_many_secrets_is_found_at_any_offset_and_in_pieces(parts, cuts):
+    values = [f"made-up-{number:03}{'密' * (number % 2)}{'z' * (number % 9)}." for number in range(100)]
+    text = "".join(values[part] if isinstance(part, int) else part for part in parts)
+    expected, edges = "".join(PLACEHOLDER if isinstance(x, int) else x for x in parts), [0, *sorted(cuts), None]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(redaction, "KNOWN", known := redaction.Secrets())
+        known.update(values)
+        redactor = redaction.StreamRedactor()
+        shown = "".join(redactor.feed(text[edges[n] : edges[n + 1]]) for n in range(len(cuts) + 1)) + redactor.flush()
+    assert shown == known.redact(text) == known.redact_bytes(text.encode()).decode() == expected

@@ -136,6 +136,27 @@ def test_a_secret_is_redacted_in_a_clone_in_history_and_in_a_copy(sh, workspace)
     assert output.count(f"DB_PASSWORD={PLACEHOLDER}") == 3
 
 
+def test_the_secrets_of_every_file_are_redacted(sh, workspace):
+    commit(workspace, {f"app {n}/.env": f"DB_PASSWORD=committed-7f3a9c-{n:03}\n" for n in range(70)})
+    (workspace / "app 69/.env").write_text("".join(f"A{n}_TOKEN=present-7f3a9c-{n:03}\n" for n in range(250)))
+    shutil.copy(workspace / "app 69/.env", workspace / "backup.txt")
+    output = sh.ok("git clone -q . $TMPDIR/clone; cat $TMPDIR/clone/*/.env; tail -n 1 backup.txt")
+    assert output.count(PLACEHOLDER) == 71
+
+
+@linux_only
+@pytest.mark.parametrize("name", [".env", "api/.env"])
+def test_a_secret_that_is_saved_while_a_job_runs_is_redacted_from_its_output(sh, host, workspace, name):
+    (workspace / "api").mkdir()
+    (workspace / ".env").write_text("PORT=3000\n")
+    host.ending(sh.start(f"until [ -e go ]; do sleep 0.02; done; cat {name}", background=True))
+    (workspace / "saving").write_text(f"API_TOKEN={SECRET}\n")
+    (workspace / "saving").replace(workspace / name)
+    (workspace / "go").touch()
+    host.until("job", status="exited")
+    assert f"API_TOKEN={PLACEHOLDER}" in host.only("job")["output"]
+
+
 @pytest.mark.parametrize("copy", ["cp -r app app2", "tar cf app.tar app", f"{PYTHON} -m zipfile -c app.zip app"])
 @linux_only
 def test_a_copy_that_lacks_a_secret_says_so(call, workspace, copy):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -153,6 +154,15 @@ def test_the_target_of_the_users_link_counts_too(sh, host, workspace):
     (workspace / ".vscode").symlink_to("editor")
     answered(sh, host, writing("editor/tasks.json"), False)
     assert (workspace / ".vscode/tasks.json").read_text() == "{}"
+
+
+def test_a_guarded_link_that_is_replaced_is_put_back(sh, host, workspace):
+    commit(workspace, {"tools/hooks/post-merge": "true", "tools/mcp.json": "{}"})
+    shutil.rmtree(workspace / ".git/hooks", ignore_errors=True)
+    (workspace / ".git/hooks").symlink_to("../tools/hooks")
+    (workspace / ".mcp.json").symlink_to("tools/mcp.json")
+    answered(sh, host, f"rm .git/hooks .mcp.json; {writing('.git/hooks/pre-commit', '.mcp.json')}", False)
+    assert not (workspace / ".git/hooks/pre-commit").exists() and (workspace / ".mcp.json").is_symlink()
 
 
 WAITING = "touch began; until [ -e go ]; do sleep 0.02; done"

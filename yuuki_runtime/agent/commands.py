@@ -156,6 +156,10 @@ class CommandRunner:
             return self.sandbox().start(request)
         return self.launcher.start(argv, self.workspace, env, terminal=terminal)
 
+    async def learn_new_secrets(self) -> None:
+        if self.sandboxed:
+            await self.sandbox().learn_new_secrets()
+
     def remarks(self, outcome: CommandOutcome) -> Remarks:
         found = self.sandbox().remarks(outcome, read_only=self.verdict.read_only) if self.sandboxed else Remarks()
         # What the proxy saw is better than a guess from the output.

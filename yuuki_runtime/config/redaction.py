@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -26,6 +27,9 @@ _KEY_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 REMEMBERED_SECRETS = 256
 # A session would lose its folder if a password happened to be part of that folder's name.
 _PLACES = frozenset(("workspace", "worktree"))
+
+# Up to this many values are looked for one by one. Wherever a longer value stands, it covers an aligned block.
+_FEW, _BLOCK = 64, 8
 
 _encode = msgspec.json.Encoder(enc_hook=as_english).encode
 
@@ -79,6 +83,57 @@ def _searches(secret: Secret) -> list[_Search]:
     return [_Search(value, value.encode(), tuple(each)) for value, each in found.items()]
 
 
+class _Index:
+    """Keeps the cost of checking a text from growing with the number of secrets."""
+
+    def __init__(self, searches: Iterable[_Search]) -> None:
+        # The longest come first, in case one contains another.
+        self.searches = sorted(dict.fromkeys(searches), key=lambda search: len(search.value), reverse=True)
+        self.spellings = sorted(spelling for search in self.searches for spelling in search.spellings)
+        self.longest = max((len(each.text) for each in self.spellings), default=0)
+        self._short: list[int] = []
+        self._by_block: dict[int, list[int]] = {}
+        for number, search in enumerate(self.searches if len(self.searches) > _FEW else ()):
+            # Tokens of one vendor begin alike.
+            end = search.encoded[1 - 2 * _BLOCK :]
+            if len(end) < 2 * _BLOCK - 1:
+                self._short.append(number)
+                continue
+            for at in range(_BLOCK):
+                self._by_block.setdefault(_blocks(end[at:])[0], []).append(number)
+
+    def candidates(self, content: str | bytes) -> list[_Search]:
+        """Every search that can succeed there, in order."""
+        if not self._by_block:
+            return self.searches
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        met = {number for block in self._by_block.keys() & _blocks(data) for number in self._by_block[block]}
+        return [self.searches[number] for number in sorted(met.union(self._short))]
+
+    def begun_by(self, text: str) -> Iterator[_Spelling]:
+        at = bisect_left(self.spellings, (text,))
+        while at < len(self.spellings) and self.spellings[at].text.startswith(text):
+            yield self.spellings[at]
+            at += 1
+
+    def unfinished_in(self, text: str) -> Iterator[tuple[int, _Spelling]]:
+        """The spellings whose start is the end of `text`, each with where it begins."""
+        if len(self.spellings) > _FEW:
+            for at in range(max(0, len(text) - self.longest + 1), len(text)):
+                yield from ((at, each) for each in self.begun_by(text[at:]) if len(each.text) > len(text) - at)
+            return
+        for each in self.spellings:
+            at = text.find(each.text[0], max(0, len(text) - len(each.text) + 1))
+            while at >= 0 and not each.text.startswith(text[at:]):
+                at = text.find(each.text[0], at + 1)
+            if at >= 0:
+                yield at, each
+
+
+def _blocks(data: bytes) -> memoryview:
+    return memoryview(data)[: len(data) - len(data) % _BLOCK].cast("Q")
+
+
 class Holder:
     """The secrets that one host has brought. They stay known for as long as this exists."""
 
@@ -104,9 +159,17 @@ class Secrets:
         self._expected: set[Fingerprint] = set()
         # A worker thread can come upon a stored key.
         self._changing = threading.RLock()
-        # The longest come first, in case one contains another.
-        self._searches: tuple[_Search, ...] = ()
-        self.spellings: tuple[_Spelling, ...] = ()
+        # Made when it is next needed, since secrets come in batches.
+        self._index: _Index | None = None
+
+    @property
+    def index(self) -> _Index:
+        if index := self._index:
+            return index
+        with self._changing:
+            self._forget_oldest()
+            self._index = _Index(search for each in (*self._keys.values(), *self._shared.values()) for search in each)
+            return self._index
 
     def __iter__(self) -> Iterator[str]:
         """The values that are hidden wherever they stand."""
@@ -119,7 +182,7 @@ class Secrets:
     @property
     def longest(self) -> int:
         """How much text `around` needs on each side."""
-        return max([*(len(each.text) for each in self.spellings), *(key.length for key in self.unread)], default=0)
+        return max([self.index.longest, *(key.length for key in self.unread)])
 
     def add(self, key: str) -> None:
         if len(key) < SHORTEST_SECRET or key in self._keys or not key.isprintable():
@@ -127,7 +190,7 @@ class Secrets:
         with self._changing:
             if key not in _DUMMIES:
                 self._keys[key] = _searches(Secret(key))
-                self._index()
+                self._index = None
             self.unread = {stored: pattern for stored, pattern in self.unread.items() if not stored.matches(key)}
 
     def share(self, secret: Secret, variable: str = "") -> None:
@@ -144,19 +207,13 @@ class Secrets:
             self._shared[secret] = known or _searches(secret)
             self._variables[secret] = variable
             if not known:
-                self._forget_oldest()
-                self._index()
+                self._index = None
 
     def _forget_oldest(self) -> None:
         if len(self._shared) > REMEMBERED_SECRETS:
             held = {secret for holder in self._holders for secret in holder.secrets}
             for secret in [secret for secret in self._shared if secret not in held][:-REMEMBERED_SECRETS]:
                 del self._shared[secret], self._variables[secret]
-
-    def _index(self) -> None:
-        searches = {search: None for each in (*self._keys.values(), *self._shared.values()) for search in each}
-        self._searches = tuple(sorted(searches, key=lambda search: len(search.value), reverse=True))
-        self.spellings = tuple(spelling for search in self._searches for spelling in search.spellings)
 
     def expect(self, key: Fingerprint) -> None:
         """It becomes known as soon as any text that is checked here holds it."""
@@ -185,11 +242,11 @@ class Secrets:
 
     def encoded(self) -> list[bytes]:
         """Each spelling of each value, with the text around it if only that makes it a secret. Longest first."""
-        return sorted((spelling.text.encode() for spelling in self.spellings), key=len, reverse=True)
+        return sorted((spelling.text.encode() for spelling in self.index.spellings), key=len, reverse=True)
 
     def values_in(self, data: bytes) -> list[bytes]:
         self._recognise(data)
-        found = (search for search in self._searches if search.encoded in data)
+        found = (search for search in self.index.candidates(data) if search.encoded in data)
         spelled = {spelling.text.encode() for search in found for spelling in search.spellings}
         return sorted((text for text in spelled if text in data), key=lambda text: (-len(text), text))
 
@@ -213,28 +270,32 @@ class Secrets:
         """The nearest places before and after `cut` that are not inside a secret, whose halves nothing would redact."""
         self._recognise(text)
         start = end = cut
-        for secret, *_ in self.spellings:
+        index = self.index
+        near = index.candidates(text[max(0, cut - index.longest) : cut + index.longest])
+        for secret in (spelling.text for search in near for spelling in search.spellings):
             if (at := text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)) >= 0:
                 start, end = min(start, at), max(end, at + len(secret))
         return start, end
 
     def redact(self, text: str) -> str:
         self._recognise(text)
-        for search in self._searches:
+        for search in self.index.candidates(text):
             for spelling in search.spellings if search.value in text else ():
                 text = text.replace(spelling.text, spelling.redacted)
         return text
 
     def redact_bytes(self, data: bytes) -> bytes:
         self._recognise(data)
-        for search in self._searches:
+        for search in self.index.candidates(data):
             for spelling in search.spellings if search.encoded in data else ():
                 data = data.replace(spelling.text.encode(), spelling.redacted.encode())
         return data
 
     def redact_value(self, value: T) -> T:
         """For anything that JSON can carry. Without a secret in it, it is returned as it is."""
-        clean: T = self._rebuilt(value) if (self._searches or self.unread) and self.found_in(_encode(value)) else value
+        clean: T = (
+            self._rebuilt(value) if (self.index.searches or self.unread) and self.found_in(_encode(value)) else value
+        )
         return clean
 
     def _rebuilt(self, value: Any) -> Any:
@@ -261,7 +322,7 @@ class StreamRedactor:
         self._passed = 0
 
     def feed(self, piece: str) -> str:
-        if not (KNOWN.spellings or KNOWN.unread or self._start):
+        if not (KNOWN.index.spellings or KNOWN.unread or self._start):
             return piece
         text = self._start + piece
         start, end = _start_of_secret(text)
@@ -279,8 +340,8 @@ class StreamRedactor:
         # What only may begin an unread key can have the start of a real one inside it.
         for at in range(len(held) - TELLING_START + 1):
             end = held[at:]
-            telling = (each.text for each in KNOWN.spellings if len(end) - each.lead >= TELLING_START)
-            if any(text.startswith(end) for text in telling) or any(key.opens(end) for key in KNOWN.unread):
+            telling = any(len(end) - each.lead >= TELLING_START for each in KNOWN.index.begun_by(end))
+            if telling or any(key.opens(end) for key in KNOWN.unread):
                 held = held[:at] + PLACEHOLDER
                 break
         shown = self._not_yet_passed(held)
@@ -297,13 +358,9 @@ class StreamRedactor:
 def _start_of_secret(text: str) -> tuple[int, int]:
     """Where the longest end of `text` begins that may be a secret's start, and how far `text` can be shown."""
     earliest = shown = len(text)
-    for secret, _, _, harmless in KNOWN.spellings:
-        at = text.find(secret[0], max(0, len(text) - len(secret) + 1))
-        while at >= 0 and not secret.startswith(text[at:]):
-            at = text.find(secret[0], at + 1)
-        if at >= 0:
-            earliest = min(earliest, at)
-            shown = min(shown, at) if len(text) - at > harmless else shown
+    for at, spelling in KNOWN.index.unfinished_in(text):
+        earliest = min(earliest, at)
+        shown = min(shown, at) if len(text) - at > spelling.harmless else shown
     for key in KNOWN.unread:
         # Only its start is known, and that it is one word of ASCII.
         tail = text[-key.length + 1 :]

@@ -13,10 +13,9 @@ from yuuki_runtime.config.ambient import learn_ambient
 from yuuki_runtime.config.redaction import KNOWN, SHORTEST_SECRET, Secret
 from yuuki_runtime.system.key_files import ENDINGS
 
-# Each value slows all output a little.
-MAX_FILES, MAX_KEY_FILES = 48, 4
-MAX_BYTES = 64 * 1024
-MAX_VALUES = 200
+# Each line of a key is a value. Only a suite of test keys has more.
+MAX_KEY_FILES = 300
+MAX_BYTES = 1024 * 1024
 
 # A setting of JSON, YAML, TOML or INI, or a password of `.netrc`.
 _SETTING = re.compile(
@@ -28,10 +27,10 @@ _ONE_WORD = re.compile(r"[\w+/=.~-]+")
 
 
 def worth_learning(paths: Iterable[str]) -> list[str]:
-    """As many as can be afforded, the outermost first."""
+    """All but the innermost of very many private keys."""
     ordered = sorted(paths, key=lambda path: path.count("/"))
     keys = [path for path in ordered if path.endswith(ENDINGS)]
-    return [path for path in ordered if not path.endswith(ENDINGS)][:MAX_FILES] + keys[:MAX_KEY_FILES]
+    return [path for path in ordered if not path.endswith(ENDINGS)] + keys[:MAX_KEY_FILES]
 
 
 def learn_file(path: str, name: str) -> None:
@@ -41,7 +40,7 @@ def learn_file(path: str, name: str) -> None:
             _learn_version(path, name, (info.st_ino, info.st_size, info.st_ctime_ns))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def _learn_version(path: str, name: str, version: object) -> None:
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         learn_text(name, file.read(MAX_BYTES).decode(errors="replace"))
@@ -54,7 +53,7 @@ def learn_text(name: str, text: str) -> None:
 
 
 def _learn(file: str, text: str) -> None:
-    settings = list(_settings(file, text))[:MAX_VALUES]
+    settings = list(_settings(file, text))
     # A password that is also the user's or the database's name is an everyday word.
     together = dict(settings)
     learn_ambient(together)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from io import BytesIO
 from typing import NamedTuple
 
 from yuuki_runtime.config.secret_files import learn_file, learn_text, worth_learning
@@ -245,13 +246,10 @@ class Planner:
         for folder in filter(os.path.isdir, tuple(opened)):
             with suppress(OSError):
                 opened += (f"{folder}/{name}" for name in os.listdir(folder))
-        chosen = worth_learning(secrets)
-        for path in *worth_learning(opened), *chosen:
-            if not self._places.is_own(real := os.path.realpath(path)):
-                learn_file(real, os.path.basename(path))
-        for top, paths in self._by_repository(chosen).items():
-            for path in tracked_among(self._repositories[top], paths).intersection(paths) if paths else ():
-                _learn_committed(top, path)
+        _learn_present(opened, self._places)
+        for top, paths in self._by_repository(_learn_present(secrets, self._places)).items():
+            if paths:
+                _learn_committed(top, tracked_among(self._repositories[top], paths).intersection(paths))
 
     def _hide_known(self) -> None:
         places = self._places
@@ -346,8 +344,29 @@ class Planner:
             layout.protect(f"{places.user_home}/{relative}")
 
 
-@lru_cache(maxsize=1024)
-def _learn_committed(top: str, path: str) -> None:
+def learn_new_secrets(places: Places) -> None:
+    """A job can read a secret file that was made or replaced after its start, since no mount covers that."""
+    for root in places.roots:
+        _learn_present(
+            filter(places.is_secret, survey_of(root).look({*places.own} - {root}, lambda: None).notable), places
+        )
+
+
+def _learn_present(paths: Iterable[str], places: Places) -> list[str]:
+    """Returns those that it has chosen."""
+    for path in (chosen := worth_learning(paths)):
+        if not places.is_own(real := os.path.realpath(path)):
+            learn_file(real, os.path.basename(path))
+    return chosen
+
+
+@lru_cache(maxsize=128)
+def _learn_committed(top: str, paths: frozenset[str]) -> None:
     """Once is enough: a version that is checked out later is learned from the disk."""
-    if text := ask_git(top, "cat-file", "blob", f"HEAD:./{os.path.relpath(path, top)}"):
-        learn_text(os.path.basename(path), text)
+    names = [os.path.relpath(path, top) for path in paths if "\n" not in path]
+    asked = [f"HEAD:./{name}" for name in names]
+    answer = BytesIO(os.fsencode((ask_git(top, "cat-file", "--batch", lines=asked) or "") if asked else ""))
+    for name in names:
+        # Each object follows a line that ends in its size, or in "missing".
+        if (size := answer.readline().rstrip().rpartition(b" ")[2]).isdigit():
+            learn_text(os.path.basename(name), answer.read(int(size) + 1).decode(errors="replace"))

@@ -21,7 +21,7 @@ from yuuki_runtime.sandbox.history import BACKUPS, HistoryBackup
 from yuuki_runtime.sandbox.layout import Backend, Layout
 from yuuki_runtime.sandbox.network import Networks
 from yuuki_runtime.sandbox.new_projects import set_aside
-from yuuki_runtime.sandbox.planner import Exceptions, Planner
+from yuuki_runtime.sandbox.planner import Exceptions, Planner, learn_new_secrets
 from yuuki_runtime.sandbox.ports import PortAccess, Ports, shut_off
 from yuuki_runtime.sandbox.proxy import BYPASSED, Proxies, with_proxy
 from yuuki_runtime.sandbox.remarks import NO_ROUTE, CommandOutcome, Remarks, Witnessed, about_hidden, diagnose
@@ -127,6 +127,9 @@ class Sandbox:
         """Sets aside what the running jobs have made so far."""
         for watch, announce in list(self._watched_jobs.items()):
             await self._check(watch, announce)
+
+    async def learn_new_secrets(self) -> None:
+        await to_thread.run_sync(learn_new_secrets, self._confinement.places)
 
     def remarks(self, outcome: CommandOutcome, *, read_only: bool) -> Remarks:
         """On a command that has just ended."""

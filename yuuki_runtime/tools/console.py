@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
@@ -40,12 +40,17 @@ class Console:
         self._heard_at = self._typed_at = -math.inf
         self._frame_due, self._frame_seconds = math.inf, FIRST_FRAME_SECONDS
 
-    async def relay(self, child: Child, emit: Callable[[str], None]) -> None:
+    async def relay(
+        self, child: Child, emit: Callable[[str], None], before_output: Callable[[], Awaitable[None]] | None
+    ) -> None:
         """Until the output ends. It can be called again after a cancel."""
         self.child, self._emit = child, emit
         while True:
             with anyio.CancelScope(deadline=self._frame_due) as waiting:
                 data = await child.read()
+            if before_output and not waiting.cancelled_caught and data:
+                with anyio.CancelScope(shield=True):
+                    await before_output()
             now = anyio.current_time()
             if not waiting.cancelled_caught:
                 self._heard_at = now

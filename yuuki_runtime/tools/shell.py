@@ -129,16 +129,17 @@ async def _execute(
     argv: list[str], args: ShellArgs, ctx: ToolContext, console: Console, emit: Emit
 ) -> tuple[ProcessExit, Remarks]:
     is_job, folder = args.background or args.tty, console.need.cwd
+    before_output = ctx.commands.learn_new_secrets if is_job else None
     with closing(PseudoTerminal()) if args.tty else nullcontext() as console.terminal:
         async with ctx.commands.start(argv, is_job=is_job, terminal=console.terminal, folder=folder) as child:
             try:
                 with ctx.commands.connections.timeout(args.seconds):
-                    await console.relay(child, emit)
+                    await console.relay(child, emit, before_output)
             finally:
                 # What it printed before a timeout or a cancel is part of the record.
                 with anyio.CancelScope(shield=True):
                     await child.stop()
-                    await console.relay(child, emit)
+                    await console.relay(child, emit, before_output)
             ending = await child.wait()
     if not ctx.commands.sandboxed and ctx.temp and (note := ctx.temp.left_behind(args.command)):
         return ending, Remarks(notes=(note,))
