@@ -240,3 +240,18 @@ def test_doctor_knows_that_a_file_was_imported(cli, home):
 def test_trust_shows_that_a_hook_is_async(host, workspace):
     write(workspace / ".yuuki/hooks.json", {"Stop": [{"hooks": [{"command": "true", "async": True}]}]})
     assert json.loads(waiting(host)[0]["definition"])["async"] is True
+
+
+def test_an_accepted_guard_that_is_made_async_guards_until_that_is_accepted(host, model, workspace):
+    guard = {"command": "exit 2", "sandbox": False}
+    write(workspace / ".yuuki/hooks.json", {"PreToolUse": [{"hooks": [guard]}]})
+    trust(host)
+    write(workspace / ".yuuki/hooks.json", {"PreToolUse": [{"hooks": [guard | {"async": True}]}]})
+    host.new_session(mode="full")
+    for is_accepted in False, True:
+        model.calls("write_file", path="a", content="1").says("Done.")
+        host.run("Go")
+        assert (workspace / "a").exists() == is_accepted and len(waiting(host)) == (not is_accepted)
+        if not is_accepted:
+            trust(host)
+    assert "Accepted without `async`" in host.records("notice")[0]["text"]

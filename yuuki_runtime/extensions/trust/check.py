@@ -50,13 +50,18 @@ class Candidate(NamedTuple):
 
     @property
     def definition(self) -> dict[str, Any]:
-        """What its digest covers."""
-        return self._described(_written)
+        """What its digest covers. Stored digests of plugins have `async` only by way of their files."""
+        return self._described(_written) if self.kind == "plugin" else self.shown
 
     @property
     def shown(self) -> dict[str, Any]:
-        """Stored digests were made without `async`, which changes nothing of what is run."""
         return self._described(lambda hook: _written(hook) | ({"async": True} if hook.in_background else {}))
+
+    @property
+    def without_async(self) -> "Candidate | None":
+        if self.kind != "hook" or not (hook := self.brings.hooks[0]).in_background:
+            return None
+        return self._replace(brings=Definitions(hooks=[hook._replace(in_background=False)]))
 
     def _described(self, describe: Callable[[Hook], dict[str, Any]]) -> dict[str, Any]:
         servers = {server.name: server.config for server in self.brings.servers}
@@ -123,6 +128,7 @@ def of_project(scope: Scope, reader: DefinitionReader) -> list[Examined]:
         try:
             examined = examine(candidate, scope)
             found[examined.digest] = examined
+            found |= {each.digest: each for each in _accepted_without_async(examined, scope)}
         except OSError as error:
             reader.note(
                 N_("Left out, since {filename} cannot be checked: {label}. {reason}.").format(
@@ -131,6 +137,14 @@ def of_project(scope: Scope, reader: DefinitionReader) -> list[Examined]:
             )
             reader.gaps.append(Gap(f"{scope.project}/{candidate.file}"))
     return list(found.values())
+
+
+def _accepted_without_async(examined: Examined, scope: Scope) -> Iterator[Examined]:
+    """It goes on as it was accepted, since a guard that nothing waits for stops nothing."""
+    if candidate := examined.candidate.without_async:
+        accepted, earlier = ledger.accepted(scope.home, scope.project), examine(candidate, scope)
+        if examined.digest not in accepted and earlier.digest in accepted:
+            yield earlier
 
 
 def track_guards(found: list[Examined], reader: DefinitionReader, scope: Scope) -> list[Hook]:
@@ -168,6 +182,9 @@ def trusted(scope: Scope, settings: Settings) -> Definitions:
             own_servers = [server._replace(still_trusted=check) for server in brings.servers]
             own_hooks = [hook._replace(still_trusted=check, of_project=True) for hook in brings.hooks]
             parts.append(Definitions(own_servers, own_hooks, brings.plugins))
+        elif any(other.candidate == candidate.without_async and other.digest in in_force for other in found):
+            note = N_("Accepted without `async`, so Yuuki waits for it: {label}. {remedy}")
+            reader.note(note.format(label=candidate.label, remedy=guards.how_to_accept(scope)))
         else:
             waiting.append(candidate.label)
             if ledger.entry_of(digest) in map(ledger.entry_of, accepted):
