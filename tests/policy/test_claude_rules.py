@@ -276,6 +276,23 @@ def test_an_ignore_file_keeps_paths_from_the_file_tools(host, model, tried, work
 
 
 @pytest.mark.parametrize("mode", ["auto", "full"])
+def test_an_ignore_file_in_a_subfolder_holds_and_no_change_to_one_goes_unasked(host, model, tried, workspace, mode):
+    write(workspace / "app/.aiexclude", "/data/*.csv\n")
+    write(workspace / "app/data/people.csv", f"word {SECRET}")
+    write(workspace / "data/open.csv", "word")
+    host.new_session(mode=mode)
+    assert tried("read_file", path="app/data/people.csv") == "denied"
+    assert tried("search_text", pattern="word") == "ran" and "open.csv" in model.last.results[-1]
+    assert tried("read_file", path="app/.aiexclude") == "ran"
+    assert tried("write_file", path="app/.aiexclude", content="") == "asked"
+    assert tried("shell", command="rm app/.aiexclude") == tried("shell", command=": > app/.aiexclude") == "asked"
+    assert tried("write_file", path=".cursorignore", content="*.log") == "ran"
+    assert tried("write_file", path=".cursorignore", content="") == "asked"
+    files = {x["path"]: x["state"] for x in host.request("setup.list", workspace=str(workspace))["files"]}
+    assert files[str(workspace / "app/.aiexclude")] == "in_force"
+
+
+@pytest.mark.parametrize("mode", ["auto", "full"])
 def test_what_the_sandbox_settings_deny_is_denied(host, model, tried, workspace, home, mode):
     for path in workspace / "private/a.txt", workspace / "absolute.txt", home.user / "notes/a.txt":
         write(path, SECRET)

@@ -27,7 +27,7 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.records import Worktree
 from yuuki_runtime.protocol.results import FindingState, SetupFile
-from yuuki_runtime.system.places import within
+from yuuki_runtime.system.places import is_ignore_file, within
 
 MAX_DETAILS, MAX_DETAIL_CHARACTERS = 20, 2000
 
@@ -42,6 +42,8 @@ def survey(scope: Scope, worktree: Worktree | None = None) -> list[Finding]:
         if file not in (*scope.user_hooks, *scope.project_hooks, *dict(scope.hooks_above)):
             found += _of_unread_hooks(file)
     found += (_of_ignore_file(file, folders, workspace) for file, folders in ignore_files(workspace, worktree))
+    inner = (x for x in spotted if is_ignore_file(x.path) and x.folder != workspace and within(x.folder, workspace))
+    found += (_of_ignore_file(each.path, (each.folder,), workspace) for each in inner)
     definitions = trusted(scope, settings)
     found += hook_findings(home, scope.project)
     found += mcp.findings(home, scope.project, settings)

@@ -7,14 +7,12 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from yuuki_runtime.protocol.records import Worktree
-from yuuki_runtime.system.places import within
+from yuuki_runtime.system.places import IGNORE_FILES, within
 from yuuki_runtime.system.repository import with_folders_above
 
 _MOVED_BY = {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME"}
 # Where an organisation puts the settings that it gives Claude Code.
 MANAGED_FOLDER = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
-# Those whose own agents refuse to open what they list. A `.clineignore` only keeps paths out of listings.
-IGNORE_FILES = (".cursorignore", ".geminiignore", ".aiexclude", ".codeiumignore", ".rooignore")
 
 _SettingsFile = tuple[str, tuple[str, ...], tuple[str, ...]]
 

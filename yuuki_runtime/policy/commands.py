@@ -32,7 +32,7 @@ from yuuki_runtime.policy.sites import HostsAskedFor
 from yuuki_runtime.policy.wider import names_only_inside, offered_with, wide_pattern
 from yuuki_runtime.protocol.needs import RunCommand, Verdict
 from yuuki_runtime.system.coverage import has_snapshots
-from yuuki_runtime.system.places import GUARDED, within
+from yuuki_runtime.system.places import GUARDED, is_ignore_file, within
 
 _WRITES = ("redirected", "changed")
 _LEAVES = N_("It asks to run outside the sandbox, with your rights and the network.")
@@ -242,6 +242,11 @@ class CommandCase:
         if effects.cut_short and self.ask.concerns_commands and not self.need.typed:
             yield Concern(N_("It is too long or too deeply nested to check against the ask rules."), sensitive=True)
         yield from self._possible_reads()
+        yield from (
+            changes_rules(path)
+            for use, path, _ in effects.touches
+            if use in _WRITES and is_ignore_file(path) and not self.need.typed
+        )
         # The sandbox keeps these files read-only.
         for use, path, _ in effects.touches if not self._sandboxed else ():
             if use in (*_WRITES, "named") and (file := self.files.places.rules_at(path)):

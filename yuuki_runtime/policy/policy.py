@@ -1,11 +1,14 @@
 """The verdict on one need. The strictest finding wins: deny, then ask, then allow."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from yuuki_runtime.config.files import UnusableError
 from yuuki_runtime.config.settings import RulePatterns, Rules
 from yuuki_runtime.language import N_
 from yuuki_runtime.policy.agent_limits import refusal
@@ -25,7 +28,7 @@ from yuuki_runtime.protocol.needs import (
     WritePath,
 )
 from yuuki_runtime.protocol.records import Grant, Mode
-from yuuki_runtime.system.places import Places, within
+from yuuki_runtime.system.places import IGNORE_FILES, Places, is_ignore_file, within
 
 if TYPE_CHECKING:
     from yuuki_runtime.policy.ignore_files import IgnoreFile
@@ -83,7 +86,9 @@ class Policy:
             return self._leaving_plan()
         if isinstance(need, ReadPath | WritePath) and need.path.startswith(self.places.database):
             return Verdict("deny", N_("It is Yuuki's own store, which is in use."))
-        restricted = self.places.rule_files or self.imported_ask
+        lifts_ignores = need.path if isinstance(need, WritePath) and is_ignore_file(need.path) else None
+        names_ignores = isinstance(need, RunCommand) and any(name in need.command for name in IGNORE_FILES)
+        restricted = self.places.rule_files or self.imported_ask or lifts_ignores or names_ignores
         if self.mode == "full" and not (restricted or (isinstance(need, RunCommand) and self._deny.concerns_commands)):
             return ALLOW
         if isinstance(need, FetchUrl) and need.via and self.mode == "plan":
@@ -112,7 +117,7 @@ class Policy:
             )
             return case.verdict()
         concerns = [asked_by(asked) if asked else None]
-        if isinstance(need, WritePath) and (file := self.places.rules_at(need.path)):
+        if isinstance(need, WritePath) and (file := lifts_ignores or self.places.rules_at(need.path)):
             concerns.append(changes_rules(file))
         if self.mode == "full":
             return verdict_on([concern for concern in concerns if concern])
@@ -155,7 +160,27 @@ class Policy:
         return []
 
     def _ignoring(self, path: str) -> Rule | None:
-        return next(filter(None, (file.rule_for(path) for file in self.ignores)), None)
+        files = (*self.ignores, *self._inner_ignores(os.path.dirname(path)))
+        return next(filter(None, (file.rule_for(path) for file in files)), None)
+
+    @cached_property
+    def _inner_ignores(self) -> "Callable[[str], Sequence[IgnoreFile]]":
+        """Those in a folder below the workspace, or on the way to it. They are looked for only where a call goes."""
+        workspace = self.places.workspace
+
+        @cache
+        def reaching(folder: str) -> "Sequence[IgnoreFile]":
+            if folder == workspace or not within(folder, workspace):
+                return ()
+            found = [*reaching(os.path.dirname(folder))]
+            for file in filter(os.path.isfile, (f"{folder}/{name}" for name in IGNORE_FILES)):
+                from yuuki_runtime.policy.ignore_files import read_ignore_file
+
+                with suppress(UnusableError):
+                    found.append(read_ignore_file(file, (folder,)))
+            return found
+
+        return reaching
 
     def _leaving_plan(self) -> Verdict:
         if self.mode != "plan":

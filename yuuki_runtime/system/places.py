@@ -4,6 +4,7 @@ Names are compared without regard to case, since `.ENV` opens `.env` on a case-b
 stays within one name.
 """
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -64,6 +65,12 @@ HOME_CODE_LATER = (
     *(".zlogin", ".config/fish", ".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".local/bin"),
     "Library/LaunchAgents",
 )
+# Other agents' lists of what their tools refuse to open. A `.clineignore` only keeps paths out of listings.
+IGNORE_FILES = (".cursorignore", ".geminiignore", ".aiexclude", ".codeiumignore", ".rooignore")
+
+
+def is_ignore_file(path: str) -> bool:
+    return path.rpartition("/")[2].casefold() in IGNORE_FILES and os.path.lexists(path)
 
 
 def _either(globs: Iterable[str]) -> str:
