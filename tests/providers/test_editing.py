@@ -47,6 +47,16 @@ def test_moving_a_provider_leaves_its_key_behind(lab, host, model, elsewhere):
     assert key_sent(host, model) == NEW
 
 
+def test_an_address_that_is_edited_by_hand_does_not_get_the_key(lab, home, host, model, elsewhere):
+    file = home.path / "config.toml"
+    before, _, after = file.read_text().rpartition(model.url)
+    file.write_text(before + elsewhere.url + after)
+    host.new_session(model="lab/any")
+    assert "yuuki key set lab" in host.run("Go")["error"]["message"] and not elsewhere.requests
+    host.request("key.set", provider="lab", key=NEW)
+    assert key_sent(host, elsewhere) == NEW
+
+
 def test_a_key_that_outlasted_its_provider_does_not_go_to_the_next_of_that_name(lab, host, elsewhere):
     host.request("settings.save", settings={"providers": {"lab": None}})
     host.request("provider.save", provider="lab", baseUrl=elsewhere.url)

@@ -111,6 +111,11 @@ class Credentials:
     def stored_in(self, provider: str) -> Place | None:
         return entry.place if (entry := self._entry(provider)) else None
 
+    def stored_for(self, provider: str, variables: Sequence[str]) -> str:
+        """The server for which the key that `key` would find was stored. Empty if it is tied to none."""
+        entry = None if self.source(provider, variables) in ("host", "environment") else self._entry(provider)
+        return entry.server if entry else ""
+
     def providers(self) -> list[str]:
         """Those whose key is supplied or stored."""
         stored = (name.removeprefix(_KEY) for name in index.load(self._home) if name.startswith(_KEY))
@@ -125,10 +130,10 @@ class Credentials:
         self.known.add(key)
         self._supplied[provider] = key
 
-    async def store_key(self, provider: str, key: str, variables: Sequence[str]) -> None:
+    async def store_key(self, provider: str, key: str, variables: Sequence[str], server: str) -> None:
         """This process uses it at once, and goes on using it if it cannot be stored."""
         self.supply(provider, key)
-        entry = (await self._change(SecretRequest("write", _KEY + provider, key))).entry
+        entry = (await self._change(SecretRequest("write", _KEY + provider, key, server))).entry
         known: asyncio.Future[str | CredentialError] = asyncio.get_running_loop().create_future()
         known.set_result(key)
         self._reads[provider] = entry, known

@@ -6,7 +6,7 @@ import httpx
 
 from yuuki_runtime.config.credentials import CredentialError, Credentials, is_usable
 from yuuki_runtime.language import N_
-from yuuki_runtime.providers.catalogue import Provider
+from yuuki_runtime.providers.catalogue import Provider, server_at
 from yuuki_runtime.providers.model import ModelError
 from yuuki_runtime.providers.wires.base import Wire
 
@@ -27,6 +27,7 @@ class ApiKeyAuth:
         provider = self._provider
         try:
             key = await self._credentials.key(provider.name, provider.key_variables)
+            stored_for = self._credentials.stored_for(provider.name, provider.key_variables)
         except CredentialError as error:
             remedy = N_("Restart Yuuki to try again, or run `yuuki key set {name}`.").format(name=provider.name)
             if provider.key_variables:
@@ -35,6 +36,12 @@ class ApiKeyAuth:
                 name=provider.name, error=error, remedy=remedy
             )
             raise ModelError("key_storage", message) from None
+        if key and stored_for and stored_for != (server := server_at(provider)):
+            message = N_(
+                "The key for {name} was stored for {stored_for}, so it is not sent to {server}. Run "
+                "`yuuki key set {name}` to store one for this server, or `yuuki key delete {name}` if it needs none."
+            )
+            raise ModelError("auth", message.format(name=provider.name, stored_for=stored_for, server=server))
         if key is None and provider.api_key_env:
             remedy = N_("Set {api_key_env}, or run `yuuki key set {name}`.").format(
                 api_key_env=provider.api_key_env, name=provider.name

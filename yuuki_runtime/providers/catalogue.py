@@ -448,18 +448,21 @@ def search_service(settings: Settings) -> Provider | None:
     return replace(entry, base_url=base_url, search=entry.name)
 
 
-def server_of(name: str, settings: Settings) -> tuple[str, str] | None:
-    """The scheme and host that get the key of that name. None if nothing does."""
+def server_of(name: str, settings: Settings) -> str:
+    """The server that gets the key of that name. Empty if nothing does."""
     entry = _SEARCH_SERVICES.get(name) if name not in settings.providers else None
     if entry and settings.search.service == name:
         entry = search_service(settings)
     with suppress(YuukiError):
         entry = entry or find_provider(name, settings, "")
-    if not (entry and entry.base_url):
-        return None
+    return server_at(entry) if entry else ""
+
+
+def server_at(provider: Provider) -> str:
+    """Its scheme, host and port."""
     # AWS takes the same credentials in each of its regions.
-    address = urlsplit(entry.base_url.lower().replace(f".{entry.region}.amazonaws.com", ".amazonaws.com"))
-    return address.scheme, address.netloc
+    address = urlsplit(provider.base_url.lower().replace(f".{provider.region}.amazonaws.com", ".amazonaws.com"))
+    return address.netloc and f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
 
 
 def vendor_search(provider: Provider, settings: Settings) -> Provider | None:

@@ -24,6 +24,7 @@ class SecretRequest(msgspec.Struct, frozen=True):
     action: Literal["read", "write", "delete"]
     name: str
     secret: str = ""
+    server: str = ""
     language: str = "en"
 
 

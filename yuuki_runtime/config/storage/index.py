@@ -30,13 +30,15 @@ class IndexEntry(msgspec.Struct, frozen=True):
     start: str = ""
     # A shorter checksum of its opening, for a text that breaks off within it.
     opening: str = ""
+    # The only one that a key goes to. Without it, any will do.
+    server: str = ""
 
     @classmethod
-    def of(cls, place: Place, secret: str) -> "IndexEntry":
+    def of(cls, place: Place, secret: str, server: str = "") -> "IndexEntry":
         salt = os.urandom(8).hex()
         start = secret[:HARMLESS_START] if len(secret) >= SHORTEST_SECRET else ""
         opening = _opening(salt, secret) if len(secret) > TELLING_START else ""
-        return cls(place, salt, len(secret), _check(salt, secret), start, opening)
+        return cls(place, salt, len(secret), _check(salt, secret), start, opening, server)
 
     def matches(self, text: str) -> bool:
         return len(text) == self.length and _check(self.salt, text) == self.check

@@ -47,8 +47,8 @@ def _read(home: Home, name: str) -> SecretReply:
     return SecretReply(entry=entry, secret=_open(home, entry.place).get(name) if entry else None)
 
 
-def _write(home: Home, name: str, secret: str) -> SecretReply:
-    entry = index.IndexEntry.of(_best_place(home), secret)
+def _write(home: Home, name: str, secret: str, server: str) -> SecretReply:
+    entry = index.IndexEntry.of(_best_place(home), secret, server)
     with locked(home.data / "keys.lock"):
         before = index.load(home).get(name)
         _open(home, entry.place).put(name, secret)
@@ -70,7 +70,7 @@ def _delete(home: Home, name: str) -> SecretReply:
 def _do(home: Home, request: SecretRequest) -> SecretReply:
     try:
         if request.action == "write":
-            return _write(home, request.name, request.secret)
+            return _write(home, request.name, request.secret, request.server)
         return (_read if request.action == "read" else _delete)(home, request.name)
     except CredentialError as error:
         failure = message_of(error)

@@ -40,6 +40,7 @@ from yuuki_runtime.providers.catalogue import (
     find_provider,
     resolve,
     search_service,
+    server_at,
     server_of,
 )
 
@@ -135,7 +136,7 @@ async def set_key(engine: Engine, host: Host, command: KeySet) -> KeyStatus:
         )
         vault = N_("have it stored in the vault by setting PYTHON_KEYRING_BACKEND=keyring.backends.null.Keyring")
         with reported(N_("The key was not stored, and lasts only as long as this process. "), variable + vault):
-            await credentials.store_key(provider.name, key, provider.key_variables)
+            await credentials.store_key(provider.name, key, provider.key_variables, server_at(provider))
     else:
         credentials.supply(provider.name, key)
     return _status(home, provider.name, provider)
