@@ -109,3 +109,21 @@ def test_a_phone_gets_the_key_of_the_login_shell_and_its_commands_do_not(spawn_h
     assert phone.run("Hi")["status"] == "completed"
     assert KEYS[0] in str(model.last.headers)
     assert printed(phone, "{#MOCK_KEY}") == "0"
+
+
+@pytest.mark.cold_start
+def test_a_phone_without_the_terminals_key_is_told_so_and_gets_no_local_model(spawn_host, home, model, tmp_path):
+    write(tmp_path / "extra/mistralrs.py", "")
+    home.env["PYTHONPATH"] += f":{tmp_path / 'extra'}"
+    home.set(model=None, providers={"deepseek": {"base_url": model.url}})
+    terminal = spawn_host(env={"DEEPSEEK_API_KEY": KEYS[0]})
+    terminal.request("daemon.listen", address="0")
+    phone = spawn_host(transport="http")
+
+    def model_of_new_session(host):
+        return host.only("session", id=host.new_session())["model"]
+
+    assert model_of_new_session(phone).startswith("local/")
+    assert model_of_new_session(terminal) == model_of_new_session(phone) == "deepseek/deepseek-flash"
+    error = phone.run("Hi")["error"]
+    assert error["code"] == "missing_key" and "yuuki key set deepseek" in error["message"]

@@ -5,6 +5,7 @@ import codecs
 import os
 import re
 import sys
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -57,6 +58,8 @@ if TYPE_CHECKING:
 
 
 MAX_HITS = 200
+# Where a list of sessions begins, in microseconds.
+LATER_THAN_ALL = 10**17
 
 LONGEST_CHARACTER_BYTES = 4
 
@@ -100,6 +103,8 @@ async def _create(engine: Engine, host: Host, command: SessionNew, claim: keys.C
         if needs_model or error.code != "no_model":
             raise
         model, notices = None, []
+    if notices and model and engine.daemon and host.variables is None:
+        model, notices = await _model_for_device(engine, effective.settings, model, notices)
     mode = effective.mode(command.mode)
     if mode != (command.mode or effective.settings.mode):
         notices.append(
@@ -174,6 +179,26 @@ def choose_model(home: Home, settings: Settings, wanted: str | None) -> tuple[st
         return model, []
     model, why = catalogue.default_model(settings, home)
     return model, [Notice(kind="model", text=N_("Using {model}, because {why}.").format(model=model, why=why))]
+
+
+async def _model_for_device(
+    engine: Engine, settings: Settings, default: str, notices: list[Notice]
+) -> tuple[str, list[Notice]]:
+    """A device brings no key, so its default may be the local model although the user works with a provider.
+
+    With that provider's model, the device is told which key to store.
+    """
+    from yuuki_runtime.providers.catalogue import LOCAL
+
+    if default.startswith(f"{LOCAL}/"):
+        database = (await engine.sessions()).store.database
+        lines, _following = await database.run(queries.list_sessions, None, (LATER_THAN_ALL, ""), 1)
+        for line in lines.values():
+            with suppress(msgspec.DecodeError, YuukiError):
+                if (last := msgspec.json.decode(line, type=Session).model) and last != default:
+                    text = N_("Using {model}, as your last session did.").format(model=last)
+                    return choose_model(engine.home, settings, last)[0], [Notice(kind="model", text=text)]
+    return default, notices
 
 
 def _narrowed_to(tools: ToolList | None) -> list[str] | None:
@@ -287,7 +312,7 @@ async def close(engine: Engine, host: Host, command: SessionClose) -> Accepted:
 
 
 async def list_sessions(engine: Engine, host: Host, command: SessionList) -> Sessions:
-    cursor = re.fullmatch(r"([0-9]{1,18}):(\w*)", command.cursor or f"{10**17}:")
+    cursor = re.fullmatch(r"([0-9]{1,18}):(\w*)", command.cursor or f"{LATER_THAN_ALL}:")
     if cursor is None:
         raise YuukiError("bad_cursor", "`cursor` must be one that session.list returned.")
     workspace = command.workspace and resolve_workspace(host.cwd, command.workspace)
