@@ -2,7 +2,9 @@
 
 import os
 import signal
+import subprocess
 
+import psutil
 import pytest
 
 from tests.support import PATIENCE, steps
@@ -195,3 +197,29 @@ def test_quitting_the_terminal_ui_spares_a_run_that_it_only_steered(cli, page, m
     terminal.wait()
     gate.release()
     assert page.ending(run_id)["status"] == "completed"
+
+
+@pytest.mark.parametrize("ending", ["fg", "kill", "cancel"])
+def test_no_call_begins_while_the_command_is_suspended(cli, page, model, workspace, ending):
+    gate = model.holds(then=[steps.call("write_file", path="note", content="x")])
+    model.on("Other").calls("write_file", path="other", content="x").says("Done.")
+    process = cli.start("run", "Go", "--mode", "auto", stdin=subprocess.DEVNULL)
+    gate.wait_reached()
+    joined(page, activity="running")
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED, "the command to stop")
+    gate.release()
+    call = page.until_shown("tool")
+    # A whole task of another command's takes longer than this call would have.
+    assert cli("run", "Other", "--mode", "auto").code == 0
+    assert not (workspace / "note").exists()
+    if ending == "fg":
+        model.says("Done.")
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(PATIENCE) == 0
+    elif ending == "kill":
+        process.kill()
+    else:
+        page.request("run.cancel", runId=call["runId"])
+    page.ending(call["runId"])
+    assert (workspace / "note").exists() == (ending == "fg")

@@ -39,6 +39,7 @@ from yuuki_runtime.protocol.needs import (
 )
 from yuuki_runtime.protocol.records import Access, Approval, Blocked, Mode, Plan, Question, ToolCall, ToolStatus
 from yuuki_runtime.system.processes import SupervisorLostError
+from yuuki_runtime.system.suspension import wait_while_owner_is_suspended
 from yuuki_runtime.tools.base import OutcomeUnknownError, ToolError, ToolResult
 
 QUOTED_CHARACTERS = 500
@@ -138,6 +139,7 @@ class _Attempt:
         # A host's call has no id.
         sights = self._sights if self._call.id else None
         for _ in range(MAX_STEPS):
+            await wait_while_owner_is_suspended()
             if hooks:
                 arguments = await hooks.before(arguments)
                 if hooks.denial:

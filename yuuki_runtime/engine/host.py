@@ -37,6 +37,8 @@ class Host(ABC):
         # The daemon stands in for a runtime of its own, so its runs and their jobs end when it leaves.
         self.tied = False
         self.tied_runs: set[str] = set()
+        # Of a tied host. Its runs pause while that process is suspended.
+        self.pid: int | None = None
         # It neither changes nor queues in a session that is working.
         self.exclusive = False
         self.last_session: str | None = None

@@ -37,7 +37,7 @@ SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish"}
 SANDBOX = "bwrap"
 PR_SET_CHILD_SUBREAPER = 36
 # From macOS's <sys/proc_info.h> and <sys/proc.h>. Of the structure, only the parent, the status and the name are read.
-PROC_PIDT_SHORTBSDINFO, PROC_BSDSHORTINFO, SZOMB = 13, "4xI4xI16s32x", 5
+PROC_PIDT_SHORTBSDINFO, PROC_BSDSHORTINFO, SSTOP, SZOMB = 13, "4xI4xI16s32x", 4, 5
 HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
@@ -69,19 +69,33 @@ def process_table() -> list[tuple[int, int, str]]:
 
 def table_from_libproc() -> list[tuple[int, int, str]]:
     import ctypes
-    import struct
 
-    system, table = ctypes.CDLL(None), []
+    system = ctypes.CDLL(None)
     # Without a buffer it only counts. More processes may start meanwhile.
     pids = (ctypes.c_int * (2 * system.proc_listallpids(None, 0)))()
+    # Pid 0 is the kernel. To `getsid` and `kill` it would mean the caller.
+    rows = rows_from_libproc([pid for pid in pids[: system.proc_listallpids(pids, ctypes.sizeof(pids))] if pid])
+    return [(pid, parent, name) for pid, parent, status, name in rows if status != SZOMB]
+
+
+def rows_from_libproc(pids: list[int]) -> list[tuple[int, int, int, str]]:
+    """The pid, parent, status and name of those that still exist."""
+    import ctypes
+    import struct
+
+    system, rows = ctypes.CDLL(None), []
     info = ctypes.create_string_buffer(size := struct.calcsize(PROC_BSDSHORTINFO))
-    for pid in pids[: system.proc_listallpids(pids, ctypes.sizeof(pids))]:
-        # Pid 0 is the kernel. To `getsid` and `kill` it would mean the caller.
-        if pid and system.proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, ctypes.c_uint64(0), info, size) == size:
+    for pid in pids:
+        if system.proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, ctypes.c_uint64(0), info, size) == size:
             parent, status, name = struct.unpack(PROC_BSDSHORTINFO, info.raw)
-            if status != SZOMB:
-                table.append((pid, parent, os.fsdecode(name.partition(b"\0")[0])))
-    return table
+            rows.append((pid, parent, status, os.fsdecode(name.partition(b"\0")[0])))
+    return rows
+
+
+def is_suspended(pid: int) -> bool:
+    if sys.platform == "darwin":
+        return any(status == SSTOP for _, _, status, _ in rows_from_libproc([pid]))
+    return read_proc(f"{pid}/stat").rpartition(") ")[2].startswith("T")
 
 
 def session_of(pid: int) -> int | None:

@@ -20,6 +20,7 @@ from yuuki_runtime.system.daemon.dial import (
     WELCOME,
     decode_greeting,
 )
+from yuuki_runtime.system.suspension import peer_pid
 from yuuki_runtime.transports.hosts import MAX_HOSTS, DaemonHost, DaemonHosts
 
 READ_BYTES = 64 * 1024
@@ -129,6 +130,8 @@ class _UnixConnection(asyncio.Protocol):
             return None
         host = listener.hosts.add(self._write, self._close, cwd=cwd, variables=variables)
         host.connection.tied, host.connection.exclusive = bool(tie), tie == EXCLUSIVE
+        if tie:
+            host.connection.pid = peer_pid(self._transport.get_extra_info("socket"))
         self._write(answer)
         return host
 

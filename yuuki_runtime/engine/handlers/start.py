@@ -38,6 +38,7 @@ from yuuki_runtime.protocol.results import RunRef, SteerRef
 from yuuki_runtime.sandbox.temp import temp_folder
 from yuuki_runtime.store import images, keys, queries
 from yuuki_runtime.store.store import no_such_session
+from yuuki_runtime.system.suspension import owned_by
 
 if TYPE_CHECKING:
     from yuuki_runtime.agent.structured import OutputCheck
@@ -139,6 +140,8 @@ def _submit(
     if engine.daemon:
         session.share_environment()
         task = task._replace(attended=host.attended, by_device=not host.admin)
+        if host.pid:
+            task = task._replace(work=partial(owned_by, host.pid, task.work))
     settings = settings_in(engine.home, journal.session.workspace, journal.session.project).settings
     model, notices = choose_model(engine.home, settings, journal.session.model)
     engine.refuse_if_stopping()
