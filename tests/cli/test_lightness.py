@@ -101,6 +101,15 @@ def test_a_late_round_does_no_more_work_than_an_early_one(host, log, model, work
     assert verbs["INSERT"] - writes.total() <= ROUNDS
 
 
+def test_a_run_whose_commands_changed_nothing_ends_without_counting(host, log, model):
+    host.new_session(mode="full")
+    model.calls("shell", command="mkdir -p .").says("Done").calls("shell", command="touch new").says("Done")
+    assert "changes" not in host.run("Do nothing")
+    assert "yuuki_runtime.undo.review" not in details(observed.events(log), "import")
+    assert host.run("Do something")["changes"]["files"] == 1
+    assert "yuuki_runtime.undo.review" in details(observed.events(log), "import")
+
+
 def test_an_idle_runtime_has_no_timer(host, log, model):
     model.says("Hel", "lo")
     host.run("Hi")

@@ -44,6 +44,7 @@ def slow_counting():
 
     from yuuki_runtime.undo import review
 
+    patient_counting()
     count = review.count_changes
 
     async def slowly(*arguments):

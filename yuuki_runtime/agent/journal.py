@@ -86,7 +86,9 @@ class Journal:
         elif before:
             check_change(before, record)
         record = replace(record, seq=self.seq, times=_times(record))
-        with using_language(self._languages.setdefault(record.id, current_language())):
+        if record.id not in self._languages:
+            self._languages[record.id] = current_language()
+        with using_language(self._languages[record.id]):
             record, line = self._encoded(record)
         private = private and KNOWN.redact_value(private)
         self._track(record)

@@ -33,7 +33,7 @@ from yuuki_runtime.system import environ
 TITLE_CHARACTERS = 80
 # A run's ending waits so long for the count of its changes, and then goes without.
 COUNT_SECONDS = 5
-COUNT_AFTER_CANCEL_SECONDS = 1
+COUNT_AFTER_CANCEL_SECONDS = 0.25
 
 CountChanges = Callable[[Run], Awaitable[ChangeCounts | None]]
 
@@ -241,7 +241,6 @@ class Runner:
         if self._count_changes and not self._journal.failure:
             with anyio.move_on_after(COUNT_AFTER_CANCEL_SECONDS if self.stopped_as else COUNT_SECONDS) as self._scope:
                 try:
-                    await self._journal.stored()
                     return await self._count_changes(run)
                 except Exception:
                     logging.exception("A run's changes could not be counted")

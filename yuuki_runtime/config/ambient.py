@@ -40,11 +40,15 @@ _SHORTEST_MIXED, _SHORTEST_IN_PLACE, _SHORTEST_RANDOM = 8, 4, 16
 
 def learn_ambient(env: Mapping[str, str]) -> None:
     """`env` may also be a table of HTTP headers."""
-    variables = dict(env)
-    names = "\n".join(value for name, value in variables.items() if _NAMING.fullmatch(name))
-    for name, value in variables.items():
-        for secret in _secrets_in(name, value.strip(), names):
-            KNOWN.share(secret, name)
+    for name, secret in _secrets_among(tuple(env.items())):
+        KNOWN.share(secret, name)
+
+
+# Every prompt and every command brings the same few environments again.
+@lru_cache(maxsize=4)
+def _secrets_among(variables: tuple[tuple[str, str], ...]) -> list[tuple[str, Secret]]:
+    names = "\n".join(value for name, value in variables if _NAMING.fullmatch(name))
+    return [(name, secret) for name, value in variables for secret in _secrets_in(name, value.strip(), names)]
 
 
 def holds_secret(name: str, value: str) -> bool:

@@ -56,6 +56,7 @@ from yuuki_runtime.providers.choice import model_named
 from yuuki_runtime.providers.model import Model
 from yuuki_runtime.providers.models import Models
 from yuuki_runtime.sandbox.forecast import Forecast
+from yuuki_runtime.store import queries
 from yuuki_runtime.system.environment import Environments, known_path
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
@@ -476,8 +477,11 @@ def _writable(places: Places, settings: Settings) -> tuple[str, ...]:
 
 
 async def _count_changes(journal: Journal, run: records.Run) -> records.ChangeCounts | None:
+    if not await journal.store.database.run(queries.may_have_changes, run.session_id, run.pos):
+        return None
     from yuuki_runtime.undo.review import count_changes
 
+    await journal.stored()
     return await count_changes(journal.store.database, journal.session, run)
 
 

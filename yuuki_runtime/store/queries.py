@@ -63,6 +63,13 @@ def last_seq(db: sqlite3.Connection, session_id: str) -> int:
     return db.execute(sql, (session_id,)).fetchone()[0] or 0
 
 
+def may_have_changes(db: sqlite3.Connection, session_id: str, first_pos: int) -> bool:
+    """Whether undo knows of a change to a file from that record on, or of any by one of the session's sub-agents."""
+    sql = """SELECT EXISTS (SELECT 1 FROM undo_changes WHERE session_id = ?1 AND pos >= ?2)
+        OR EXISTS (SELECT 1 FROM sessions CROSS JOIN undo_changes ON session_id = id WHERE parent = ?1)"""
+    return bool(db.execute(sql, (session_id, first_pos)).fetchone()[0])
+
+
 def head(db: sqlite3.Connection, session_id: str) -> Head | None:
     rows = db.execute(
         """
