@@ -138,6 +138,9 @@ class Commands(Protocol):
     async def inert_git(self) -> Start:
         """Starts git, given its arguments, with the repository's own programs off whatever the verdict."""
 
+    async def learn_new_secrets(self) -> None:
+        """Has the values redacted of the secret files that were saved since a command started."""
+
     def remarks(self, outcome: CommandOutcome) -> Remarks:
         """What the sandbox has to say about a command that has just ended."""
 
