@@ -162,3 +162,14 @@ def test_it_asks_for_what_would_not_fit_in_the_space_for_undo(tmp_path, command,
     write(scene.workspace, "a.bin", "b.bin", size=100_000)
     policy = dataclasses.replace(scene.policy("auto"), undo_bytes=200_000)
     assert ("undo.max_bytes" in str(policy.judge("shell", RunCommand(command), sandbox=True))) == asks
+
+
+def test_results_that_were_saved_in_a_build_folder_ask(own_scene):
+    own_scene.workspace = folder = own_scene.root / "built"
+    write(folder, "build/app", "build/lib/deep/notes.md", "vendor/library/README.md")
+    commit(folder, {".gitignore": "build/\nvendor/\n"})
+    assert judge(own_scene, "rm -rf build vendor").decision == "allow"
+    write(folder, "build/runs/第 1 次.CSV")
+    for command in "rm -rf build", "rm -rf build/*", "git clean -fdx", "echo > 'build/runs/第 1 次.CSV'":
+        assert ": build/runs/第 1 次.CSV (ignored by git)." in judge(own_scene, command).reason
+    assert judge(own_scene, "rm -rf build/lib build/app").decision == "allow"

@@ -160,12 +160,16 @@ def fill(folder, *names):
         (folder / name).write_text("*\n")
 
 
-@pytest.mark.parametrize("result", ["结果/第 1 次.csv", "结果/build/model.bin", "app/build/run.log", "own/scores"])
+@pytest.mark.parametrize(
+    "result",
+    ["结果/第 1 次.csv", "结果/build/model.bin", "app/build/run.log", "own/scores", "dist/a/plot.png", "target/scores"],
+)
 def test_ignored_results_keep_a_worktree_and_the_dry_run_says_so(cli, host, repository, result):
-    commit(repository, {".gitignore": "*.log\n结果/\n", "app/build/make.py": ""})
+    commit(repository, {".gitignore": "*.log\n结果/\ndist/\ntarget/\n", "app/build/make.py": ""})
     _, path = in_worktree(host)
     host.stop()
-    fill(path, result, *(["own/.gitignore"] if result.startswith("own") else []))
+    fill(path, result, "dist/app.js", "target/CACHEDIR.TAG", "target/debug/app")
+    fill(path, *(["own/.gitignore"] if result.startswith("own") else []))
     for flags in ["--dry-run"], []:
         said = cli("sessions", "prune", "--older-than", "0", *flags).stderr
         assert f"Keeping the worktree {path}" in said and "files that git ignores" in said and result in said

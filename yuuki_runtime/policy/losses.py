@@ -24,7 +24,13 @@ from yuuki_runtime.policy.shell.git import GitCall
 from yuuki_runtime.protocol.needs import RunCommand
 from yuuki_runtime.system import coverage
 from yuuki_runtime.system.places import Places, within
-from yuuki_runtime.system.regenerable import has_regenerable_name, is_build_output, is_regenerable
+from yuuki_runtime.system.regenerable import (
+    BUILD_FOLDERS,
+    has_regenerable_name,
+    is_build_output,
+    is_regenerable,
+    saved_results,
+)
 from yuuki_runtime.system.repository import repository_root
 from yuuki_runtime.system.text import first_few
 
@@ -87,6 +93,7 @@ class _Stock:
         self._lost: dict[str, str] = {}
         self._top = cache(repository_root)
         self._is_rebuilt = cache(self._lies_in_rebuilt)
+        self._results_in = cache(saved_results)
 
     def reason(self, targets: Iterable[Target], cut_short: bool) -> str:
         unchecked = cut_short
@@ -100,7 +107,7 @@ class _Stock:
         except OSError:
             unchecked, copied = True, 0
         if self._lost:
-            return N_("It would destroy what a rewind cannot bring back: {listed}.").format(listed=self._listed())
+            return N_("It would destroy what a rewind may not bring back: {listed}.").format(listed=self._listed())
         if copied > coverage.MAX_COPIED_BYTES:
             return N_("It would destroy {copied:,} MiB of files, which is more than a rewind can bring back.").format(
                 copied=copied >> 20
@@ -119,7 +126,7 @@ class _Stock:
                 status = os.lstat(path)
             except OSError:
                 continue
-            if has_regenerable_name(name) or self._is_rebuilt(folder):
+            if has_regenerable_name(name) or (self._is_rebuilt(folder) and not self._leads_to_results(path)):
                 continue
             if target.among and not target.among.reaches(path):
                 continue
@@ -131,8 +138,15 @@ class _Stock:
                 # Something that chooses among files is hardly after git's, and the sandbox repairs those.
                 if not (target.among or self._is_own(folder, status)) and _has_objects(path):
                     self._lost[path] = "history"
-            elif not self._is_rebuilt(path):
+            elif not self._is_rebuilt(path) or self._leads_to_results(path):
                 waiting += (f"{path}/{each}" for each in os.listdir(path))
+
+    def _leads_to_results(self, path: str) -> bool:
+        """For a path in a folder that is rebuilt: whether it is, or holds, something that was only saved there."""
+        top = path
+        while self._is_rebuilt(parent := os.path.dirname(top)):
+            top = parent
+        return os.path.basename(top) in BUILD_FOLDERS and any(within(x, path) for x in self._results_in(top))
 
     def _is_own(self, path: str, status: os.stat_result) -> bool:
         """An older file was only moved there."""

@@ -40,6 +40,18 @@ _MAYBE_BUILT = {
     "bin": ("obj/project.assets.json",),
 }
 _COMPILED = (".so", ".dylib", ".dll", ".pyd", ".a", ".exe", ".wasm", ".js.map", ".css.map")
+# In a build folder, a file of one of these kinds is taken for the build's. Any other may have been saved there.
+_PRODUCTS = (
+    *_COMPILED,
+    *(".js", ".mjs", ".cjs", ".css", ".d.ts", ".d.mts", ".d.cts", ".mjs.map", ".cjs.map", ".d.ts.map", ".woff2"),
+    *(".whl", ".jar", ".war", ".beam", ".d", ".cmake", ".ninja", "index.html", "CMakeCache.txt"),
+    *("CACHEDIR.TAG", ".rustc_info.json", ".gitignore", ".gitkeep"),
+)
+# Documents, data and models, which builds seldom make.
+_RESULTS = (
+    *(".csv", ".tsv", ".xlsx", ".xls", ".docx", ".pptx", ".pdf", ".md", ".ipynb", ".jsonl", ".parquet", ".sqlite"),
+    *(".sqlite3", ".npy", ".npz", ".pkl", ".h5", ".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".gguf"),
+)
 
 
 def has_regenerable_name(name: str) -> bool:
@@ -60,3 +72,16 @@ def is_build_output(path: str | Path, *, ignored: bool) -> bool:
     if not ((makers := BUILD_FOLDERS.get(name) or _MAYBE_BUILT.get(name)) and os.path.isdir(path)):
         return False
     return (ignored and name in BUILD_FOLDERS) or any(os.path.lexists(f"{folder}/{maker}") for maker in makers)
+
+
+def is_build_product(name: str) -> bool:
+    return name.endswith(_PRODUCTS)
+
+
+def saved_results(build_folder: str) -> list[str]:
+    """What seems to have been saved in it or one level down. Deeper levels are the build's, and too many to read."""
+    top = Path(build_folder)
+    folders = [top, *(x for x in top.iterdir() if x.is_dir() and not (x.is_symlink() or is_regenerable(x)))]
+    # Those in `vendor` come with the libraries.
+    searched = folders[:1] if top.name == "vendor" else folders
+    return [str(path) for folder in searched for path in folder.iterdir() if path.name.lower().endswith(_RESULTS)]

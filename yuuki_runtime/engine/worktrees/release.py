@@ -17,7 +17,7 @@ from yuuki_runtime.protocol.records import Worktree
 from yuuki_runtime.protocol.results import KeepReason, KeptWorktree
 from yuuki_runtime.store import queries
 from yuuki_runtime.store.store import Store
-from yuuki_runtime.system.regenerable import BUILD_FOLDERS, is_regenerable
+from yuuki_runtime.system.regenerable import BUILD_FOLDERS, is_build_product, is_regenerable
 
 NAMED_FILES = 3
 
@@ -92,8 +92,17 @@ async def _ignored_files(git: Git, top: str) -> list[str]:
     paths = (Path(top, entry[3:]) for entry in listed.split("\0") if entry.startswith("!! "))
     # A folder that ignores its own contents is listed by those.
     outside = (x for x in paths if not any(is_regenerable(Path(top, y)) for y in x.relative_to(top).parents[:-1]))
-    files = _files_in(path for path in outside if not (path.name in BUILD_FOLDERS and path.is_dir()))
+    files = (file for path in outside for file in _not_built(path))
     return await asyncio.to_thread(lambda: [str(file.relative_to(top)) for file in islice(files, NAMED_FILES + 1)])
+
+
+def _not_built(path: Path) -> Iterator[Path]:
+    if path.name not in BUILD_FOLDERS or path.is_symlink() or not path.is_dir():
+        return _files_in([path])
+    # Cargo marks all of `target` as a cache, but people save things beside its own folders.
+    own = ("debug", "release", "doc", "tmp") if is_regenerable(path) else ()
+    inside = sorted(entry for entry in path.iterdir() if entry.name not in own)
+    return (file for file in _files_in(inside) if not is_build_product(file.name))
 
 
 def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
