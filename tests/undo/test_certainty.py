@@ -244,6 +244,19 @@ def test_a_kill_during_the_snapshot_after_keeps_the_result(agent, host, spawn_ho
     assert agent.rewind()["restored"] == ["a.txt"]
 
 
+@on_linux
+def test_a_kill_during_the_snapshot_after_keeps_the_trace(traced, agent, host, spawn_host, model, workspace):
+    script = AROUND_SNAPSHOTS.format(path="", replaced="settle", by="dies")
+    dying = spawn_host(command=[sys.executable, "-c", script, "serve"])
+    (workspace / "make.sh").write_text("echo agent >a.txt; rm b.txt")
+    model.responds(shell("sh make.sh"))
+    dying.submit("Do it")
+    assert dying.wait() == -signal.SIGKILL
+    host.open(dying.session_id, after=0)
+    result = agent.rewind()
+    assert (result["restored"], result.get("uncertain", [])) == (["a.txt", "b.txt"], [])
+
+
 @pytest.mark.parametrize(
     ("command", "expected"),
     [

@@ -75,10 +75,12 @@ async def settle_leftover(journal: Journal, places: Places) -> None:
         seen = Observation("", None, _report_path(places, step.pos))
         await to_thread.run_sync(seen.take_report)
         ended_at = seen.ended_at or step.alive
-        proof = Proof(then.workspace, evidence, ended_at, seen.trace, partial(_load, database))
+        proof = Proof(then.workspace, evidence, ended_at, seen.trace or evidence.trace, partial(_load, database))
         # It may have run for a little longer than its last heartbeat shows.
         step = step._replace(alive=ended_at + int(2 * HEARTBEAT_SECONDS * 10**9))
-        await _settle(Snapshots(database, journal.session_id, then), journal, step, proof)
+        await _settle(
+            Snapshots(database, journal.session_id, then), journal, step, proof, outside=evidence.went_outside
+        )
 
 
 def _report_path(places: Places, pos: int) -> str:
@@ -260,9 +262,13 @@ class UndoGuard:
         proof = Proof(step.workspace, evidence, ended_at, seen.trace, partial(_load, self._database))
         # Without a trace, nothing shows that a program has left the other writable folders alone.
         elsewhere = seen.trace[2] if seen.trace else bool(self._writable_outside(verdict)) and not evidence.words.plain
-        settle = partial(
-            _settle, self._snapshots, self._journal, step, proof, outside=(elsewhere or seen.connected) and not gap
-        )
+        outside = (elsewhere or seen.connected) and not gap
+        if seen.trace or outside:
+            ending = msgspec.structs.replace(
+                evidence, trace=seen.trace and (*seen.trace[:4], [], None), went_outside=outside
+            )
+            self._note(undo.keep_evidence(session_id, pos, msgspec.msgpack.encode(ending)))
+        settle = partial(_settle, self._snapshots, self._journal, step, proof, outside=outside)
         try:
             await checkpoint_if_cancelled()
             with suppress(*FAILURES):

@@ -23,7 +23,7 @@ _LAYOUT = b" \t\r\n\"'(),;\\"
 
 
 class Evidence(msgspec.Struct, omit_defaults=True):
-    """What was known when a command started. Its step holds this until the changes have been looked for."""
+    """What is known of a command. Its step holds this until the changes have been looked for."""
 
     words: Words = msgspec.field(default_factory=Words)
     # The commits of HEAD and of the newest stash, for a command that checks files out.
@@ -31,6 +31,9 @@ class Evidence(msgspec.Struct, omit_defaults=True):
     stash: str = ""
     refs: bytes = b""
     staged: bytes = b""
+    # Added once the command has ended, so that they outlast a kill or a cancel during the search for its changes.
+    trace: TraceAnswer | None = None
+    went_outside: bool = False
 
 
 def evidence_of(words: Words, workspace: str, since: int) -> Evidence:
