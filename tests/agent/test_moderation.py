@@ -161,7 +161,7 @@ def test_yuuki_run_says_what_was_left_out_and_replays_it(cli, model, moderator, 
 
 def test_the_model_learns_how_each_call_ended_and_the_user_how_to_go_on(cli, model, moderator, workspace):
     (workspace / "news.txt").write_text(BANNED)
-    commands = "echo x >> log", "cat news.txt; false"
+    commands = "tee -a log <news.txt", "cat news.txt; false"
     model.responds(*(steps.call("shell", command=command) for command in commands))
     finished = cli("run", "--mode", "full", "Work")
     assert '"Go on"' in finished.stderr and "--continue" in finished.stderr and "Reword" not in finished.stderr
@@ -169,3 +169,32 @@ def test_the_model_learns_how_each_call_ended_and_the_user_how_to_go_on(cli, mod
     assert cli("run", "--continue", "Go on").code == 0
     done, failed = model.last.results
     assert "itself succeeded" in done and "did not succeed" in failed
+
+
+def test_of_several_new_parts_only_the_refused_one_is_left_out(host, model, moderator, workspace):
+    (workspace / "news.txt").write_text(BANNED)
+    (workspace / "menu.txt").write_text("dumplings")
+    model.responds(steps.call("read_file", path="news.txt"), steps.call("read_file", path="menu.txt"))
+    assert refused(host.run("Read both"))
+    assert "news.txt" in told(host) and "menu.txt" not in told(host)
+    model.says("Going on.")
+    assert host.run("Go on")["status"] == "completed"
+    assert "Left out" in model.last.results[0] and "dumplings" in model.last.results[1]
+
+
+def test_a_filter_that_ends_every_response_without_an_error_does_not_end_the_session(host, model, workspace):
+    scripted = model.response_to
+
+    def response_to(request):
+        if BANNED.encode() in request.raw:
+            return Script().responds(steps.finish("content_filter")).responses[0]
+        return Script().says("OK").responses[0] if is_check(request) else scripted(request)
+
+    model.response_to = response_to
+    (workspace / "news.txt").write_text(BANNED)
+    model.calls("read_file", path="news.txt").says("Going on.")
+    assert host.run("Read the news")["reason"] == "content_filter"
+    assert not any(map(is_check, model.requests))
+    assert host.run("Go on")["answer"] == "Going on."
+    assert 'the result of read_file "news.txt"' in told(host) and "Read the news" in model.last.contents("user")
+    host.assert_usable()

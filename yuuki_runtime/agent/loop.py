@@ -8,7 +8,7 @@ from yuuki_runtime.agent.compaction import ask_within_window
 from yuuki_runtime.agent.context import RunContext, has_round_left
 from yuuki_runtime.agent.inserts import fill_prompt
 from yuuki_runtime.agent.lifecycle import waiting_steers
-from yuuki_runtime.agent.moderation import despite_moderation
+from yuuki_runtime.agent.moderation import despite_moderation, goes_on_after_filter
 from yuuki_runtime.agent.repetition import MAX_REPEATS, WARN_EVERY, Repetition
 from yuuki_runtime.agent.request import PendingCall, Response
 from yuuki_runtime.language import N_
@@ -70,6 +70,9 @@ async def converse(ctx: RunContext, accept: Accept | None = None) -> RunReason |
         cuts = 0
         if finish != "stop":
             skip_calls(ctx, calls, _CUT_SHORT[finish])
+            if finish == "content_filter" and ctx.equipment.checks_answers and await goes_on_after_filter(ctx):
+                _remind(ctx, N_("The model is asked to go on."), _GO_ON)
+                continue
             return finish
         if miss := response.non_answer:
             gives_up = reminders == MAX_REMINDERS

@@ -5,6 +5,7 @@ then on. The user's records stay as they are.
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from yuuki_runtime.agent.prompt import system_prompt
 from yuuki_runtime.agent.request import ask_aside
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.conversation import AssistantTurn, Call, Image, Turn, UserTurn
-from yuuki_runtime.protocol.records import Failure, Message, Notice, Record, ToolCall, record_id
+from yuuki_runtime.protocol.records import Failure, Message, Notice, Record, Run, ToolCall, record_id
 from yuuki_runtime.providers.model import ModelError, Request
 
 T = TypeVar("T")
@@ -48,8 +49,35 @@ async def _leave_out_cause(ctx: RunContext, error: ModelError) -> list[int]:
     places = _evident_cause(ctx, history)
     if places is None:
         places = await _Search(ctx, error, history.sent()).run()
+    elif len(places) > 1:
+        places = await _Search(ctx, error, history.sent()).narrow(places)
     if not places:
         raise error
+    await _leave_out(ctx, error, history, places)
+    return places
+
+
+async def goes_on_after_filter(ctx: RunContext) -> bool:
+    """After a response that a filter has ended, with no error. Whether an older cause was found and left out.
+
+    One such response may be the model's own choice, which other words can change. If the run before ended in the same
+    way, something in the history may be stopping every request.
+    """
+    history = await ctx.journal.history()
+    answers = [pos for pos, turn in history.stored.items() if isinstance(turn, AssistantTurn)]
+    if len(answers) < 2 or answers[-2] > ctx.run.pos:
+        return False
+    before, _ = await ctx.journal.find(Message, record_id(ctx.journal.session_id, answers[-2]))
+    if not before.run_id or (await ctx.journal.find(Run, before.run_id))[0].reason != "content_filter":
+        return False
+    error = ModelError("content_refused", N_("The provider's content filter stopped the response."))
+    older = {pos: turn for pos, turn in history.sent().items() if pos < ctx.run.pos}
+    if places := await _Search(ctx, error, older).run():
+        await _leave_out(ctx, error, history, places)
+    return bool(places)
+
+
+async def _leave_out(ctx: RunContext, error: ModelError, history: History, places: list[int]) -> None:
     journal = ctx.journal
     # All are looked up first, so that they and the notice share one transaction.
     records = [(await journal.find(Record, record_id(journal.session_id, pos)))[0] for pos in places]
@@ -64,7 +92,6 @@ async def _leave_out_cause(ctx: RunContext, error: ModelError) -> list[int]:
         typed = any(isinstance(record, Message) and record.role == "user" for record in ours)
         text += N_(" Reword your message and send it again.") if typed else N_(' Send a prompt such as "Go on".')
     _tell(ctx, error, text)
-    return places
 
 
 def _evident_cause(ctx: RunContext, history: History) -> list[int] | None:
@@ -113,6 +140,12 @@ class _Search:
         )
         return []
 
+    async def narrow(self, suspects: list[int]) -> list[int]:
+        """Which of these are at fault. All of them, if that cannot be found out."""
+        with suppress(ModelError):
+            return await self._among(suspects) or suspects
+        return suspects
+
     async def _among(self, places: list[int]) -> list[int]:
         if not places or self._checks >= MAX_CHECKS:
             return []
@@ -129,12 +162,12 @@ class _Search:
         """None if it is too large to ask about."""
         self._checks += 1
         try:
-            await ask_aside(self._ctx, Request(_CHECK, (), [turn], {}))
+            answer = await ask_aside(self._ctx, Request(_CHECK, (), [turn], {}))
         except ModelError as error:
             if error.code not in ("content_refused", "context_overflow"):
                 raise
             return True if error.code == "content_refused" else None
-        return False
+        return answer.finish == "content_filter"
 
 
 def _excerpt(turns: list[Turn]) -> UserTurn:
