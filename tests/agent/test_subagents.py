@@ -171,6 +171,24 @@ def test_recovery_covers_the_tree_and_its_usage(host, model):
     host.assert_usable()
 
 
+def test_after_a_crash_the_model_gets_the_answers_of_the_children_that_had_finished(host, model):
+    delegates(model, "A", "B")
+    model.on("A").says("Answer A")
+    model.on("B").holds()
+    host.submit("Go")
+    host.until("tool", status="running")
+    while [agent["status"] for agent in host.only("tool").get("display", {}).get("agents", [])][:1] != ["completed"]:
+        host.until("tool")
+    host.kill()
+    host.restart()
+    host.open()
+    assert host.only("tool")["status"] == "unknown"
+    model.on("Next").says("Done.")
+    host.run("Next")
+    assert "From A, which had completed ---\nAnswer A" in model.last.results[0]
+    assert "From B" not in model.last.results[0] and "Outcome unknown" in model.last.results[0]
+
+
 def test_a_child_in_a_worktree_leaves_the_checkout_alone_and_keeps_to_the_rules(host, model, workspace):
     commit(workspace, {"private.txt": "made-up secret"})
     host.new_session(mode="auto", rules={"deny": {"read": [f"{workspace}/private.txt"]}})

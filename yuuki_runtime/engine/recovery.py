@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.lifecycle import close_approvals, end_run, hand_back_queue, tell_of_job, update_activity
 from yuuki_runtime.config.redaction import KNOWN
-from yuuki_runtime.language import N_, current_language, using_language
+from yuuki_runtime.language import N_, current_language, joined, using_language
 from yuuki_runtime.protocol.conversation import AssistantTurn, CallResult, FileIntent, Text
 from yuuki_runtime.protocol.displays import Agent, AgentsDisplay, Display
 from yuuki_runtime.protocol.errors import YuukiError
@@ -126,10 +126,22 @@ async def _examine(journal: Journal, call: ToolCall) -> tuple[CallResult, ToolSt
     if private.harmless:
         return private, "cancelled", N_("[Yuuki stopped while this call was running. It changes nothing.]")
     if private.intent is None:
-        return private, "unknown", UNKNOWN
+        answers = await _answers(journal, call.display) if isinstance(call.display, AgentsDisplay) else []
+        return private, "unknown", joined("\n\n", [*answers, UNKNOWN]) if answers else UNKNOWN
     if private.more_intents:
         return private, *await _look_at_files(journal, call, (private.intent, *private.more_intents))
     return private, *await asyncio.to_thread(_look_at_file, private.intent)
+
+
+async def _answers(journal: Journal, display: AgentsDisplay) -> list[str]:
+    """Of the sub-agents that had finished, so that the model need not ask them again."""
+    answers = []
+    for agent in display.agents:
+        found = await journal.store.database.run(queries.record, *locate(agent.run_id))
+        if isinstance(run := found and decode_record(found[0]), Run) and run.status == "completed":
+            branch = f", on the branch {agent.branch}" if agent.branch else ""
+            answers.append(f"--- From {agent.title}, which had completed{branch} ---\n{run.answer or ''}")
+    return answers
 
 
 async def _look_at_files(journal: Journal, call: ToolCall, intents: tuple[FileIntent, ...]) -> tuple[ToolStatus, str]:
