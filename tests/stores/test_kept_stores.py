@@ -90,3 +90,14 @@ def test_a_kept_stores_undo_copies_restore(name, home, host, model, workspace):
     host.request("session.update", sessionId=rewind["sessionId"], workspace=str(workspace))
     result = host.request("session.rewind", sessionId=rewind["sessionId"], runId=rewind["runId"])
     assert (result["restored"], file.read_text()) == (["a.txt"], "b")
+
+
+def test_an_old_cost_that_leaves_requests_out_is_marked(home, host):
+    shutil.copytree(Path(__file__).with_name("0.1.0"), home.path, dirs_exist_ok=True)
+    with closing(sqlite3.connect(home.path / "yuuki.db")) as db, db:
+        mixed, count = db.execute("SELECT session_id, count(*) FROM requests GROUP BY 1 ORDER BY 2 DESC").fetchone()
+        [line] = db.execute("SELECT line FROM records WHERE session_id = ? AND pos = 1", (mixed,)).fetchone()
+        priced = line.replace(b'"cost":null', b'"cost":0.25')
+        db.execute("UPDATE records SET line = ? WHERE session_id = ? AND pos = 1", (priced, mixed))
+    host.open(mixed, after=0)
+    assert (host.view[mixed]["usage"]["cost"], host.view[mixed]["usage"]["unpriced"]) == (0.25, count)

@@ -1,8 +1,11 @@
 """A rewind never removes or overwrites what may be the only copy."""
 
+import os
+
 import pytest
 
 from tests.undo.conftest import edit, reasons, shell, tree
+from yuuki_runtime.system.coverage import MAX_IGNORED_FILE_BYTES
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +61,7 @@ def test_what_was_renamed_without_a_copy_is_moved_back_and_that_can_be_undone(ag
     ids=str,
 )
 def test_what_may_be_the_only_copy_stays_and_the_rest_goes_back(agent, host, cli, workspace, commands, kept):
+    os.truncate(workspace / "data/x", MAX_IGNORED_FILE_BYTES + 1)
     agent.does(edit("app/a", "a", "b"), shell("echo new >plain"), *map(shell, commands))
     content = (workspace / kept).read_bytes()
 

@@ -190,13 +190,13 @@ def test_outside_git_all_but_regenerable_and_secret_files_is_copied(agent, home,
     assert set(saved_contents(home)) == {b"a\n", b""}
 
 
-def test_ignored_files_are_reported_unless_regenerable_and_tracked_ones_are_ordinary(agent, user, workspace):
+def test_ignored_files_come_back_unless_regenerable_and_tracked_ones_are_ordinary(agent, user, workspace):
     user(f"""git init -q; printf 'data\\ndist\\n*.log\\n' >.gitignore; mkdir data dist node_modules
         echo 0 | tee data/labels dist/out kept.log node_modules/patched; git add -f kept.log; {COMMIT}""")
     agent.does(WARM_UP)
     agent.does(shell("rm data/labels; echo 1 | tee dist/out kept.log node_modules/patched"))
     result = agent.rewind(all=True)
-    assert (result["restored"], reasons(result)) == (["kept.log", "node_modules/patched"], {"data/labels": "ignored"})
+    assert (result["restored"], reasons(result)) == (["data/labels", "kept.log", "node_modules/patched"], {})
 
 
 @pytest.mark.parametrize("apart", [False, True], ids=["one process", "two processes"])

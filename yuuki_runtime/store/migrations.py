@@ -200,5 +200,19 @@ MIGRATIONS = [
 
     -- A view of the index, which stores nothing.
     CREATE VIRTUAL TABLE search_words USING fts5vocab (search, instance);
+
+    ALTER TABLE undo_changes ADD COLUMN ignored INTEGER NOT NULL DEFAULT 0;
+
+    -- The first release did not count the requests that a session's cost leaves out.
+    CREATE TEMP TABLE unpriced (id TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID;
+    INSERT INTO unpriced SELECT session_id, count(*) FROM requests WHERE cost IS NULL GROUP BY session_id;
+    UPDATE records SET line = CAST(json_set(
+        CAST(line AS TEXT), '$.usage.unpriced', (SELECT count FROM unpriced WHERE id = session_id)
+    ) || char(10) AS BLOB)
+    WHERE pos = 1 AND session_id IN (SELECT id FROM unpriced) AND CASE WHEN json_valid(CAST(line AS TEXT)) THEN
+        json_extract(CAST(line AS TEXT), '$.usage.cost') IS NOT NULL
+        AND coalesce(json_extract(CAST(line AS TEXT), '$.usage.unpriced'), 0)
+            < (SELECT count FROM unpriced WHERE id = session_id) END;
+    DROP TABLE unpriced;
     """,
 ]

@@ -37,6 +37,7 @@ class Change(NamedTuple):
 
     It is `certain` if the step is shown to have made it, and `foreign` if the step is shown not to have.
     The column `certain` holds 1 and -1 for these, and 0 for neither.
+    It is `ignored` if a command changed a file that git ignores, which belongs in no patch.
     """
 
     path: bytes
@@ -44,6 +45,7 @@ class Change(NamedTuple):
     new: State
     certain: bool = True
     foreign: bool = False
+    ignored: bool = False
 
 
 class UndoStep(NamedTuple):
@@ -85,10 +87,10 @@ def save(db: sqlite3.Connection, session_id: str, pos: int, update: UndoUpdate) 
         _save_contents(db, update)
         # A path that an interrupted search for changes had already met keeps its first state.
         db.executemany(
-            """INSERT INTO undo_changes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            """INSERT INTO undo_changes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
             ON CONFLICT (session_id, pos, path)
             DO UPDATE SET new_kind = ?7, new_mode = ?8, new_digest = ?9, certain = certain * (certain = ?10)""",
-            ((session_id, pos, x.path, *x.old, *x.new, x.certain - x.foreign) for x in update.changes),
+            ((session_id, pos, x.path, *x.old, *x.new, x.certain - x.foreign, x.ignored) for x in update.changes),
         )
 
 
@@ -184,7 +186,7 @@ def changes(db: sqlite3.Connection, session_id: str, positions: Iterable[int]) -
     sql = "SELECT * FROM undo_changes WHERE session_id = ? AND pos = ?"
     return {
         pos: [
-            Change(row[2], State(*row[3:6]), State(*row[6:9]), row[9] > 0, row[9] < 0)
+            Change(row[2], State(*row[3:6]), State(*row[6:9]), row[9] > 0, row[9] < 0, bool(row[10]))
             for row in db.execute(sql, (session_id, pos))
         ]
         for pos in positions

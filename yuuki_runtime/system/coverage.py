@@ -8,6 +8,10 @@ from yuuki_runtime.system.places import Places
 MAX_FILE_BYTES = 16 * 1024 * 1024
 # Of new content in one snapshot. The smallest files go first.
 MAX_COPIED_BYTES = 512 * 1024 * 1024
+# A script can destroy ignored files unasked, so small ones are copied too, as far as one snapshot has room.
+MAX_IGNORED_FILE_BYTES = 4 * 1024 * 1024
+MAX_IGNORED_BYTES = 16 * 1024 * 1024
+MAX_IGNORED_FILES = 1000
 # Of `undo.max_bytes`. Making room reads every snapshot, so it frees more than the next step needs.
 TRIMMED_SHARE = 0.85
 
@@ -18,7 +22,7 @@ def has_snapshots(places: Places) -> bool:
 
 
 def why_uncopied(places: Places, path: str, status: os.stat_result, *, ignored: bool) -> str | None:
-    """For an absolute path in the workspace: `ignored`, `secret`, `large`, or None if it is copied."""
+    """For an absolute path in the workspace: `ignored`, `secret`, `large`, or None if it is sure to be copied."""
     if ignored:
         return "ignored"
     if stat.S_ISDIR(status.st_mode):

@@ -174,7 +174,7 @@ def _entries(
             certain = certain and same(now, new)
         elif old == ABSENT and not os.path.lexists(path):
             continue
-        yield _Entry(name, path, Change(b"", old, new, certain))
+        yield _Entry(name, path, Change(b"", old, new, certain, ignored=stretches[0].ignored))
 
 
 def _name(path: str, workspace: str) -> str:
@@ -225,7 +225,7 @@ async def _patch(database: Database, path: str, change: Change, workspace: str) 
 
 def _why_uncopied(change: Change) -> DiffNote | None:
     kinds = (state.kind for state in (change.old, change.new) if state.kind not in RESTORABLE)
-    return next((_UNCOPIED.get(kind, "unreadable") for kind in kinds), None)
+    return next((_UNCOPIED.get(kind, "unreadable") for kind in kinds), "ignored" if change.ignored else None)
 
 
 def _digests(change: Change) -> list[bytes]:

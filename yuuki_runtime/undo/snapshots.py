@@ -6,11 +6,13 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import PurePath
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import anyio
 from anyio import from_thread, to_thread
+from msgspec.structs import replace
 
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import MIB
@@ -19,7 +21,13 @@ from yuuki_runtime.store import snapshots, undo
 from yuuki_runtime.store.database import Database
 from yuuki_runtime.store.snapshots import FolderRow, OutdatedError
 from yuuki_runtime.store.undo import Change, State, UndoStep, UndoUpdate
-from yuuki_runtime.system.coverage import MAX_COPIED_BYTES, MAX_FILE_BYTES
+from yuuki_runtime.system.coverage import (
+    MAX_COPIED_BYTES,
+    MAX_FILE_BYTES,
+    MAX_IGNORED_BYTES,
+    MAX_IGNORED_FILE_BYTES,
+    MAX_IGNORED_FILES,
+)
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.tracing import status_of
 from yuuki_runtime.undo import contents, states, tracked
@@ -55,6 +63,8 @@ class _Difference(NamedTuple):
     path: bytes
     old: PathEntry | None
     new: PathEntry | None
+    # Whether it is an ignored file that can be brought back from a copy.
+    ignored: bool = False
 
 
 class _Batch:
@@ -171,22 +181,22 @@ class Snapshots:
                     return states.stamped("secret", entry.stamp, entry.identity)
                 return _state(entry, blobs, keep)
 
-            return [(state(path, old), state(path, new)) for path, old, new in some]
+            return [(state(path, old), state(path, new)) for path, old, new, _ in some]
 
         def judged(some: list[_Difference], pairs: list[tuple[State, State]]) -> UndoUpdate:
             update = UndoUpdate()
-            for (path, _, after), (old, new) in zip(some, pairs, strict=True):
+            for (path, _, after, ignored), (old, new) in zip(some, pairs, strict=True):
                 if old != new:
                     status = self._status(path) if after else None
                     certain = not proof or proof.is_certain(path, old, new, status)
                     foreign = bool(proof and proof.is_foreign(path))
                     unsure = status and step.alive and _since(status, step.alive) and new.kind != "ignored"
-                    update.changes.append(Change(path, old, UNSURE if unsure else new, certain, foreign))
+                    update.changes.append(Change(path, old, UNSURE if unsure else new, certain, foreign, ignored))
             return update
 
         database, session_id = self._database, self._session_id
         for some in _in_batches(differences):
-            names = [entry.digest for each in some for entry in each[1:] if entry and entry.kind == "blob"]
+            names = [entry.digest for each in some for entry in each[1:3] if entry and entry.kind == "blob"]
             blobs, fetched = await tracked.read_blobs(survey.workspace, names) if names else {}, UndoUpdate()
             pairs = await to_thread.run_sync(states_of, some, blobs, fetched.contents)
             # The proof may read them.
@@ -209,7 +219,7 @@ class _Copier:
         self._plain = not after_command and survey.rules[b""].repository is None
 
     def batches(self) -> Iterator[_Batch]:
-        withheld, batch = self._withheld(), _Batch()
+        withheld, ignored, batch = self._withheld(), self._ignored_with_room(), _Batch()
         # A row goes before the one that leads to it does, so an interruption leaves none that is out of reach.
         batch.rows += (FolderRow(folder, b"", []) for folder in reversed(self._look.gone))
         for folder in self._look.found:
@@ -219,10 +229,16 @@ class _Copier:
                 if batch.is_full():
                     yield batch
                     batch = _Batch()
+            for name in ignored.get(folder.path, ()):
+                from_thread.check_cancelled()
+                folder.entries[name] = self._ignored_entry(folder, name, batch)
+                if batch.is_full():
+                    yield batch
+                    batch = _Batch()
             old, new = folder.old.get(b".gitignore"), folder.entries.get(b".gitignore")
             if (old and old.digest) != (new and new.digest):
                 self._survey.doubt_git()
-            copies = [entry.digest for entry in folder.entries.values() if entry.kind in ("file", "link")]
+            copies = [entry.digest for entry in folder.entries.values() if entry.digest and entry.kind != "blob"]
             batch.rows.append(row := FolderRow(folder.path, pack(folder.entries), copies))
             batch.size += len(row.entries)
             if batch.is_full():
@@ -249,10 +265,36 @@ class _Copier:
             batch.update.contents |= copy
             batch.copies.append((folder.path, state.digest))
             batch.size += len(copy[state.digest])
-            if old and old.kind == "file":
+            if old and old.digest and old.kind in ("file", "ignored"):
                 batch.update.earlier[state.digest] = old.digest
         stamp = stamp if settled and not masked else 0
         return PathEntry(state.kind, status.st_mode, stamp, identity, status.st_size, state.digest)
+
+    def _ignored_entry(self, folder: ListedFolder, name: bytes, batch: _Batch) -> PathEntry:
+        listed, path = folder.entries[name], self._survey.absolute(folder.path + name)
+        if not (status := status_of(path)) or stamp_of(status) != listed.stamp or self._places.is_secret(path):
+            return listed
+        entry = self._entry(folder, name, status, None, batch)
+        return replace(entry, kind="ignored") if entry.kind == "file" else listed
+
+    def _ignored_with_room(self) -> dict[bytes, list[bytes]]:
+        """The new and changed ones that get a copy, by folder. A log would need one at almost every command."""
+        wanted = sorted(
+            (entry.size, folder.path, name)
+            for folder in self._look.found
+            for name, entry in folder.entries.items()
+            if entry.kind == "ignored"
+            and entry != folder.old.get(name)
+            and stat.S_ISREG(entry.mode)
+            and entry.size <= MAX_IGNORED_FILE_BYTES
+            and not name.endswith(b".log")
+        )
+        found: dict[bytes, list[bytes]] = {}
+        budget = MAX_IGNORED_BYTES
+        for size, path, name in wanted[:MAX_IGNORED_FILES]:
+            if (budget := budget - size) >= 0:
+                found.setdefault(path, []).append(name)
+        return found
 
     def _withheld(self) -> dict[bytes, str]:
         """The files that are not copied, and why."""
@@ -306,7 +348,24 @@ def _compared(before: dict[bytes, Entries], rows: dict[bytes, bytes]) -> list[_D
             old, new = (x if x and x.kind != "skipped" else None for x in (then.get(name), now.get(name)))
             if old != new and not (old and new and old.stamp and old.stamp == new.stamp):
                 found.append(_Difference(folder + name, old, new))
-    return found
+    arrived = {each.new.identity for each in found if each.new}
+    found = [_with_ignored_copies(each, arrived) for each in found]
+    # Those files need their folders back.
+    needed = {os.fsencode(x) for each in found if each.ignored for x in PurePath(os.fsdecode(each.path)).parents}
+    return [
+        x._replace(old=replace(x.old, kind="folder")) if x.old and not x.new and x.path in needed else x for x in found
+    ]
+
+
+def _with_ignored_copies(difference: _Difference, arrived: set[int]) -> _Difference:
+    """An ignored file's copy is used once the file is destroyed. One that was only renamed is moved back."""
+    path, old, new, _ = difference
+    if not (old and old.kind == "ignored" and old.digest):
+        return difference
+    renamed = old.identity in arrived and not (new and new.identity == old.identity)
+    if renamed or (new and not (new.kind == "ignored" and new.digest)):
+        return difference
+    return _Difference(path, replace(old, kind="file"), new and replace(new, kind="file"), ignored=True)
 
 
 def _in_batches(differences: list[_Difference]) -> Iterator[list[_Difference]]:
@@ -314,7 +373,7 @@ def _in_batches(differences: list[_Difference]) -> Iterator[list[_Difference]]:
     size = 0
     for each in differences:
         batch.append(each)
-        size += sum(entry.size for entry in each[1:] if entry and entry.kind == "blob")
+        size += sum(entry.size for entry in each[1:3] if entry and entry.kind == "blob")
         if size > BATCH_BYTES or len(batch) == BATCH_PATHS:
             yield batch
             batch, size = [], 0

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 from anyio import from_thread, to_thread
+from msgspec.structs import replace
 
 from yuuki_runtime.language import N_
 from yuuki_runtime.sandbox.layout import STUB_NAMES, is_stub
@@ -36,6 +37,7 @@ class PathEntry(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     `kind` is that of a `State`, or one of these: `blob` (git has the content, under the name in `digest`), `skipped`
     (regenerable), `ignored folder`, and `unlisted` (a folder that is too large or closed to look into).
+    An `ignored` file has a `digest` if there was room for a copy.
     """
 
     kind: str
@@ -322,7 +324,9 @@ class Look:
         elif verdict == "covered":
             self._note_file(folder, name, status, None)
         else:
-            folder.entries[name] = PathEntry("ignored", mode, stamp_of(status), identity_of(status))
+            new = PathEntry("ignored", mode, stamp_of(status), identity_of(status), status.st_size)
+            old = folder.old.get(name)
+            folder.entries[name] = old if old and replace(old, digest=b"") == new else new
 
     def _note_file(self, folder: ListedFolder, name: bytes, status: os.stat_result, blob: bytes | None) -> None:
         survey, stamp, old = self._survey, stamp_of(status), folder.old.get(name)
