@@ -4,18 +4,13 @@ import asyncio
 from argparse import ArgumentParser
 from contextlib import aclosing, suppress
 from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from yuuki_runtime.cli.arguments import CommandParser
 from yuuki_runtime.cli.descriptors import claim_stdio
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.language import _
-
-if TYPE_CHECKING:
-    from yuuki_runtime.transports.acp.peers import EngineClient
-    from yuuki_runtime.transports.acp.server import AcpServer
+from yuuki_runtime.transports.acp.server import AcpServer
 
 
 def make_parser() -> ArgumentParser:
@@ -37,7 +32,7 @@ async def _serve_alone(stdio: tuple[int, int], home: Home, cwd: str) -> int:
     status = 1
     with suppress(TimeoutError):
         async with asyncio.timeout(None) as closing, EmbeddedClient(Engine(home), cwd) as client:
-            status = await _server(client, stdio, shared=False).serve()
+            status = await AcpServer(client, *stdio, shared=False).serve()
             closing.reschedule(asyncio.get_running_loop().time() + STOP_SECONDS)
     return status
 
@@ -46,22 +41,10 @@ async def _serve_from_daemon(stdio: tuple[int, int], home: Home, cwd: str) -> in
     from yuuki_runtime.client.daemon import LOST, DaemonClient
 
     async with aclosing(await DaemonClient.connect(home, cwd, complain)) as client:
-        server = _server(client, stdio, shared=True)
+        server = AcpServer(client, *stdio, shared=True)
         client.listening.add_done_callback(lambda _: server.stop(1, LOST))
         status = await server.serve()
         if client.listening.done():
             client.listening.result()
             raise LOST
     return status
-
-
-def _server(client: "EngineClient", stdio: tuple[int, int], *, shared: bool) -> "AcpServer":
-    from pydantic import BaseModel
-
-    # The SDK has some 350 models and we use few, so each is left to build its validator when it is first used.
-    BaseModel.model_config["defer_build"] = True
-    import_module("acp")
-    del BaseModel.model_config["defer_build"]
-    from yuuki_runtime.transports.acp.server import AcpServer
-
-    return AcpServer(client, *stdio, shared=shared)

@@ -2,14 +2,30 @@
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from acp.connection import Connection
-from acp.schema import ClientCapabilities
-
+from yuuki_runtime import __version__
 from yuuki_runtime.system.tasks import Tasks
 
+if TYPE_CHECKING:
+    from acp.connection import Connection
+    from acp.schema import ClientCapabilities
+
 Json = dict[str, Any]
+
+PROTOCOL_VERSION = 1
+# The answer to `initialize`.
+INITIALIZED = {
+    "protocolVersion": PROTOCOL_VERSION,
+    "agentInfo": {"name": "yuuki", "title": "Yuuki", "version": __version__},
+    "agentCapabilities": {
+        "loadSession": True,
+        "promptCapabilities": {"image": True, "embeddedContext": True},
+        "mcpCapabilities": {"http": True, "sse": True},
+        "sessionCapabilities": {name: {} for name in ("list", "resume", "close", "delete", "title")},
+    },
+    "authMethods": [],
+}
 
 
 class EngineClient(Protocol):
@@ -38,7 +54,7 @@ class Runtime:
 class Editor:
     """What goes out is plain JSON, since building the SDK's models would cost more than all else for each delta."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: "Connection") -> None:
         self.capabilities: ClientCapabilities | None = None
         # All work for this editor. The server cancels what is left of it when the editor has gone.
         self.tasks = Tasks()

@@ -1,234 +1,79 @@
-"""One editor, from its first line until it leaves, and the ACP methods that it may call."""
+"""One editor, from its first line until it leaves."""
 
 import asyncio
-import os
 import signal
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-import acp
-from acp import PROTOCOL_VERSION
-from acp.agent.router import build_agent_router
-from acp.connection import Connection
-from acp.schema import ClientCapabilities, HttpMcpServer, McpServerStdio, SseMcpServer
-
-from yuuki_runtime import __version__
-from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.transports.acp.content import prompt_of
-from yuuki_runtime.transports.acp.options import listed
-from yuuki_runtime.transports.acp.peers import Editor, EngineClient, Json, Runtime
-from yuuki_runtime.transports.acp.session import EditorSession
-from yuuki_runtime.transports.acp.wire import INVALID_REQUEST, JsonRpcStdio, invalid, request_error
+from yuuki_runtime.system.tasks import Tasks
+from yuuki_runtime.transports.acp.peers import INITIALIZED, PROTOCOL_VERSION, EngineClient, Runtime
+from yuuki_runtime.transports.acp.wire import JsonRpcStdio
+
+if TYPE_CHECKING:
+    from yuuki_runtime.transports.acp.agent import AcpAgent
 
 LAST_ANSWERS_SECONDS = 2
 AFTER_SIGNAL_SECONDS = 0.2
-CAPABILITIES = {
-    "loadSession": True,
-    "promptCapabilities": {"image": True, "embeddedContext": True},
-    "mcpCapabilities": {"http": True, "sse": True},
-    "sessionCapabilities": {name: {} for name in ("list", "resume", "close", "delete", "title")},
-}
-Servers = Sequence[object] | None
 
 
 class AcpServer:
     def __init__(self, client: EngineClient, stdin: int, stdout: int, *, shared: bool) -> None:
-        self._client = client
+        self._runtime = Runtime(client, shared)
         self._stopped: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._wire = JsonRpcStdio(stdin, stdout, self._hold_back, lambda: self.stop(0))
-        self._connection = Connection(self._handle, self._wire)
-        self._editor = Editor(self._connection)
-        self._agent = _Agent(Runtime(client, shared), self._editor)
-        # The router answers "method not found" for the methods that the agent leaves out.
-        self._router = build_agent_router(cast(acp.Agent, self._agent))
+        self._agent: AcpAgent | None = None
+        self._tasks = Tasks()
 
     async def serve(self) -> int:
         """Returns the exit status. What becomes of open runs is up to whoever closes the client."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.stop, 128 + number)
+        either: list[asyncio.Future[Any]] = [beginning := self._tasks.start(self._begin()), self._stopped]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if beginning.done():
+            beginning.result()
+        await self._tasks.aclose()
         status = await self._stopped
-        self._client.set_full(False)
+        self._runtime.client.set_full(False)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wire.settled(), AFTER_SIGNAL_SECONDS if status else LAST_ANSWERS_SECONDS)
-        await self._connection.close()
-        self._editor.tasks.cancel()
+        await (self._agent.aclose() if self._agent else self._wire.close())
         return status
 
     def stop(self, status: int, why: YuukiError | None = None) -> None:
         """`why` answers the open prompts."""
         if not self._stopped.done():
             self._stopped.set_result(status)
-            self._agent.leave(why)
+            if self._agent:
+                self._agent.leave(why)
 
-    async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
-        if self._editor.capabilities is None and method != "initialize":
-            raise acp.RequestError(INVALID_REQUEST, "Send `initialize` first.")
-        try:
-            return await self._router(method, params, is_notification)
-        except YuukiError as error:
-            raise request_error(error, params and params.get("sessionId")) from None
+    async def _begin(self) -> None:
+        """The SDK takes longer to import than all the rest, so the usual first request is answered before that."""
+        match first := await self._wire.receive():
+            case {"method": "initialize", "params": {"protocolVersion": version} as params, "id": request_id} if (
+                version == PROTOCOL_VERSION
+            ):
+                await self._wire.send({"jsonrpc": "2.0", "id": request_id, "result": INITIALIZED})
+                self._agent = self._load_agent()
+                self._agent.take_capabilities(params.get("clientCapabilities"))
+            case _:
+                self._wire.put_back(first)
+                self._agent = self._load_agent()
+
+    def _load_agent(self) -> "AcpAgent":
+        from pydantic import BaseModel
+
+        # The SDK has some 350 models and we use few, so each is left to build its validator when it is first used.
+        BaseModel.model_config["defer_build"] = True
+        import_module("acp")
+        del BaseModel.model_config["defer_build"]
+        from yuuki_runtime.transports.acp.agent import AcpAgent
+
+        return AcpAgent(self._runtime, self._wire)
 
     def _hold_back(self, full: bool) -> None:
         # An engine that waits for a stalled reader could not shut down.
         if not self._stopped.done():
-            self._client.set_full(full)
-
-
-class _Agent:
-    """The SDK's router finds these methods by name, and passes each request's fields."""
-
-    def __init__(self, runtime: Runtime, editor: Editor) -> None:
-        self._runtime, self._editor, self._request = runtime, editor, runtime.client.request
-        self._sessions: dict[str, EditorSession] = {}
-        self._given_servers: set[str] = set()
-        runtime.client.on_event = self._receive
-
-    async def initialize(self, client_capabilities: ClientCapabilities | None, **_: Any) -> Json:
-        self._editor.capabilities = client_capabilities or ClientCapabilities()
-        return {
-            "protocolVersion": PROTOCOL_VERSION,
-            "agentInfo": {"name": "yuuki", "title": "Yuuki", "version": __version__},
-            "agentCapabilities": CAPABILITIES,
-            "authMethods": [],
-        }
-
-    async def new_session(self, cwd: str, mcp_servers: Servers, **_: Any) -> Json:
-        servers = _mcp_definitions(mcp_servers)
-        session_id = (await self._request("session.new", workspace=_absolute(cwd)))["sessionId"]
-        return {"sessionId": session_id, **await self._open(session_id, cwd, servers, is_new=True)}
-
-    async def load_session(self, session_id: str, cwd: str, mcp_servers: Servers, **_: Any) -> Json:
-        return await self._open(session_id, _absolute(cwd), _mcp_definitions(mcp_servers), history=True)
-
-    async def resume_session(self, session_id: str, cwd: str, mcp_servers: Servers, **_: Any) -> Json:
-        return await self._open(session_id, _absolute(cwd), _mcp_definitions(mcp_servers))
-
-    async def list_sessions(self, cwd: str | None, cursor: str | None, **_: Any) -> Json:
-        try:
-            page = await self._request("session.list", workspace=cwd and _absolute(cwd), cursor=cursor)
-        except YuukiError as error:
-            if error.code == "missing_workspace":
-                return {"sessions": []}
-            raise
-        return {"sessions": [listed(session) for session in page["sessions"]], "nextCursor": page.get("cursor")}
-
-    async def close_session(self, session_id: str, **_: Any) -> None:
-        session = self._session(session_id)
-        if not self._runtime.shared:
-            await session.cancel_and_wait()
-        await self._forget(session)
-
-    async def delete_session(self, session_id: str, **_: Any) -> None:
-        if session := self._sessions.get(session_id):
-            await session.cancel_and_wait()
-        try:
-            await self._request("session.delete", sessionId=session_id)
-        except YuukiError as error:
-            if error.code != "not_found":
-                raise
-        if session:
-            await self._forget(session)
-
-    async def set_session_title(self, session_id: str, title: str, **_: Any) -> Json:
-        await self._request("session.update", sessionId=session_id, title=title)
-        return {"title": title}
-
-    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        session = self._session(session_id)
-        await self._request("session.update", sessionId=session_id, mode=mode_id)
-        if session.record["mode"] != mode_id:
-            raise invalid(
-                N_("The project's settings allow no looser mode than {mode}.").format(mode=session.record["mode"])
-            )
-
-    async def set_config_option(self, session_id: str, config_id: str, value: str | bool, **_: Any) -> Json:
-        session = self._session(session_id)
-        if config_id not in ("mode", "model"):
-            raise invalid("The options are `mode` and `model`.")
-        await self._request("session.update", sessionId=session_id, **{config_id: value})
-        return {"configOptions": session.config_options()}
-
-    async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> Json:
-        return {"stopReason": await self._session(session_id).prompt(prompt_of(prompt))}
-
-    async def cancel(self, session_id: str, **_: Any) -> None:
-        if session := self._sessions.get(session_id):
-            await session.cancel()
-
-    def leave(self, why: YuukiError | None) -> None:
-        for session in self._sessions.values():
-            session.leave(why)
-
-    async def _open(
-        self, session_id: str, cwd: str, servers: Json, *, history: bool = False, is_new: bool = False
-    ) -> Json:
-        session = self._sessions.get(session_id)
-        if session and not session.is_ready:
-            raise YuukiError("busy", N_("The session is being opened."))
-        if session:
-            _require_folder(session.record, cwd)
-        session = self._sessions[session_id] = session or EditorSession(self._runtime, self._editor, session_id)
-        try:
-            live = await session.subscribe(whole=history or is_new)
-            _require_folder(session.record, cwd)
-            if live:
-                await self._give_servers(session_id, servers)
-            return await session.present(history=history, notices=is_new, live=live)
-        except BaseException:
-            self._sessions.pop(session_id).leave()
-            raise
-
-    async def _give_servers(self, session_id: str, servers: Json) -> None:
-        if servers or session_id in self._given_servers:
-            await self._request("session.update", sessionId=session_id, mcpServers=servers)
-            (self._given_servers.add if servers else self._given_servers.discard)(session_id)
-
-    async def _forget(self, session: EditorSession) -> None:
-        self._sessions.pop(session.id, None)
-        session.leave()
-        with suppress(YuukiError):
-            await self._request("session.close", sessionId=session.id)
-
-    def _session(self, session_id: str) -> EditorSession:
-        session = self._sessions.get(session_id)
-        if session is None or not session.is_ready:
-            raise YuukiError(
-                "not_found",
-                N_("The session {session_id!r} is not open. Load it first.").format(session_id=session_id[:80]),
-            )
-        return session
-
-    def _receive(self, event: Json, line: bytes) -> None:
-        if session := self._sessions.get(event.get("sessionId", "")):
-            session.receive(event)
-
-
-def _absolute(cwd: str) -> str:
-    if not os.path.isabs(cwd) or "\0" in cwd:
-        raise invalid("`cwd` must be an absolute path.")
-    return cwd
-
-
-def _require_folder(session: Json, cwd: str) -> None:
-    """Or the editor would show one project while the run changes another."""
-    if os.path.realpath(cwd) not in (session["workspace"], (session.get("worktree") or {}).get("origin")):
-        raise invalid(
-            N_("The session works in {workspace}. Open it from there.").format(workspace=session["workspace"])
-        )
-
-
-def _mcp_definitions(servers: Sequence[object] | None) -> Json:
-    defined: Json = {}
-    for server in servers or ():
-        match server:
-            case McpServerStdio():
-                env = {variable.name: variable.value for variable in server.env}
-                defined[server.name] = {"command": server.command, "args": server.args, "env": env}
-            case HttpMcpServer() | SseMcpServer():
-                headers = {header.name: header.value for header in server.headers}
-                defined[server.name] = {"type": server.type, "url": server.url, "headers": headers}
-            case _:
-                raise invalid(N_("An MCP server must use stdio, http or sse."))
-    return defined
+            self._runtime.client.set_full(full)

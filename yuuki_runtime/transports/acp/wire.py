@@ -6,9 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 import msgspec
-from acp import RequestError
 
-from yuuki_runtime.language import translated
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, MIB
@@ -23,24 +21,13 @@ ANSWERED: ContextVar[asyncio.Event] = ContextVar("answered")
 
 _JSON = msgspec.json.Decoder()
 _LEADING_ID = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[\w./]*"\s*,)*?\s*"id"\s*:\s*("[\w.:-]{1,256}"|[1-9]\d{0,14}|0)')
-INVALID_REQUEST, INVALID_PARAMS, INTERNAL = -32600, -32602, -32603
+PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL = -32700, -32600, -32602, -32603
 AUTH_REQUIRED, NOT_FOUND, QUOTA, OVERLOADED = -32000, -32002, -32003, -32004
-_CODES = {
-    **dict.fromkeys(("missing_key", "auth", "no_model"), AUTH_REQUIRED),
-    **dict.fromkeys(
-        ("invalid_command", "bad_attachment", "bad_cursor", "bad_prompt", "missing_workspace", "unknown_provider"),
-        INVALID_PARAMS,
-    ),
-    **dict.fromkeys(("rate_limit", "too_many"), OVERLOADED),
-    "line_too_long": INVALID_REQUEST,
-    "not_found": NOT_FOUND,
-    "quota": QUOTA,
-}
 
 
 class _Refusal(Exception):
-    def __init__(self, request_id: object, error: RequestError) -> None:
-        self.answer = {"jsonrpc": "2.0", "id": request_id, "error": error.to_error_obj()}
+    def __init__(self, request_id: object, code: int, message: str, data: Json | None = None) -> None:
+        self.answer = {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message, "data": data}}
 
 
 class JsonRpcStdio:
@@ -54,6 +41,7 @@ class JsonRpcStdio:
         self._inbox: asyncio.Queue[bytes | _Refusal | None] = asyncio.Queue()
         self._lines = Lines(self._inbox.put_nowait, lambda ends: self._inbox.put_nowait(_too_long(ends)))
         self._unanswered: set[asyncio.Event] = set()
+        self._put_back: list[Json] = []
 
     async def send(self, message: Json) -> None:
         await self._write(message)
@@ -61,7 +49,12 @@ class JsonRpcStdio:
             self._unanswered.discard(answered := ANSWERED.get())
             answered.set()
 
-    async def receive(self) -> Json | None:
+    def put_back(self, message: Json) -> None:
+        self._put_back.append(message)
+
+    async def receive(self) -> Json:
+        if self._put_back:
+            return self._put_back.pop()
         while line := await self._next_line():
             try:
                 if isinstance(line, _Refusal):
@@ -88,13 +81,12 @@ class JsonRpcStdio:
         try:
             message = codec.decode(_JSON, line)
         except msgspec.DecodeError as error:
-            raise _Refusal(None, RequestError.parse_error({"details": str(error)})) from None
+            raise _Refusal(None, PARSE_ERROR, "Parse error", {"details": str(error)}) from None
         if not isinstance(message, dict) or not _is_well_formed(message):
-            raise _Refusal(None, RequestError.invalid_request())
+            raise _Refusal(None, INVALID_REQUEST, "Invalid request")
         if "method" in message and "id" in message:
             if len(self._unanswered) >= MAX_UNANSWERED:
-                crowded = RequestError(OVERLOADED, f"{MAX_UNANSWERED} requests are unanswered. Wait for one.")
-                raise _Refusal(message["id"], crowded)
+                raise _Refusal(message["id"], OVERLOADED, f"{MAX_UNANSWERED} requests are unanswered. Wait for one.")
             ANSWERED.set(answered := asyncio.Event())
             self._unanswered.add(answered)
         return message
@@ -117,8 +109,8 @@ class JsonRpcStdio:
 
 def _too_long(ends: bytes) -> _Refusal:
     found = _LEADING_ID.match(ends)
-    error = RequestError(INVALID_REQUEST, f"A message may be at most {INPUT_LINE_BYTES // MIB} MiB long.")
-    return _Refusal(found and _JSON.decode(found[1]), error)
+    message = f"A message may be at most {INPUT_LINE_BYTES // MIB} MiB long."
+    return _Refusal(found and _JSON.decode(found[1]), INVALID_REQUEST, message)
 
 
 def _is_well_formed(message: Json) -> bool:
@@ -127,12 +119,6 @@ def _is_well_formed(message: Json) -> bool:
     if "method" in message:
         return isinstance(message["method"], str)
     return "id" in message and isinstance(message.get("error", {}), dict)
-
-
-def request_error(error: YuukiError, session_id: object = None) -> RequestError:
-    """The message goes where editors show it, and our own code into `data`."""
-    data = {"code": error.code} | ({"sessionId": session_id} if session_id else {})
-    return RequestError(_CODES.get(error.code, INTERNAL), translated(error), data)
 
 
 def invalid(message: str) -> YuukiError:
