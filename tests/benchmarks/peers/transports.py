@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from tests.benchmarks.peers.adapters import AcpPeer
-from tests.benchmarks.peers.yuuki import Yuuki
+from tests.benchmarks.peers.yuuki import Default, Yuuki
 from tests.support import http_bridge
 from tests.support.transports import token_for
 
@@ -47,11 +47,17 @@ class Http(Connect):
         return [sys.executable, "-P", str(Path(http_bridge.__file__)), *token_for(self.daemon("pair", "--admin"))]
 
 
-class Acp(AcpPeer, Yuuki):
-    title = "`acp`"
-
+class Acp(AcpPeer, Default):
     def prepare(self, argv: list[str]) -> list[str]:
         return [*self.command(), "acp"]
 
 
-TRANSPORTS = {"stdio": Stdio, "socket": Connect, "http": Http, "acp": Acp}
+class DefaultConnect(Connect, Default):
+    pass
+
+
+class DefaultHttp(Http, Default):
+    pass
+
+
+TRANSPORTS = {"serve": Default, "connect": DefaultConnect, "http": DefaultHttp, "acp": Acp}

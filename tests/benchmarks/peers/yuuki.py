@@ -97,15 +97,21 @@ class Yuuki(Peer):
         return "read_file", {"path": path}
 
 
-def variant(title: str, **settings: object) -> type[Yuuki]:
-    return type("Variant", (Yuuki,), {"title": title, **settings})
+def variant(title: str, base: type[Yuuki] = Yuuki, **settings: object) -> type[Yuuki]:
+    return type("Variant", (base,), {"title": title, **settings})
 
 
-VARIANTS = {
-    "full": Yuuki,
-    "ask": variant("`ask`, in git", mode="ask", files=200),
-    "auto": variant("`auto`, in git", mode="auto", files=200),
-    **{wire: variant(f"`{wire}`", wire=wire) for wire in ("openai-responses", "anthropic", "gemini", "bedrock")},
-    "key": variant("With a key", keyed=True),
-    "priced": variant("`deepseek`: a key and prices", model="deepseek/deepseek-flash", keyed=True),
-}
+class Default(Yuuki):
+    """As a user has it: the default provider with a key and prices, the default mode, and a repository."""
+
+    title = "`ask`, in git"
+    model = "deepseek/deepseek-flash"
+    keyed = True
+    mode = "ask"
+    files = 200
+
+
+FULL = variant("`full`", model=Default.model, keyed=True)
+MODES = {"full": FULL, "ask": Default, "auto": variant("`auto`, in git", Default, mode="auto")}
+WIRES = ("openai-chat", "openai-responses", "anthropic", "gemini", "bedrock")
+VARIANTS = MODES | {wire: variant(f"`full`, `{wire}`", wire=wire) for wire in WIRES}
