@@ -1,13 +1,15 @@
 """What keeps Yuuki light, counted and never timed. `tests/benchmarks/` has the timings."""
 
+import json
 import re
+import subprocess
 import sys
 from collections import Counter
 from itertools import groupby
 
 import pytest
 
-from tests.support import observed
+from tests.support import PATIENCE, observed
 from tests.support.waiting import eventually
 
 FOR_THE_FIRST_REPLY = {"msgspec", "typing_extensions"}
@@ -15,6 +17,7 @@ FOR_A_SESSION = FOR_THE_FIRST_REPLY | {"aiosqlite"}
 # httpx loads zstandard wherever that is installed.
 FOR_A_TEXT_TURN = FOR_A_SESSION | {"anyio", "sniffio", "httpx", "idna", "httptools", "zstandard"}
 RUN_MACHINERY = ("agent.runner", "agent.loop", "engine.run_factory", "policy", "tools", "providers.wires")
+FOR_AN_EDIT = ("tools.files.elisions",)
 ROUNDS = 50
 # A call is pending, running, and then done.
 STATES = {"message": 1, "tool": 3}
@@ -64,7 +67,41 @@ def test_each_step_to_the_first_answer_imports_only_what_it_needs(host, log, mod
     model.says("Hello")
     assert host.run("Hi")["status"] == "completed"
     host.stop()
-    assert libraries(details(observed.events(log), "import")) <= FOR_A_TEXT_TURN
+    modules = details(observed.events(log), "import")
+    assert libraries(modules) <= FOR_A_TEXT_TURN
+    assert not own(modules, *FOR_AN_EDIT)
+
+
+def test_no_garbage_is_collected_before_the_first_answer(host, log, model):
+    model.says("Hello")
+    host.run("Hi")
+    host.request("bootstrap")
+    assert int(details(observed.events(log), "room")[-1]) > 0
+
+
+@pytest.fixture
+def observe(home, workspace, log):
+    def run(*arguments, input=""):
+        options = {"cwd": workspace, "env": home.environment(), "timeout": PATIENCE, "text": True}
+        return subprocess.check_output(observed.command(log, *arguments), input=input, **options)
+
+    return run
+
+
+def test_a_run_in_the_daemon_is_followed_without_a_library_or_an_event_loop(observe, log, cli, daemon, model):
+    assert cli("daemon", "start").code == 0
+    model.says("Hello")
+    assert "Hello" in observe("run", "--json", "Hi")
+    modules = details(observed.events(log), "import")
+    assert "argparse" in modules and not libraries(modules)
+    assert not {"asyncio", "logging", "pathlib", "dataclasses"} & set(modules)
+
+
+def test_an_editor_is_greeted_before_the_sdk_is_loaded(observe, log):
+    greeting = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
+    assert json.loads(observe("acp", input=json.dumps(greeting)))["result"]["protocolVersion"] == 1
+    events = observed.events(log)
+    assert libraries(details(events[: events.index(("answer", "1"))], "import")) <= FOR_THE_FIRST_REPLY
 
 
 def test_only_a_run_uses_the_network(host, log, model):

@@ -12,8 +12,12 @@ NETWORK = ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "sock
 log = None
 
 
+def command(path, *arguments):
+    return [sys.executable, "-m", __name__, str(path), *arguments]
+
+
 def serve(path):
-    return [sys.executable, "-m", __name__, str(path), "serve"]
+    return command(path, "serve")
 
 
 def events(path):
@@ -36,6 +40,11 @@ def before(owner, name, observe):
 
 def watch_answers(connection):
     before(connection.Connection, "_send", lambda _, answer: note("answer", answer.id))
+    before(connection.Connection, "_send", lambda *_: note("room", gc.get_threshold()[0] - gc.get_count()[0]))
+
+
+def watch_acp_answers(wire):
+    before(wire.JsonRpcStdio, "send", lambda _, message: note("answer", message.get("id")))
 
 
 def watch_statements(database):
@@ -62,6 +71,7 @@ WATCHES = {
     "yuuki_runtime.extensions.mcp.catalogue": watch_freeing("ListedTool"),
     "yuuki_runtime.agent.history": watch_histories,
     "yuuki_runtime.engine.connection": watch_answers,
+    "yuuki_runtime.transports.acp.wire": watch_acp_answers,
     "yuuki_runtime.store.database": watch_statements,
     "yuuki_runtime.providers.wires.openai_chat": watch_encoding,
 }

@@ -11,6 +11,9 @@ from yuuki_runtime.cli.overview import SUBCOMMANDS, overview
 from yuuki_runtime.config.folders import find_folders
 from yuuki_runtime.language import _, follow_setting
 
+OBJECTS_TO_FIRST_COLLECTION = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 
 def main() -> None:
     """It never returns. `typing` and `importlib` would add a third to the start of `yuuki connect`."""
@@ -21,8 +24,9 @@ def main() -> None:
         from yuuki_runtime.interpreter import prefer_own_modules
 
         prefer_own_modules()
-    # Imports make many objects and no garbage, and a run makes few cycles.
-    gc.set_threshold(20_000)
+    # Imports make many objects and no garbage, so the first collection waits for longer. A run makes few cycles.
+    gc.set_threshold(OBJECTS_TO_FIRST_COLLECTION)
+    gc.callbacks.append(lambda phase, details: gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS))
     # httpx loads its own command line whenever click and rich are installed, which nearly doubles its import time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:

@@ -10,13 +10,12 @@ import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from yuuki_runtime.cli.process import complain
-from yuuki_runtime.config.files import line_ending
 from yuuki_runtime.language import N_, _, translated
-from yuuki_runtime.protocol.commands import Attachment
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import INPUT_LINE_BYTES, KIB, MIB
 
 SILENCE_SECONDS = 3
+ATTACHMENT_NAME = "stdin"
 
 _LEFT = N_("Nothing came on stdin for {seconds} s, so it is left out. To skip this wait, add </dev/null.").format(
     seconds=SILENCE_SECONDS
@@ -55,7 +54,7 @@ def _read() -> bytes:
         raise OSError(error.errno, error.strerror, _("Stdin")) from None
 
 
-def content_of(data: bytes) -> str | Attachment:
+def content_of(data: bytes) -> str | bytes:
     """Text, or an image."""
     if len(data) > INPUT_LINE_BYTES:
         raise _refused(_("Stdin is larger than {size} MiB.").format(size=INPUT_LINE_BYTES // MIB))
@@ -66,7 +65,7 @@ def content_of(data: bytes) -> str | Attachment:
 
         if not is_image(data):
             raise _refused(_("Stdin is neither text nor an image."))
-        return as_attachment(data)
+        return data
     # A stray byte in a log or a diff can be spelled out. Two in a row are another encoding, which that would garble.
     marked = data.replace("\ufffd".encode(), b"?").decode(errors="replace")
     if (at := marked.find("\ufffd\ufffd")) >= 0:
@@ -80,12 +79,12 @@ def content_of(data: bytes) -> str | Attachment:
     if "\ufffd" in marked:
         complain(_("Some bytes of stdin are not UTF-8. The model gets them spelled out, like \\xe9."))
     text = data.decode("utf-8-sig", "backslashreplace")
+    if "\r\n" not in text:
+        return text
+    from yuuki_runtime.config.files import line_ending
+
     # Mixed endings stay: in a diff they may be the change.
     return text.replace("\r\n", "\n") if line_ending(text) == "\r\n" else text
-
-
-def as_attachment(data: bytes) -> Attachment:
-    return Attachment(data=data, name="stdin")
 
 
 def _refused(why: str) -> YuukiError:

@@ -1,18 +1,20 @@
-"""Runs a subcommand's coroutine, so that a user sees messages and only the log sees tracebacks."""
+"""Runs a subcommand, so that a user sees messages and only the log sees tracebacks.
 
-import asyncio
-import logging
+Libraries are imported where they are used, since `yuuki run` needs none of them to hand a task to the daemon.
+"""
+
 import os
-import resource
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from yuuki_runtime.config.home import Home, find_home
-from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.language import N_, _, translated
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.text import inert
+
+if TYPE_CHECKING:
+    from yuuki_runtime.config.home import Home
 
 USAGE_ERRORS = {
     "bad_attachment",
@@ -32,23 +34,6 @@ USAGE_ERRORS = {
     "unknown_provider",
     "usage",
 }
-MAX_LOG_BYTES = 1024 * 1024
-# macOS allows 256 unless asked, which a few dozen jobs and servers would use up.
-DESCRIPTORS = 4096
-
-
-class _Log(logging.Handler):
-    """The file is created by the first entry, and a failure to write it is no reason to fail."""
-
-    def __init__(self, home: Home) -> None:
-        super().__init__()
-        self._path = home.log_file
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError), self._path.open("a", encoding="utf-8", errors="replace") as file:
-            if file.tell() > MAX_LOG_BYTES:
-                file.truncate(0)
-            print(KNOWN.redact(self.format(record)), file=file)
 
 
 def note(text: str, end: str = "\n") -> None:
@@ -57,6 +42,8 @@ def note(text: str, end: str = "\n") -> None:
 
 
 def complain(message: str) -> None:
+    from yuuki_runtime.config.redaction import KNOWN
+
     note(f"yuuki: {inert(KNOWN.redact(translated(message)))}")
 
 
@@ -78,25 +65,34 @@ def system_failure(error: OSError) -> int:
     return 1
 
 
-def run_async(work: Callable[[Home, str], Awaitable[int]]) -> int:
-    """`work` gets the home and the current directory, and returns the exit status."""
+def run_command(work: Callable[[str], int]) -> int:
+    """`work` gets the current directory, and returns the exit status."""
     try:
-        home, cwd = find_home(), os.getcwd()
+        cwd = os.getcwd()
     except FileNotFoundError:
         complain(_("The current folder no longer exists. Change to another."))
         return 2
-    logging.basicConfig(handlers=[_Log(home)], format="%(asctime)s %(process)d %(message)s")
-    logging.captureWarnings(True)
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < DESCRIPTORS:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
     try:
-        return asyncio.new_event_loop().run_until_complete(work(home, cwd))
+        return work(cwd)
     except YuukiError as error:
         return refusal(error)
     except OSError as error:
         return system_failure(error)
     except (Exception, SystemExit) as error:
+        import logging
+
+        from yuuki_runtime.cli.preparation import prepare_process
+
+        home = prepare_process()
         logging.exception("Yuuki crashed")
         complain(_("Yuuki has a bug: {error!r}. See {log_file}.").format(error=error, log_file=home.log_file))
         return 1
+
+
+def run_async(work: Callable[["Home", str], Awaitable[int]]) -> int:
+    """The same for a coroutine, which also gets the home."""
+    import asyncio
+
+    from yuuki_runtime.cli.preparation import prepare_process
+
+    return run_command(lambda cwd: asyncio.new_event_loop().run_until_complete(work(prepare_process(), cwd)))

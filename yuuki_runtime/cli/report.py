@@ -5,14 +5,9 @@ import os
 import shlex
 from collections.abc import Callable
 
-import msgspec
-
 from yuuki_runtime.cli.process import note
-from yuuki_runtime.client.lines import LineClient
-from yuuki_runtime.client.requests import Event
+from yuuki_runtime.client.blocking import BlockingClient, Event
 from yuuki_runtime.language import _, ngettext
-from yuuki_runtime.protocol.figures import price, spent
-from yuuki_runtime.protocol.records import Usage
 from yuuki_runtime.protocol.values import in_words
 from yuuki_runtime.system.text import inert, one_line
 
@@ -36,11 +31,22 @@ def _way_on(run: Event) -> str | None:
     return None
 
 
+def _cost(run: Event) -> str:
+    """Nothing if no price is known. Its imports wait until the answer is out."""
+    import msgspec
+
+    from yuuki_runtime.protocol.figures import price, spent
+    from yuuki_runtime.protocol.records import Usage
+
+    usage = msgspec.convert(run.get("usage") or {}, Usage)
+    return " · ".join(spent(usage)) if price(usage) else ""
+
+
 class Report:
     """A terminal gets text as it streams. A pipe gets finished messages, so that a retry never doubles them."""
 
     def __init__(
-        self, client: LineClient, write_answer: Callable[[bytes], None] | None, structured: bool, to_terminal: bool
+        self, client: BlockingClient, write_answer: Callable[[bytes], None] | None, structured: bool, to_terminal: bool
     ) -> None:
         self._client = client
         self._write_answer = write_answer
@@ -55,7 +61,7 @@ class Report:
         self._figure = 0
         self._figure_shown = False
 
-    async def show(self, event: Event) -> None:
+    def show(self, event: Event) -> None:
         if self._figure_shown and event["type"] != "session":
             self._figure_shown = False
             note(_ERASE_LINE, end="")
@@ -66,7 +72,7 @@ class Report:
             case {"type": "message", "removed": _}:
                 self._unfinished = ""
             case {"type": "message", "role": "assistant", "status": "complete" | "partial"}:
-                await self._message(event)
+                self._message(event)
             case {"type": "tool"} if self._write_answer:
                 self._call(event)
             case {"type": "session", "mode": "full", "activity": "running"} if self._is_new(event):
@@ -79,15 +85,15 @@ class Report:
                 # A retry keeps the schema of its prompt.
                 self._structured, self._streaming = True, False
             case {"type": "run", "output": _}:
-                self._answer(await self._client.whole_field(event, "output"), last=True)
+                self._answer(self._client.whole_field(event, "output"), last=True)
                 self._ending(event)
             case {"type": "run", "usage": _}:
                 self._ending(event)
 
-    async def _message(self, message: Event) -> None:
+    def _message(self, message: Event) -> None:
         if self._write_answer is None or self._structured:
             return
-        text = message["text"] if self._client.stopping else await self._client.whole_field(message, "text")
+        text = message["text"] if self._client.stopping else self._client.whole_field(message, "text")
         if self._streaming or message["status"] == "complete":
             self._answer(text[self._streamed :], last=True)
             self._streamed = 0
@@ -158,8 +164,8 @@ class Report:
             note(advice.format(id=run["sessionId"]))
         if self._write_answer and (changes := run.get("changes")):
             note(describe_changes(changes["files"], changes["added"], changes["removed"]))
-        if self._write_answer and price(usage := msgspec.convert(run.get("usage") or {}, Usage)):
-            note(" · ".join(spent(usage)))
+        if self._write_answer and (cost := _cost(run)):
+            note(cost)
         blocked = ((call["name"], call["rule"], call.get("part")) for call in run.get("blocked", ()))
         for name, rule, part in dict.fromkeys(blocked):
             remedy = (

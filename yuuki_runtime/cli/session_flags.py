@@ -4,17 +4,13 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, get_args
-
-import msgspec
 
 from yuuki_runtime.cli.arguments import add_path
 from yuuki_runtime.language import _
-from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.commands import Patterns, SessionRules
-from yuuki_runtime.protocol.records import Mode, ReasoningLevel
+from yuuki_runtime.protocol.values import Mode, ReasoningLevel
 
+_DECISIONS = ("allow", "ask", "deny")
 _BUDGET: dict[str, type[float]] = {"rounds": int, "tokens": int, "cost": float, "seconds": float}
 
 
@@ -42,8 +38,13 @@ def _above_zero(kind: type[float], text: str) -> float:
 
 
 def _schema(path: str) -> dict[str, Any]:
+    import msgspec
+
+    from yuuki_runtime.protocol import codec
+
     try:
-        return codec.decode_object(Path(path).read_text("utf-8-sig"))
+        with open(path, encoding="utf-8-sig") as file:
+            return codec.decode_object(file.read())
     except OSError as error:
         raise ArgumentTypeError(f"{path}: {error.strerror}") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -53,6 +54,8 @@ def _schema(path: str) -> dict[str, Any]:
 
 
 def _rule(text: str) -> tuple[str, str]:
+    from yuuki_runtime.protocol.commands import Patterns
+
     kind, _unused, pattern = text.partition(":")
     if kind not in Patterns.__struct_fields__ or not pattern:
         raise ArgumentTypeError(
@@ -77,7 +80,7 @@ def add_session_flags(parser: ArgumentParser) -> None:
     flags.add_argument(
         "--env", action="append", type=_variable, default=[], metavar="NAME=VALUE", help=_("for commands")
     )
-    for decision in SessionRules.__struct_fields__:
+    for decision in _DECISIONS:
         hint = _("a rule, like --{decision} 'command:npm test'").format(decision=decision)
         flags.add_argument(f"--{decision}", action="append", type=_rule, default=[], metavar="KIND:PATTERN", help=hint)
 
@@ -99,7 +102,7 @@ def prompt_options(options: Namespace) -> dict[str, Any]:
 def fixed_options(options: Namespace) -> dict[str, Any]:
     """The fields that only `session.new` takes, as far as they were given."""
     rules: dict[str, dict[str, list[str]]] = {}
-    for decision in SessionRules.__struct_fields__:
+    for decision in _DECISIONS:
         for kind, pattern in getattr(options, decision):
             rules.setdefault(decision, {}).setdefault(kind, []).append(pattern)
     tools = None if options.tools is None else options.tools.replace(",", " ").split()

@@ -11,7 +11,7 @@ from importlib import import_module
 
 from yuuki_runtime.cli import is_command_name
 from yuuki_runtime.cli.arguments import CommandParser
-from yuuki_runtime.cli.piped import as_attachment, content_of, read_piped
+from yuuki_runtime.cli.piped import ATTACHMENT_NAME, content_of, read_piped
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.cli.session_flags import add_choice_flags
 from yuuki_runtime.client import Client
@@ -19,6 +19,7 @@ from yuuki_runtime.client.roaming import RoamingClient
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.language import N_, _
 from yuuki_runtime.protocol import codec
+from yuuki_runtime.protocol.commands import Attachment
 
 NO_TERMINAL = N_(
     'The UI needs a terminal on stdout and stderr.\nWithout one, use: yuuki run "Explain this'
@@ -77,7 +78,8 @@ def _client(options: Namespace, command: list[str], cwd: str) -> Client:
 async def _run(options: Namespace, command: list[str], piped: bytes, home: Home, cwd: str) -> int:
     # As an attachment it is never taken for a `/command` or a `!command`.
     content = content_of(piped)
-    attachments = [as_attachment(content.encode()) if isinstance(content, str) else content] if content else []
+    data = content.encode() if isinstance(content, str) else content
+    attachments = [Attachment(data=data, name=ATTACHMENT_NAME)] if data else []
     # Textual loads while the runtime starts. It takes the screen only afterwards, since ssh may ask for a password.
     loading = asyncio.get_running_loop().run_in_executor(None, import_module, "yuuki_runtime.terminal.app")
     async with _client(options, command, cwd) as client:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from yuuki_runtime.client.view import View as View
     from yuuki_runtime.protocol.errors import YuukiError as YuukiError
 else:
-    # Loaded on demand, since every `yuuki run` passes through here on its way to `embedded`.
+    # Loaded on demand, since every `yuuki run` passes through here on its way to `blocking`.
     _MODULES = {
         "Client": "client.client",
         **dict.fromkeys(("Appended", "Changed", "Cleared", "Lost", "Restored", "Speech", "Trouble"), "client.events"),

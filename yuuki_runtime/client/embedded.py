@@ -17,13 +17,6 @@ class EmbeddedClient(LineClient):
         self._tasks = Tasks()
         self._serving = self._tasks.start(self._connection.serve())
 
-    @property
-    def stopping(self) -> bool:
-        return self.engine.stopping
-
-    def interrupt(self) -> None:
-        self.engine.interrupt()
-
     async def aclose(self) -> None:
         self.engine.interrupt()
         self._connection.end_input()

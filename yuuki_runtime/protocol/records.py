@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from yuuki_runtime.protocol.displays import Display, PlanItem
+from yuuki_runtime.protocol.values import Mode as Mode
+from yuuki_runtime.protocol.values import ReasoningLevel as ReasoningLevel
 
-Mode = Literal["plan", "ask", "auto", "full"]
-ReasoningLevel = Literal["off", "low", "medium", "high", "max"]
 Scope = Literal["once", "session", "project", "user"]
 Activity = Literal["idle", "running", "waiting"]
 RunStatus = Literal[

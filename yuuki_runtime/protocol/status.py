@@ -1,13 +1,12 @@
 """The legal status changes. A status without a row is final."""
 
 from yuuki_runtime.protocol.records import Approval, Job, Message, Question, Record, Run, Steer, ToolCall
-
-_RUN_ENDINGS = {"completed", "incomplete", "cancelled", "failed", "interrupted"}
+from yuuki_runtime.protocol.values import RUN_ENDINGS
 
 TRANSITIONS: dict[type[Record], dict[str, set[str]]] = {
     Run: {
         "queued": {"running", "cancelled", "interrupted"},
-        "running": {"waiting", "cancelling", *_RUN_ENDINGS},
+        "running": {"waiting", "cancelling", *RUN_ENDINGS},
         "waiting": {"running", "cancelling", "incomplete", "failed", "interrupted"},
         "cancelling": {"cancelled", "failed", "interrupted"},
     },

@@ -1,6 +1,12 @@
-"""The protocol's statuses, kinds and other fixed values in words."""
+"""The protocol's statuses, kinds and other fixed values, and how each reads in words. It loads no library."""
+
+from typing import Literal
 
 from yuuki_runtime.language import N_, _
+
+Mode = Literal["plan", "ask", "auto", "full"]
+ReasoningLevel = Literal["off", "low", "medium", "high", "max"]
+RUN_ENDINGS = {"completed", "incomplete", "cancelled", "failed", "interrupted"}
 
 # In English each reads as the protocol spells it. One that a later runtime adds is shown as it is.
 _VALUES = {

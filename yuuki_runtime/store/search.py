@@ -19,7 +19,8 @@ import msgspec
 from yuuki_runtime.protocol.conversation import AssistantTurn, Text, UserTurn
 
 _GAP = "\x1f"
-_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff])")
+# It takes milliseconds to compile, so that is left to its first use.
+_UNSPACED = "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\U0001f000-\U0003ffff])"
 _SNIPPET_BEFORE, _SNIPPET_LENGTH = 30, 120
 _REPEATS = 100
 _MAX_WORDS = 16
@@ -38,7 +39,7 @@ def _folded(text: str) -> str:
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else _GAP.join(_UNSPACED.split(text))
+    return text if text.isascii() else _GAP.join(re.split(_UNSPACED, text))
 
 
 def _text_of(private: bytes) -> str:
@@ -112,7 +113,7 @@ def find(db: sqlite3.Connection, query: str, workspace: str | None, skip: int, l
 def _phrase(db: sqlite3.Connection, term: str) -> str:
     """Matches where the term begins a word. SQLite reads every match of a prefix at once, but a word's as needed."""
     quoted = '"{}"'.format(_spaced(term).replace('"', '""'))
-    if _UNSPACED.match(term[-1]):
+    if re.match(_UNSPACED, term[-1]):
         return quoted
     if term.isascii() and term.isalnum():
         words = list(islice(_words_beginning(db, term), _MAX_WORDS + 1))

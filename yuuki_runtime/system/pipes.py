@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-import select
 import stat
 from collections.abc import Callable
+
+from yuuki_runtime.system.outlet import Outlet
 
 READ_BYTES = 256 * 1024
 
@@ -56,74 +57,47 @@ class PipeWriter:
     """Takes any amount. `on_full(True)` asks the caller to hold back until `on_full(False)`."""
 
     def __init__(self, descriptor: int, on_full: Callable[[bool], None], on_closed: Callable[[], None]) -> None:
-        self._descriptor = descriptor
+        self._outlet = Outlet(descriptor)
         self._on_full = on_full
         self._on_closed = on_closed
         self._loop = asyncio.get_running_loop()
-        self._backlog = bytearray()
         self._empty = asyncio.Event()
         self._empty.set()
         self._closed = False
-        # Why writing stopped, unless it was only that the reader left.
-        self.failure: OSError | None = None
-        mode = os.fstat(descriptor).st_mode
-        self._has_reader = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
-        if self._has_reader:
-            # The writing end turns readable when its reader goes away.
-            self._loop.add_reader(descriptor, self._on_readable)
+        if self._outlet.has_reader:
+            self._loop.add_reader(self._outlet, self._on_readable)
 
     def write(self, data: bytes) -> None:
-        if self._closed:
-            return
-        self._backlog += data
-        if self._empty.is_set():
-            self._flush()
-            if self._backlog:
-                self._empty.clear()
-                self._loop.add_writer(self._descriptor, self._on_writable)
-                self._on_full(True)
+        self._outlet.write(data)
+        self._follow_outlet()
 
     async def drain(self) -> None:
         while not self._empty.is_set():
             await self._empty.wait()
 
     def check_reader(self) -> None:
-        if self._has_reader:
-            poll = select.poll()
-            poll.register(self._descriptor, select.POLLOUT)
-            if any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0)):
-                self._close()
+        self._outlet.check_reader()
+        self._follow_outlet()
 
     def _on_readable(self) -> None:
         # A socket is also readable when it doubles as stdin or is half shut, which would repeat for ever.
-        self._loop.remove_reader(self._descriptor)
+        self._loop.remove_reader(self._outlet)
         self.check_reader()
 
-    def _flush(self) -> None:
-        try:
-            # A descriptor that is ready takes PIPE_BUF bytes without blocking.
-            while self._backlog and select.select((), (self._descriptor,), (), 0)[1]:
-                del self._backlog[: os.write(self._descriptor, self._backlog[: select.PIPE_BUF])]
-        except BlockingIOError:
-            pass
-        except OSError as error:
-            self.failure = None if isinstance(error, ConnectionError) else error
-            self._close()
-
     def _on_writable(self) -> None:
-        self._flush()
-        if not self._backlog and not self._closed:
-            self._release()
+        self._outlet.flush()
+        self._follow_outlet()
 
-    def _release(self) -> None:
-        self._loop.remove_writer(self._descriptor)
-        self._empty.set()
-        self._on_full(False)
-
-    def _close(self) -> None:
-        if not self._closed:
+    def _follow_outlet(self) -> None:
+        if self._outlet.closed and not self._closed:
             self._closed = True
-            self._backlog.clear()
-            self._loop.remove_reader(self._descriptor)
+            self._loop.remove_reader(self._outlet)
             self._on_closed()
-            self._release()
+        if self._outlet.backlog and self._empty.is_set():
+            self._empty.clear()
+            self._loop.add_writer(self._outlet, self._on_writable)
+            self._on_full(True)
+        elif not self._outlet.backlog and not self._empty.is_set():
+            self._loop.remove_writer(self._outlet)
+            self._empty.set()
+            self._on_full(False)

@@ -17,7 +17,6 @@ from yuuki_runtime.sandbox.repositories import is_hooks_folder
 from yuuki_runtime.tools.base import HIDDEN_KEY, Action, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.files.diff import diff_display
 from yuuki_runtime.tools.files.disk import STALE, current_bytes, digest, replace_file, replaceable
-from yuuki_runtime.tools.files.elisions import find_elision, has_remark
 from yuuki_runtime.tools.files.mistakes import mistakes_after_write
 from yuuki_runtime.tools.files.notebooks import edit_notebook, is_notebook
 from yuuki_runtime.tools.files.reading import page_arguments, refuse_twin
@@ -92,8 +91,8 @@ def _stage(ctx: ToolContext, change: _Change, preview: DiffDisplay | None) -> Ac
     if before and old and old.strip() and old != new:
         if sights is not None:
             _require_known(sights, before)
-        if ctx.sights and has_remark(own[1]):
-            _refuse_elision(old, new)
+        if ctx.sights:
+            _refuse_elision(old, new, written=own[1])
     data = encoding.encode(new)
     folders = () if before else tuple(str(folder) for folder in path.parents if not folder.exists())
     intent = FileIntent(str(path), before, after := digest(data), folders)
@@ -166,8 +165,10 @@ def _first_unread(pages: list[Sight]) -> tuple[int, int] | None:
     return reached
 
 
-def _refuse_elision(old: str, new: str) -> None:
-    if elision := find_elision(old, new):
+def _refuse_elision(old: str, new: str, written: str) -> None:
+    from yuuki_runtime.tools.files.elisions import find_elision, has_remark
+
+    if has_remark(written) and (elision := find_elision(old, new)):
         raise ToolError(
             f"Nothing was written: {elision.remark!r} stands where {elision.lost_lines} lines of the file were. Text "
             "is written exactly as given, so they would be lost. Write them out, or edit only the lines "
