@@ -151,3 +151,14 @@ def test_a_budget_says_when_a_sub_agent_has_no_price(host, model, priced):
     assert (run["reason"], run["usage"]["cost"], run["usage"]["unpriced"]) == ("budget", pytest.approx(0.24), 1)
     blind, spent = (notice["text"] for notice in host.records("notice", kind="budget"))
     assert "cannot count" in blind and "at least $0.24" in spent
+
+
+def test_a_response_that_a_crash_cut_off_counts_as_unreported(host, model):
+    model.holds(steps.text("Half"))
+    host.submit("Go")
+    host.until("message", status="streaming")
+    host.kill()
+    host.restart()
+    host.open()
+    total = host.request("usage.query")["total"]
+    assert (total["requests"], total["unreported"], total["unpriced"]) == (1, 1, 1)

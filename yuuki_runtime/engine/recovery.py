@@ -33,6 +33,7 @@ from yuuki_runtime.protocol.records import (
 )
 from yuuki_runtime.protocol.status import is_open
 from yuuki_runtime.store import queries, undo
+from yuuki_runtime.store import usage as stored_usage
 
 NOT_RUN = N_("Not run: Yuuki stopped before this call started.")
 UNKNOWN = N_(
@@ -75,6 +76,8 @@ async def _settle(journal: Journal, cause: YuukiError | None) -> None:
     for message in journal.open_of(Message):
         turn = AssistantTurn(model=message.model or "", blocks=[Text(text=_whole_text(journal, message))])
         journal.change(message, turn, status="partial")
+        # It was paid for, and the totals must show that they leave it out.
+        journal.batch().add(stored_usage.entry(journal.session, turn.model, Usage(unreported=1)))
     for notice in notices:
         if isinstance(notice, Notice) and notice.kind == "silent" and not notice.removed:
             journal.change(notice, removed="retried")
