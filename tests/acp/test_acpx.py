@@ -1,4 +1,4 @@
-"""A client that we did not write. docs/acp.md says how to opt in."""
+"""A client that we did not write. CONTRIBUTING.md says how to opt in."""
 
 import json
 import os

@@ -67,3 +67,10 @@ def test_the_typescript_client(example, bash, model, workspace):
     (workspace / "host.ts").write_text(example.text)
     bash(f"{shlex.quote(str(ROLLDOWN))} host.ts --platform node --file host.mjs")
     assert bash("node host.mjs") == "Hello\nHi.\n"
+
+
+@runs(example=("CONTRIBUTING.md", "def test_"))
+def test_the_sample_test_passes(example, host, model, workspace):
+    exec(example.text, defined := {})
+    (sample,) = (value for name, value in defined.items() if name.startswith("test_"))
+    sample(host, model, workspace)

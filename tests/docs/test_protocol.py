@@ -49,7 +49,7 @@ def test_a_hosts_tool(example, host, model, workspace):
     assert model.last.results == ["Rain"]
 
 
-@runs(example=("docs/settings.md", "settings.save"))
+@runs(example=("docs/reference/settings.md", "settings.save"))
 def test_saving_settings(example, host, home):
     home.set(idle_timeout=5)
     home.provider("lab", base_url="http://127.0.0.1:8080/v1")
@@ -57,7 +57,7 @@ def test_saving_settings(example, host, home):
     assert saved["mode"] == "auto" and "idle_timeout" not in saved and len(saved["providers"]["lab"]) == 2
 
 
-@runs(example=("docs/settings.md", '"notes"'))
+@runs(example=("docs/reference/settings.md", '"notes"'))
 def test_the_update_manifest(example, host, home):
     (home.path / "manifest.json").write_text(example.text)
     home.set(update_manifest="manifest.json")

@@ -1,4 +1,4 @@
-"""The walk through docs/remote.md, with curl, on a free port of loopback."""
+"""The walk through docs/remote.md and its reference, with curl, on a free port of loopback."""
 
 import json
 import re
@@ -10,16 +10,16 @@ from tests.docs.ledger import runs
 from tests.docs.transcripts import abridges
 from tests.support.waiting import eventually
 
-PAGE = "docs/remote.md"
+PAGE, REFERENCE = "docs/remote.md", "docs/reference/remote.md"
 pytestmark = pytest.mark.needs("curl", "jq")
 
 
 @runs(
     pair=(PAGE, "yuuki daemon pair"),
     hello=(PAGE, "/v1/pair"),
-    commands=(PAGE, "approval.respond"),
-    streaming=(PAGE, "curl -N $URL/v1/stream"),
-    events=(PAGE, "event: stream"),
+    commands=(REFERENCE, "approval.respond"),
+    streaming=(REFERENCE, "curl -N $URL/v1/stream"),
+    events=(REFERENCE, "event: stream"),
     tls=(PAGE, "--cert"),
 )
 def test_the_page_from_pairing_on(pair, hello, commands, streaming, events, tls, bash, daemon, home, model, workspace):

@@ -10,6 +10,10 @@ HOST = "It builds or checks a host outside the wheel."
 MAC = "It needs a Mac."
 
 _ROWS = [
+    ("CONTRIBUTING.md", "pytest -n auto", SUITE),
+    ("CONTRIBUTING.md", "tests.crash.sweep", SUITE),
+    ("CONTRIBUTING.md", "hosts/check", HOST),
+    ("CONTRIBUTING.md", "benchmarks.features", BENCHMARK),
     ("README.md", "--extra local", INSTALL),
     ("README.md", "pytest -n auto", SUITE),
     ("README.zh.md", "--extra local", INSTALL),
@@ -18,13 +22,10 @@ _ROWS = [
     ("docs/getting-started.md", "cd /path/to/yuuki", INSTALL),
     ("docs/zh/getting-started.md", "brew install", MAC),
     ("docs/zh/getting-started.md", "cd /path/to/yuuki", INSTALL),
-    ("docs/acp.md", "npm install", INSTALL),
     ("docs/chatgpt.md", "yuuki auth login", "It needs OpenAI's service."),
     ("docs/daemon.md", "ssh mac-mini", SSH),
     ("docs/durability.md", "tests.crash.sweep", SUITE),
     ("docs/hooks.md", "jq -r", "It needs jq."),
-    ("docs/hosts.md", "store-memory", BENCHMARK),
-    ("docs/hosts.md", "hosts/check", HOST),
     ("docs/local-model.md", "[local]", INSTALL),
     ("docs/local-model.md", "-m real_model", "It downloads a model."),
     ("docs/mcp.md", "yuuki mcp login", "It needs a person at a browser."),
@@ -32,6 +33,7 @@ _ROWS = [
     ("docs/performance.md", "peers.install", BENCHMARK),
     ("docs/performance.md", "benchmarks.tasks", BENCHMARK),
     ("docs/providers.md", "YUUKI_TEST_LLAMA_URL", "It needs a llama.cpp server."),
+    ("docs/install.md", "uv tool install", INSTALL),
     ("docs/terminal.md", "ssh mac-mini", SSH),
     ("hosts/electron/README.md", "npm ci", HOST),
     ("hosts/gpui/README.md", "cargo build", HOST),
