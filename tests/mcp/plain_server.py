@@ -88,6 +88,9 @@ def answer(method, params, quirks):
             info = {"name": "plain", "version": "1"}
             return {"protocolVersion": "2025-11-25", "capabilities": able, "serverInfo": info}
         case "tools/list":
+            if "endless" in quirks:
+                at = int(params.get("cursor", 0))
+                return {"tools": [{"name": f"t{at}", "description": "x" * 5000 * (at == 0)}], "nextCursor": str(at + 1)}
             if "empty_cursor" in quirks:
                 first = params.get("cursor") != "" or "starts_over" in quirks
                 return {"tools": tools(quirks)[:1], "nextCursor": ""} if first else {"tools": tools(quirks)[1:2]}

@@ -30,6 +30,13 @@ def test_an_empty_cursor_leads_to_the_next_page(host, model):
     assert names == {"mcp__a__echo", "mcp__a__die", "mcp__b__echo"}
 
 
+def test_what_is_cut_of_a_servers_list_is_told(host):
+    host.new_session(mcpServers={"a": plain("a", "endless")})
+    (server,) = host.request("mcp.list", sessionId=host.session_id)["servers"]
+    told = " ".join(server["warnings"])
+    assert "more than 100 pages" in told and "more than 4,000 characters" in told
+
+
 def test_an_expired_list_is_fetched_again(host, model, workspace):
     host.new_session(mcpServers={"s": {"command": sys.executable, "args": ["-I", "-c", EXPIRING]}})
     for name in "old", "new":

@@ -1,7 +1,6 @@
 """What a server offers, in an order that does not depend on the server."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -23,6 +22,7 @@ MAX_DESCRIPTION = 4000
 # For a list with no lifetime of its own. To fetch it for every prompt would slow each one down.
 FRESH_SECONDS = 300
 _WARNINGS = "yuuki/warnings"
+_CUT = "\n[The rest is left out.]"
 
 Page = TypeVar("Page", bound=types.PaginatedResult)
 
@@ -76,6 +76,10 @@ async def pages(fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
     return found
 
 
+def is_cut(found: Sequence[types.PaginatedResult]) -> bool:
+    return len(found) == MAX_PAGES and found[-1].next_cursor is not None
+
+
 async def drop_bad_tools(message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
     """Middleware, because the SDK would refuse a whole list over one bad tool."""
     result = await send(message)
@@ -108,9 +112,13 @@ def _checked(tool: Any) -> dict[str, Any]:
     # The SDK takes only objects as properties.
     properties: dict[str, Any]
     properties = {name: {} if x is True else x for name, x in schema.get("properties", {}).items() if x is not False}
-    description = codec.well_formed(str(tool.get("description") or tool.get("title") or "")[:MAX_DESCRIPTION])
+    description = codec.well_formed(_within(str(tool.get("description") or tool.get("title") or ""), MAX_DESCRIPTION))
     schema = {**schema, "type": "object", "properties": properties}
     return {"name": tool["name"], "description": description, "inputSchema": schema}
+
+
+def _within(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - len(_CUT)] + _CUT
 
 
 def listed_tool(name: str, description: str, schema: dict[str, Any]) -> ListedTool:
@@ -127,16 +135,27 @@ async def read_catalogue(client: Client) -> Catalogue:
         if able.tools:
             raise
     tools = {tool.name: tool for page in listed for tool in page.tools}
-    prompts: dict[str, types.Prompt] = {}
-    if able.prompts:
-        with suppress(MCPError, ValidationError):
-            prompts = {prompt.name: prompt for page in await pages(client.list_prompts) for prompt in page.prompts}
+    instructions, warnings = (client.instructions or "").strip(), list[str]()
+    try:
+        prompt_pages = await pages(client.list_prompts) if able.prompts else []
+    except (MCPError, ValidationError):
+        prompt_pages = []
+        warnings.append(N_("did not list its prompts, so they are left out."))
+    prompts = {prompt.name: prompt for page in prompt_pages for prompt in page.prompts}
+    if is_cut(listed) or is_cut(prompt_pages):
+        warnings.append(N_("has a list of more than {count} pages. The rest is left out.").format(count=MAX_PAGES))
+    if len(instructions) > MAX_INSTRUCTIONS or any((x.description or "").endswith(_CUT) for x in tools.values()):
+        cut = N_(
+            "has instructions or a tool's description of more than {count:,} characters. The model gets the start."
+        )
+        warnings.append(cut.format(count=MAX_DESCRIPTION))
+    warnings += (warning for page in listed for warning in (page.meta or {}).get(_WARNINGS, ()))
     return Catalogue(
         client.protocol_version,
-        (client.instructions or "").strip()[:MAX_INSTRUCTIONS],
+        _within(instructions, MAX_INSTRUCTIONS),
         [listed_tool(name, tools[name].description or "", tools[name].input_schema) for name in sorted(tools)],
         [prompts[name] for name in sorted(prompts)],
         able.resources is not None,
-        [warning for page in listed for warning in (page.meta or {}).get(_WARNINGS, ())][:MAX_WARNINGS],
+        warnings[:MAX_WARNINGS],
         min((page.ttl_ms / 1000 for page in listed if page.ttl_ms > 0), default=FRESH_SECONDS),
     )

@@ -16,7 +16,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from yuuki_runtime.config.settings import McpSettings
-from yuuki_runtime.extensions.mcp.catalogue import Catalogue, ListedTool, listed_tool, pages
+from yuuki_runtime.extensions.mcp.catalogue import Catalogue, ListedTool, is_cut, listed_tool, pages
 from yuuki_runtime.extensions.mcp.config import public_name
 from yuuki_runtime.extensions.mcp.elicitation import Caller
 from yuuki_runtime.extensions.mcp.server import Server
@@ -130,14 +130,16 @@ async def _call(name: str, arguments: Json, emit: Emit, caller: Caller, client: 
 
 
 async def _list(arguments: Json, emit: Emit, caller: Caller, client: Client) -> tuple[list[Any], bool]:
-    found = [
-        (str(x.uri), x.description or x.name) for page in await pages(client.list_resources) for x in page.resources
-    ]
+    resources = await pages(client.list_resources)
+    found = [(str(x.uri), x.description or x.name) for page in resources for x in page.resources]
+    has_more = is_cut(resources)
     # Many servers have no templates, and say so with an error.
     with suppress(MCPError):
         listed = await pages(client.list_resource_templates)
         found += [(x.uri_template, x.description or x.name) for page in listed for x in page.resource_templates]
-    return [f"{uri}: {about}" for uri, about in found], False
+        has_more |= is_cut(listed)
+    more = ["[The server has more, which are left out.]"] if has_more else []
+    return [*(f"{uri}: {about}" for uri, about in found), *more], False
 
 
 async def _read(arguments: Json, emit: Emit, caller: Caller, client: Client) -> tuple[list[Any], bool]:
