@@ -322,3 +322,21 @@ def test_the_calls_after_a_write_that_waits_do_not_run(cli, home, model, workspa
     assert ["was held back" in text for text in model.requests[1].results] == [False, True, True]
     assert (workspace / "count").read_text() == "x\n" and (workspace / "other/c.txt").exists()
     assert cli("replay", file).code == 0
+
+
+def test_claude_md_excludes_keeps_files_from_the_model(host, model, workspace, monorepo):
+    patterns = f'["**/pkg/AGENTS.md", "{workspace}/.claude/rules/theirs/**"]'
+    files = {".claude/rules/theirs/a.md": "<theirs>", ".claude/rules/ours.md": "<ours>"}
+    write(workspace, files | {".claude/settings.local.json": f'{{"claudeMdExcludes": {patterns}}}'})
+    host.new_session()
+    told = after(host, model, read("pkg/a.txt"))
+    assert "Root." in told and "<ours>" in told and "<theirs>" not in told and "<pkg>" not in told
+
+
+def test_codexs_fallback_names_count_where_there_is_no_agents_md(host, model, workspace, monorepo):
+    names = 'project_doc_fallback_filenames = ["NONE.md", "TEAM.md", "LAST.md"]'
+    files = {"TEAM.md": "<root team>", "other/TEAM.md": "<team>", "other/LAST.md": "<last>"}
+    write(workspace, files | {".codex/config.toml": names})
+    host.new_session()
+    told = after(host, model, read("other/b.txt"))
+    assert "<team>" in told and "<root team>" not in told and "<last>" not in told

@@ -161,13 +161,12 @@ def test_the_stricter_of_the_parents_and_the_agents_rights_holds(host, model, fo
     assert shown(host)["status"] == "completed" and statuses(host)[1] == "denied" and not (workspace / "x").exists()
 
 
-def test_an_empty_list_gives_no_tools_and_a_guard_that_cannot_run_makes_it_ask(host, model, folder):
-    agent(folder, more="tools: []\nhooks:\n  PreToolUse:\n    - matcher: Bash")
+def test_an_empty_list_gives_no_tools(host, model, folder):
+    agent(folder, more="tools: []")
     delegates(model).says("Fine.")
     host.new_session(mode="full")
     host.run("Go")
-    assert not tools_of(of_child(model)) and "`tools` is empty" in problems(host) and "`hooks`" in problems(host)
-    assert not statuses(host) and host.only("session", id=shown(host)["sessionId"])["mode"] == "ask"
+    assert not tools_of(of_child(model)) and "`tools` is empty" in problems(host)
 
 
 def test_an_agent_gets_no_tool_that_its_parent_lacks(host, model, folder):

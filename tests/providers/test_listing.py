@@ -99,7 +99,7 @@ def test_the_command_lists_providers_without_the_network_and_models_as_a_session
     assert shown.startswith("mock/a") and "4,096 tokens" in shown and "\x1b" not in shown
 
 
-def test_bedrocks_addresses_follow_its_region(monkeypatch):
+def test_bedrocks_addresses_follow_its_region(monkeypatch, tmp_path):
     def addresses(**stated):
         provider = find_provider("bedrock", Settings(providers={"bedrock": ProviderSettings(**stated)}), "")
         return provider.base_url, provider.listing_url
@@ -110,3 +110,9 @@ def test_bedrocks_addresses_follow_its_region(monkeypatch):
     assert addresses(base_url="http://127.0.0.1:1") == ("http://127.0.0.1:1", None)
     monkeypatch.setenv("AWS_REGION", "example.invalid/")
     assert "invalid" not in addresses()[0]
+    (tmp_path / "config").write_text("[default]\nregion = eu-north-1\n[profile work]\nregion = eu-central-1\n")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.delenv("AWS_DEFAULT_REGION", raising=False)
+    for profile, region in ("default", "eu-north-1"), ("work", "eu-central-1"), ("other", "us-east-1"):
+        monkeypatch.setenv("AWS_PROFILE", profile)
+        assert region in addresses()[0]

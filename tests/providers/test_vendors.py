@@ -47,6 +47,8 @@ def vendors(home, model):
         home.provider(name, base_url=model.url, max_output_tokens=99, prices={"input": 0, "output": 0})
         if provider.api_key_env:
             home.env[provider.api_key_env] = f"made-up-key-of-{name}"
+    # Otherwise Ollama is asked for it first.
+    home.provider("ollama", base_url=model.url, max_output_tokens=99, context_window=64_000)
 
 
 def test_each_vendor_gets_its_own_key_switch_and_limit(home, host, model):

@@ -70,12 +70,12 @@ def test_a_run_tells_of_a_lost_restriction_but_not_of_a_harmless_key(host, model
     assert "sandbox.filesystem.denyRead" in notice and "linter@shop" in notice and "`model`" not in notice
 
 
-def test_from_a_subfolder_servers_above_count_and_hooks_above_are_named(listed, host, model, workspace):
+def test_from_a_subfolder_servers_and_hooks_above_count(listed, host, model, workspace):
     write(workspace / ".mcp.json", {"mcpServers": {"notes": {"command": "true"}}})
     write(workspace / ".yuuki/hooks.json", {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}})
     (app := workspace / "app").mkdir()
     files = listed(app)
-    assert (files[".mcp.json"][0], files[".yuuki/hooks.json"][0]) == ("waiting", "left_out")
+    assert (files[".mcp.json"][0], files[".yuuki/hooks.json"][0]) == ("waiting", "waiting")
     host.new_session(workspace=str(app))
     model.says("Done.")
     host.run("Go")

@@ -222,10 +222,10 @@ def test_a_snippet_runs_in_the_sandbox(host, model, workspace):
 
 
 def test_what_cannot_be_honoured_is_said(host, model, workspace):
-    command(workspace, "---\neffort: huge\ndisallowed-tools: Write\n---\nWork.")
+    command(workspace, "---\neffort: huge\ndisallowed-tools: Wrte\n---\nWork. K=!`date`")
     command(workspace, "!`ls ${CLAUDE_PLUGIN_DATA}/cache`", "data")
-    assert sent(host, model, "/go") == "Work."
-    assert "`effort: huge` is left out" in problems(host) and "`disallowed-tools`" in problems(host)
+    assert sent(host, model, "/go") == "Work. K=!`date`" and "!`date` stays text" in problems(host)
+    assert "`effort: huge` is left out" in problems(host) and "`Wrte` (Yuuki has no such tool)" in problems(host)
     assert "has no value here" in host.run("/data")["error"]["message"] and not host.records("tool")
 
 

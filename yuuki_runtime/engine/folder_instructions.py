@@ -31,7 +31,7 @@ class FolderInstructions:
     """Those of one run. A briefing stores the paths that called for them, and each run reads their files afresh."""
 
     def __init__(self, context: ExtensionContext) -> None:
-        self._files = Instructions(context.home, context.places, context.is_denied)
+        self._files = Instructions(context.home, context.places, context.is_denied, context.session.worktree)
         self._workspace, self._report = context.places.workspace, context.report
         self._user_home = context.places.user_home
         # The calls of one response may run together.

@@ -34,6 +34,7 @@ from yuuki_runtime.engine.folder_instructions import FolderInstructions
 from yuuki_runtime.engine.policy import ClaudeRules, claude_rules, policy_of, session_places
 from yuuki_runtime.engine.session import Session
 from yuuki_runtime.engine.settings import resolve_workspace, settings_in
+from yuuki_runtime.engine.used_files import UsedFiles
 from yuuki_runtime.extensions.agents import PLAIN_AGENT, Agents, with_mentions
 from yuuki_runtime.extensions.context import ExtensionContext, Offer, Source, tools_among
 from yuuki_runtime.extensions.languages.source import LanguageServers, ServerRights
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from yuuki_runtime.agent.hooks import Hooks
     from yuuki_runtime.extensions.hooks.sessions import HookSessions
     from yuuki_runtime.policy.policy import Policy
+    from yuuki_runtime.policy.rules import Rule
     from yuuki_runtime.sandbox.sandbox import Sandbox, Sandboxes
 
 
@@ -142,13 +144,16 @@ class RunFactory:
         settings, places = effective.settings, imported.guarded_in(session_places(self._home, record, options))
         for problem in imported.problems:
             session.report(journal, problem)
-        model = self._model(runner, record.model, settings, record.reasoning)
+        model = await self._model(runner, record.model, settings, record.reasoning)
 
         @cache
-        def policy_in(mode: Mode, included: tuple[str, ...]) -> "Policy":
-            return policy_of(effective, places.opening((*places.readable, *included)), mode, options, imported)
+        def policy_in(mode: Mode, included: tuple[str, ...], disallowed: "tuple[Rule, ...]") -> "Policy":
+            rules = imported._replace(deny=[*imported.deny, *disallowed])
+            return policy_of(effective, places.opening((*places.readable, *included)), mode, options, rules)
 
-        gate = self._gate(journal, runner, settings, lambda: policy_in(journal.session.mode, context.included))
+        gate = self._gate(
+            journal, runner, settings, lambda: policy_in(journal.session.mode, context.included, used.deny)
+        )
         given = session.use_setup(journal)
         environment = partial(self._environments.for_command, given.env, key_names(settings), record.workspace)
         hosts = partial(session.report, journal), partial(_ask, session, journal)
@@ -158,6 +163,8 @@ class RunFactory:
         )
         context.is_denied = denied_paths(effective, places, record.mode, options, imported)
         context.imported_deny = imported.deny
+        used = UsedFiles(context, journal, runner.active)
+        context.use_file = used.use
         if record.mode != "full":
             context.server_sandbox = partial(self._server_sandbox, places, settings)
         offers, replaced = await self._offers(context, record.model)
@@ -199,7 +206,7 @@ class RunFactory:
         if unmet:
             context.report(N_("In the skill or command, {problem}.").format(problem=unmet))
         if name != record.model or meant.reasoning:
-            model = self._model(runner, name, settings, meant.reasoning or record.reasoning)
+            model = await self._model(runner, name, settings, meant.reasoning or record.reasoning)
         tools = tools_among(offers, context)
         if session.parent:
             tools = [tool for tool in tools if tool.spec.name not in NOT_FOR_SUBAGENTS]
@@ -227,7 +234,7 @@ class RunFactory:
             prefix,
             briefing,
             pause=runner.provider_wait.pause,
-            hooks=await self._hooks(context, session, gate, places),
+            hooks=await self._hooks(context, used, session, gate, places),
             allows=gate.allows,
             prompt_parts=meant.parts if inserts_in(meant.parts) else (),
             reached=files.reached,
@@ -235,7 +242,11 @@ class RunFactory:
             tell_of_jobs=partial(runner.jobs.tell_endings, runner.active.id),
         )
 
-    def _model(self, runner: Runner, name: str, settings: Settings, reasoning: records.ReasoningLevel | None) -> Model:
+    async def _model(
+        self, runner: Runner, name: str, settings: Settings, reasoning: records.ReasoningLevel | None
+    ) -> Model:
+        if runner.active and runner.active.kind != "tool":
+            await self.models.find_window(name, settings)
         model = self.models.get(name, settings, reasoning)
         # The embedded model reports its own progress.
         return (
@@ -349,8 +360,11 @@ class RunFactory:
 
         return await Delegation(context, gate, session, self.runner).run(tasks, emit)
 
-    async def _hooks(self, context: ExtensionContext, session: Session, gate: Gate, places: Places) -> "Hooks | None":
-        hooks, runner, settings = (await context.definitions()).hooks, session.runner, context.settings
+    async def _hooks(
+        self, context: ExtensionContext, used: UsedFiles, session: Session, gate: Gate, places: Places
+    ) -> "Hooks | None":
+        hooks = [*(await context.definitions()).hooks, *await used.hooks(context)]
+        runner, settings = session.runner, context.settings
         if not (hooks or (self._hook_sessions and session.id in self._hook_sessions.open)):
             return None
         from yuuki_runtime.agent.hooks import Hooks
@@ -373,7 +387,7 @@ class RunFactory:
         runs = HookRunner(
             context, get_sandbox, gate.policy, kept.transcripts, session.exports, runner.is_directed_by_device, agent
         )
-        events = kept.equip(list(hooks), runs, new_sandbox, follows_clear=session.follows_clear)
+        events = kept.equip(hooks, runs, new_sandbox, follows_clear=session.follows_clear)
         session.when_ended(kept.end)
         runner.approvals.on_waiting = partial(kept.notify, gate.journal)
         return Hooks(events, kept.consult)

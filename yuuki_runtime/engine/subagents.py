@@ -117,20 +117,21 @@ class Delegation:
         context, parent = self._context, self._journal.session
         assert parent.model
         model, problem = model_named(agent.model, parent.model, context.settings, self._home)
-        parts, problems = [agent.prompt], [*agent.surprises, problem]
+        parts, problems, used = [agent.prompt], [*agent.surprises, problem], [*agent.used_files]
         catalogue = await skill_catalogue(context) if agent.skills else None
         skills = {skill.name: skill for skill in catalogue.skills if skill.is_offered(context)} if catalogue else {}
         for name in agent.skills:
             skill = skills.get(f"{agent.name.rpartition(':')[0]}:{name}") or skills.get(name)
             if skill and context.wants("skill") and await self._gate.allows("skill", ReadPath(skill.file)):
                 parts.append(await skill.loaded(context))
+                used += filter(None, [skill.source.restrictions])
             else:
                 problems.append(N_("there is no skill {name} that the model may load").format(name=name[:100]))
         if any(problems):
             text = N_("The sub-agent {name}, in {path}: {problems}.")
             listed = N_("; ").join(filter(None, problems))
             context.report(well_formed(text.format(name=agent.name, path=agent.file, problems=listed)))
-        return dataclasses.replace(agent, model=model, prompt="\n\n".join(filter(None, parts)))
+        return dataclasses.replace(agent, model=model, prompt="\n\n".join(filter(None, parts)), used_files=used)
 
     async def _see_through(self, index: int, task: Assignment) -> None:
         try:
@@ -162,6 +163,7 @@ class Delegation:
     async def _create(self, task: Assignment, place: tuple[Worktree, str] | None) -> _Child:
         inherited, parent = await self._session.options(), self._journal.session
         agent = self._named.get(task.agent) or NamedAgent("")
+        inherited = replace(inherited, used_files=[*self._context.used_files.values(), *agent.used_files])
         settings = settings_in(self._home, parent.workspace, parent.project).settings
         async with self._session.create_child() as (session, journal):
             # Nothing waits from here on, so the child has the newest mode and shares a transaction with the display.

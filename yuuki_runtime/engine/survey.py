@@ -16,6 +16,7 @@ from yuuki_runtime.extensions import agents, claude_rules, instructions, skills
 from yuuki_runtime.extensions.definition_files import DefinitionReader
 from yuuki_runtime.extensions.definitions import Definitions, Scope
 from yuuki_runtime.extensions.findings import Finding
+from yuuki_runtime.extensions.hooks import front_matter
 from yuuki_runtime.extensions.mcp import survey as mcp
 from yuuki_runtime.extensions.other_agents import claude_settings_files, ignore_files
 from yuuki_runtime.extensions.survey import MAX_ENTRIES, spot, unread
@@ -54,6 +55,7 @@ def survey(scope: Scope, worktree: Worktree | None = None) -> list[Finding]:
     found += instructions.findings(home, places, is_denied, nested)
     found += agents.findings(home, places, definitions.plugins)
     found += skills.findings(home, places, definitions.plugins)
+    found += front_matter.findings(scope, places, definitions.plugins)
     found += _of_codex(f"{scope.project}/.codex/config.toml")
     found += unread(spotted, list(found), workspace)
     if not is_complete:
@@ -109,10 +111,12 @@ def _of_unread_hooks(file: str) -> Iterator[Finding]:
 
 
 def _of_codex(file: str) -> Iterator[Finding]:
-    """Only its servers are read, and their reader tells of a broken file."""
+    """The reader of its servers tells of a broken file."""
     with suppress(UnusableError):
         table = table_of(read_bytes(file)) if current_version(file, MAX_FILE_BYTES) else {}
-        if keys := ", ".join(f"`{key}`" for key in table if key != "mcp_servers"):
+        if keys := ", ".join(
+            f"`{key}`" for key in table if key not in ("mcp_servers", instructions.CODEX_FALLBACK_KEY)
+        ):
             detail = N_("Left out: {keys} ({why}).").format(keys=keys, why=N_("Yuuki does not read these"))
             yield Finding(file, "settings", "left_out", [detail])
 

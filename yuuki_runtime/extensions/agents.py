@@ -22,6 +22,8 @@ from yuuki_runtime.extensions.prompt_files import (
     EFFORTS,
     Document,
     PromptFolder,
+    as_list,
+    entries_of,
     folders_of,
     prompt_folders,
     read_document,
@@ -30,7 +32,7 @@ from yuuki_runtime.extensions.prompt_files import (
 from yuuki_runtime.extensions.skills import listing
 from yuuki_runtime.language import N_, message_of
 from yuuki_runtime.protocol.codec import well_formed
-from yuuki_runtime.protocol.commands import AgentLimits
+from yuuki_runtime.protocol.commands import AgentLimits, UsedFile
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.records import Mode, ReasoningLevel
 from yuuki_runtime.providers.choice import about_model
@@ -58,8 +60,6 @@ _ABSENT = re.compile(
 # The loosest mode that each `permissionMode` leaves. Most leave the parent's as it is.
 _MODES: dict[str, Mode] = {"plan": "plan", "ask": "ask"}
 _LOOSER_MODES = ("acceptedits", "auto", "bypasspermissions", "full")
-# The agent works otherwise than its author meant without these.
-_MISSED_KEYS = ("hooks", "memory")
 
 
 @dataclass
@@ -75,6 +75,8 @@ class NamedAgent:
     may_ask: bool = True
     worktree: bool = False
     skills: Sequence[str] = ()
+    # Its own file and its skills', where those have hooks or disallow tools.
+    used_files: Sequence[UsedFile] = ()
     # Why it cannot be used. It still takes its name, so that no wider agent runs in its place.
     broken: str = ""
     # What of its file has no effect, and the part of that which the user is told when it starts.
@@ -249,10 +251,10 @@ def _fill(agent: NamedAgent, document: Document, location: PromptFolder) -> None
         raise UnusableError(N_("needs a whole number above 0 for `maxTurns`, not {value!r}").format(value=turns[:40]))
     # Claude Code ignores `allowed-tools` here, but whoever wrote it meant a limit.
     key = "tools" if "tools" in stated else "allowedtools"
-    tools = _allowed(_entries(stated.pop(key), spelled[key]), agent) if key in stated else None
-    denied = _denied(_entries(stated.pop("disallowedtools", ""), "disallowedTools"), agent)
+    tools = _allowed(entries_of(stated.pop(key), spelled[key]), agent) if key in stated else None
+    denied = _denied(entries_of(stated.pop("disallowedtools", ""), "disallowedTools"), agent)
     agent.limits = AgentLimits(name=agent.name, tools=tools, denied=denied, max_rounds=int(turns) if turns else None)
-    agent.skills = list(dict.fromkeys(_entries(stated.pop("skills", ""), "skills")))
+    agent.skills = list(dict.fromkeys(entries_of(stated.pop("skills", ""), "skills")))
     if agent.skills[MAX_PRELOADED_SKILLS:]:
         agent.skills = agent.skills[:MAX_PRELOADED_SKILLS]
         agent.warn(N_("only the first {count} of `skills` are loaded").format(count=MAX_PRELOADED_SKILLS))
@@ -266,18 +268,17 @@ def _fill(agent: NamedAgent, document: Document, location: PromptFolder) -> None
         raise UnusableError(N_("needs `worktree` for `isolation`, not {value!r}").format(value=isolation[:40]))
     agent.worktree = isolation == "worktree"
     servers = stated.pop("mcpservers", "")
-    if isinstance(servers, dict) or not all(isinstance(server, str) for server in _as_list(servers)):
+    if isinstance(servers, dict) or not all(isinstance(server, str) for server in as_list(servers)):
         agent.warn(N_("the servers that `mcpServers` defines are not started; put them in .mcp.json"))
-    if "pretooluse" in str(stated.get("hooks", "")).lower() and agent.loosest_mode == "full":
-        agent.loosest_mode = "ask"
-        agent.warn(N_("it runs in ask mode, since its own PreToolUse hook does not guard it"))
+    if stated.pop("hooks", None):
+        agent.used_files = [UsedFile(path=agent.file, has_hooks=True, keeps_hooks=True, is_agent=True)]
     for key in stated:
         # A slip in one of these names would leave the agent more tools than was meant.
         near = ("tools", "allowedtools", "disallowedtools") if tools is None else ("disallowedtools",)
         if key != "allowedtools" and get_close_matches(key, near, cutoff=0.8):
             raise UnusableError(N_("has `{key}`; write `tools` or `disallowedTools`").format(key=spelled[key]))
         phrase = N_("`{key}` has no effect in Yuuki").format(key=well_formed(spelled[key][:60]))
-        (agent.warn if key in _MISSED_KEYS else agent.left_out.append)(phrase)
+        (agent.warn if key == "memory" else agent.left_out.append)(phrase)
 
 
 def _take_mode(agent: NamedAgent, written: str) -> None:
@@ -288,21 +289,6 @@ def _take_mode(agent: NamedAgent, written: str) -> None:
         agent.left_out.append(phrase.format(mode=written))
     elif mode not in (*_MODES, "", "default", "manual", "dontask"):
         raise UnusableError(N_("has the unknown `permissionMode` {value!r}").format(value=written[:40]))
-
-
-def _as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
-def _entries(value: object, key: str) -> list[str]:
-    """Of a list, or of a text with commas or spaces between them. What is in brackets stays whole."""
-    if not all(isinstance(item, str) for item in _as_list(value)):
-        raise UnusableError(N_("needs a list of names for `{key}`").format(key=key))
-    entries = []
-    for item in _as_list(value):
-        plain = well_formed(unicodedata.normalize("NFKC", str(item)))
-        entries += re.findall(r"""[^\s,、;()\[\]"'“”‘’]+(?: *\((?:\([^()]*\)|[^()])*+\)?)?""", plain)
-    return [entry for entry in entries if entry != "-"]
 
 
 def _add_mcp_names(agent: NamedAgent, own_names: Mapping[str, str]) -> None:

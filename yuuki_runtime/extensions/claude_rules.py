@@ -13,6 +13,7 @@ from yuuki_runtime.config.files import UnusableError, current_version, read_byte
 from yuuki_runtime.config.loading import MAX_FILE_BYTES
 from yuuki_runtime.extensions.definition_files import read_object, respelled
 from yuuki_runtime.extensions.findings import Finding
+from yuuki_runtime.extensions.server_files import names_in
 from yuuki_runtime.language import N_
 from yuuki_runtime.policy.rules import PathPattern, Rule, literal
 from yuuki_runtime.protocol import codec
@@ -54,7 +55,7 @@ _SWITCHES = {
     "disableSkillShellExecution": ("snippet", "shell"),
 }
 # Other readers tell of the first four.
-_READ_KEYS = ("$schema", "hooks", "disableAllHooks", "disabledMcpjsonServers", *_LISTS, *_SWITCHES)
+_READ_KEYS = ("$schema", "hooks", "disableAllHooks", "disabledMcpjsonServers", "claudeMdExcludes", *_LISTS, *_SWITCHES)
 _WIDENS = N_("only what tightens is taken; add `rules.allow` to your own settings")
 _BY_TRUST = N_("`yuuki trust` decides which of a project's servers start")
 _FROM_MARKETPLACE = N_("Yuuki installs nothing from a marketplace; copy a plugin into Yuuki's `plugins` folder")
@@ -86,6 +87,8 @@ class Imported:
     # The keys that are not taken, but whose loss is worth no notice.
     remarks: list[str] = field(default_factory=list)
     has_hooks: bool = False
+    # The patterns of the instruction files that are to be left out.
+    excludes: list[str] = field(default_factory=list)
 
 
 def rules_in(file: str, roots: tuple[str, ...], folders: tuple[str, ...]) -> Imported:
@@ -145,17 +148,32 @@ def _read(file: str, version: object, roots: tuple[str, ...], folders: tuple[str
         # Whoever wrote another word than Claude Code's still meant to switch it on.
         if str(stated.get(key) or "false").lower() not in ("false", "enable"):
             found.deny.append(Rule(*rule, file, key))
-    if left_out:
-        more = (
-            [N_("and {count} more").format(count=len(left_out) - NAMED_IN_NOTICE)] if left_out[NAMED_IN_NOTICE:] else []
-        )
-        named = N_("; ").join(left_out[:NAMED_IN_NOTICE] + more)
-        found.problems.append(
-            codec.well_formed(N_("These rules in {file} do not hold in Yuuki: {named}.").format(file=file, named=named))
-        )
+    found.problems += _not_holding(left_out, file)
+    found.excludes = names_in(stated.get("claudeMdExcludes"))
     of_project = any(file.startswith(f"{root}/.claude/") for root in roots)
     _note_other_keys(stated, file, found, of_project=of_project)
     return found
+
+
+def disallowed_rules(entries: Sequence[str], file: str, workspace: str) -> Imported:
+    """A skill's `disallowed-tools` are written like the deny rules of the settings."""
+    found, left_out = Imported(), []
+    for entry in entries:
+        try:
+            made = _of_permissions(entry, [workspace], [workspace], asks=False)
+            found.deny += [Rule(*each, file, entry) for each in made]
+        except UnsupportedRuleError as error:
+            left_out.append(N_("`{rule}` ({why})").format(rule=entry[:200], why=error))
+    found.problems += _not_holding(left_out, file)
+    return found
+
+
+def _not_holding(left_out: list[str], file: str) -> Iterator[str]:
+    if left_out:
+        rest = len(left_out[NAMED_IN_NOTICE:])
+        named = N_("; ").join(left_out[:NAMED_IN_NOTICE] + [N_("and {count} more").format(count=rest)] * bool(rest))
+        problem = N_("These rules in {file} do not hold in Yuuki: {named}.")
+        yield codec.well_formed(problem.format(file=file, named=named))
 
 
 def _of_permissions(written: str, roots: Sequence[str], folders: Sequence[str], *, asks: bool) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import Settings
 from yuuki_runtime.extensions.definitions import Definitions, Scope, scope_of
 from yuuki_runtime.language import N_
-from yuuki_runtime.protocol.commands import SessionOptions
+from yuuki_runtime.protocol.commands import SessionOptions, UsedFile
 from yuuki_runtime.protocol.records import Session
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
@@ -52,6 +52,11 @@ class ExtensionContext:
     imported_deny: "Sequence[Rule]" = ()
     # The real paths in the repository, outside the workspace, that this run's skills and commands have named.
     included: tuple[str, ...] = ()
+    # By their paths. `use_file` adds one, and is not set outside a run.
+    used_files: dict[str, UsedFile] = field(default_factory=dict)
+    use_file: "Callable[[ExtensionContext, UsedFile], Awaitable[None]] | None" = None
+    # The files of those that the model may load.
+    skills_with_hooks: Sequence[str] = ()
     _definitions: Definitions | None = field(default=None, init=False)
 
     @property

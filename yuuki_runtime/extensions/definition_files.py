@@ -75,13 +75,16 @@ class DefinitionReader:
     def note(self, problem: str) -> None:
         self.problems.append(codec.well_formed(problem))
 
+    def unusable(self, path: str, error: UnusableError) -> None:
+        self.note(N_("{path} is left out: it {error}.").format(path=path, error=error))
+        self.gaps.append(Gap(path))
+
     def object_in(self, path: str, *keys: str) -> dict[str, Any] | None:
         """Empty if there is no such file, and None if it is broken. `keys` may be spelled otherwise in it."""
         try:
             whole: dict[str, Any] = respelled(read_object(path), keys)
         except UnusableError as error:
-            self.note(N_("{path} is left out: it {error}.").format(path=path, error=error))
-            self.gaps.append(Gap(path))
+            self.unusable(path, error)
             return None
         return whole
 

@@ -62,6 +62,10 @@ class Hook(NamedTuple):
     of_project: bool = False
     # Nothing waits for it, so it decides nothing.
     in_background: bool = False
+    # A skill's hook waits until the skill has been loaded.
+    is_in_use: Callable[[], bool] = _always
+    # The scope of the folder above the workspace whose file defines it, and where it runs.
+    above: "Scope | None" = None
 
 
 class Plugin(NamedTuple):
@@ -125,8 +129,8 @@ class Scope(NamedTuple):
         return from_repository_root(self.project)[-2::-1]
 
     def of_file(self, file: str) -> "Scope":
-        """That of the folder above whose `.mcp.json` this is, and otherwise this one."""
-        if (folder := os.path.dirname(file)) not in self.folders_above:
+        """That of the folder above whose servers or hooks this file defines, and otherwise this one."""
+        if (folder := dict(self.hooks_above).get(file, os.path.dirname(file))) not in self.folders_above:
             return self
         # A worktree has the same folders as its repository.
         depth, folders = self.folders_above.index(folder), from_repository_root(self.workspace)[-2::-1]
@@ -134,7 +138,7 @@ class Scope(NamedTuple):
 
     @property
     def hooks_above(self) -> list[tuple[str, str]]:
-        """Each file with its folder. Their commands are written for that folder, so they are not run from below it."""
+        """Each file with its folder. Their commands are written for that folder, so they run there."""
         return [(f"{folder}/{name}", folder) for folder in self.folders_above for name in _HOOK_FILES]
 
     @property

@@ -7,21 +7,24 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from yuuki_runtime.config.files import UnusableError, current_version, read_bytes, text_of
 from yuuki_runtime.config.home import Home
+from yuuki_runtime.config.loading import MAX_FILE_BYTES as MAX_SETTINGS_BYTES
+from yuuki_runtime.config.loading import table_of
 from yuuki_runtime.extensions.findings import Finding
 from yuuki_runtime.extensions.imports import mentions, safe_path, without_comments
-from yuuki_runtime.extensions.other_agents import users_folder
-from yuuki_runtime.extensions.path_rules import PathRule, read_rule
+from yuuki_runtime.extensions.other_agents import claude_settings_files, users_folder
+from yuuki_runtime.extensions.path_rules import PathRule, matcher, read_rule
 from yuuki_runtime.extensions.prompt_files import PromptFolder
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
+from yuuki_runtime.protocol.records import Worktree
 from yuuki_runtime.protocol.results import FindingState
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.repository import from_repository_root, repository_root
@@ -31,6 +34,7 @@ MAX_CHARACTERS = 1_000_000
 # As in Claude Code.
 MAX_IMPORT_DEPTH = 4
 RULES_DEPTH = 8
+CODEX_FALLBACK_KEY = "project_doc_fallback_filenames"
 
 # What lies in these is not the project's own.
 _DEPENDENCIES = {".git", "node_modules", "site-packages", ".venv", "Pods", ".build"}
@@ -58,10 +62,16 @@ class Instructions:
     """One run's view of the files. Each is given once, as a section, and a later one weighs more."""
 
     def __init__(
-        self, home: Home, places: Places, is_denied: Callable[[str], bool], *, lists_all: bool = False
+        self,
+        home: Home,
+        places: Places,
+        is_denied: Callable[[str], bool],
+        worktree: Worktree | None = None,
+        *,
+        lists_all: bool = False,
     ) -> None:
         """With `lists_all` it also lists folders that only the findings need."""
-        self._lists_all = lists_all
+        self._lists_all, self._worktree = lists_all, worktree
         self._home, self._places, self._is_denied = home, places, is_denied
         self._folders = from_repository_root(places.workspace)
         self.root = self._folders[0]
@@ -153,7 +163,9 @@ class Instructions:
 
     def _files_in(self, folder: str, *, nested: bool) -> Iterator[_File]:
         root = self._root_of(folder)
-        agents = [_File(path, "the project", root, folder) for path in self._agents_file(folder)]
+        agents = [
+            _File(path, "the project", root, folder) for path in self._agents_file(folder) or self._fallback(folder)
+        ]
         for file in *agents, *self._claude_files(folder, root):
             if nested and not file.key and _is_a_page(file.path):
                 self._note(file, "left_out", N_("Below the workspace, a name in small letters is taken for a page."))
@@ -176,6 +188,40 @@ class Instructions:
                 self.findings.setdefault(path, Finding(path, "instructions", "left_out", [why]))
             return [override]
         return usual
+
+    def _fallback(self, folder: str) -> list[str]:
+        """The file that Codex reads where there is no AGENTS.md."""
+        return [path for name in self._fallback_names if os.path.isfile(path := f"{folder}/{name}")][:1]
+
+    @cached_property
+    def _fallback_names(self) -> Sequence[str]:
+        """Of the nearest settings that have any."""
+        folders = [f"{folder}/.codex" for folder in reversed(self._folders)]
+        folders += [] if os.environ.get("YUUKI_HOME") else [users_folder(".codex", self._places.user_home)]
+        for file in filter(_exists, (f"{folder}/config.toml" for folder in folders)):
+            # The reader of its servers tells of a broken file.
+            with suppress(UnusableError):
+                if (names := _fallback_names_in(file, current_version(file, MAX_SETTINGS_BYTES))) is not None:
+                    return names
+        return ()
+
+    @cached_property
+    def _excludes(self) -> list[tuple[str, str]]:
+        """The patterns in Claude Code's `claudeMdExcludes`, each with its file."""
+        found = []
+        for file, roots, folders in claude_settings_files(self._places.workspace, self._worktree):
+            from yuuki_runtime.extensions.claude_rules import rules_in
+
+            found += [(os.path.expanduser(pattern), file) for pattern in rules_in(file, roots, folders).excludes]
+        return found
+
+    def _excluded_by(self, path: str) -> str | None:
+        if not self._excludes or os.path.dirname(path) == str(self._home.config):
+            return None
+        paths = [path, os.path.realpath(path)]
+        if self._worktree and within(path, self.root):
+            paths.append(from_repository_root(self._worktree.origin)[0] + path.removeprefix(self.root))
+        return next((file for pattern, file in self._excludes if any(matcher(pattern)(x[1:]) for x in paths)), None)
 
     def _claude_files(self, folder: str, boundary: str) -> Iterator[_File]:
         like = _File("", "the project", boundary, folder, hides_comments=True)
@@ -217,6 +263,9 @@ class Instructions:
 
     def _load(self, file: _File, scope: str) -> list[str]:
         """`scope` tells the model where it applies, unless that is everywhere."""
+        if settings := self._excluded_by(file.path):
+            self._note(file, "left_out", N_("`claudeMdExcludes` in {file} names it.").format(file=settings))
+            return []
         try:
             # A rule against reading was never meant for the main files, unless they are links.
             is_plain = file.path in self._essential and not os.path.islink(file.path)
@@ -336,6 +385,14 @@ def _spelled(folder: str, stem: str) -> list[str]:
     """The file of this name, if there is one. Asking for each spelling costs less than listing a large folder."""
     paths = (os.path.join(folder, name) for name in _spellings(stem))
     return next(([path] for path in paths if _exists(path) and not os.path.isdir(path)), [])
+
+
+@lru_cache(maxsize=16)
+def _fallback_names_in(file: str, version: object) -> Sequence[str] | None:
+    if not isinstance(names := table_of(read_bytes(file)).get(CODEX_FALLBACK_KEY), list):
+        return None
+    # A CLAUDE.md is read anyway, and in Claude Code's way.
+    return [name for name in names if isinstance(name, str) and "\0" not in name and not _is_main(name)]
 
 
 def _is_main(path: str) -> bool:

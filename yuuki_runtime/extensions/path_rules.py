@@ -30,7 +30,7 @@ class PathRule(NamedTuple):
     def covers(self, relative: str) -> bool:
         """As in a `.gitignore`: the last pattern that matches decides, and one that starts with `!` excludes."""
         path = unicodedata.normalize("NFC", relative)
-        last = next((each for each in reversed(self.patterns) if _matcher(each.removeprefix("!"))(path)), "!")
+        last = next((each for each in reversed(self.patterns) if matcher(each.removeprefix("!"))(path)), "!")
         return not last.startswith("!")
 
 
@@ -62,7 +62,7 @@ def _patterns(value: object, key: str) -> list[str]:
 
 
 @lru_cache(maxsize=2048)
-def _matcher(pattern: str) -> Callable[[str], bool]:
+def matcher(pattern: str) -> Callable[[str], bool]:
     """In doubt it matches, since a rule too many costs less than one that is missed."""
     import regex
     from wcmatch import glob

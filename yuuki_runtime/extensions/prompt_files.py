@@ -5,6 +5,7 @@ The file `commands/review.md` is the prompt `/review`.
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,8 +23,9 @@ from yuuki_runtime.extensions.imports import safe_path
 from yuuki_runtime.extensions.other_agents import users_folder
 from yuuki_runtime.extensions.prompts import SavedPrompt
 from yuuki_runtime.extensions.templates import Dialect, Template
-from yuuki_runtime.language import N_, joined, message_of
+from yuuki_runtime.language import N_, message_of
 from yuuki_runtime.protocol.codec import well_formed
+from yuuki_runtime.protocol.commands import UsedFile
 from yuuki_runtime.protocol.conversation import Expansion, Insert, Part, UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import KIB
@@ -31,6 +33,7 @@ from yuuki_runtime.protocol.records import ReasoningLevel
 from yuuki_runtime.providers.choice import about_model
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.repository import from_repository_root
+from yuuki_runtime.tools.aliases import tools_called
 
 DEPTH = 3
 SUMMARY_CHARACTERS = 100
@@ -54,7 +57,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false
 EFFORTS: dict[str, ReasoningLevel] = {level: level for level in get_args(ReasoningLevel)} | {"xhigh": "max"}
 _CHOICES = {"effort": tuple(EFFORTS), "context": ("fork", "inline", "inherit"), "shell": ("bash",)}
 _READ_KEYS = {"name", "description", "when-to-use", "argument-hint", "arguments", "model", "effort", "context", "agent"}
-_READ_KEYS |= {"disable-model-invocation", "user-invocable", "shell"}
+_READ_KEYS |= {"disable-model-invocation", "user-invocable", "shell", "hooks", "disallowed-tools", "disallowedtools"}
 # They describe the file, and no agent acts on them.
 _LABELS = {"license", "compatibility", "metadata", "version", "author", "tags"}
 _KEYS_LEFT_OUT = {
@@ -62,8 +65,6 @@ _KEYS_LEFT_OUT = {
     "paths": N_("`paths` is left out, so the model is told of the skill whichever files it works on"),
     "background": N_("`background` is left out, so the run waits for the sub-agent"),
 }
-# Without these the model may do more than the file's author meant.
-_RESTRICTING_KEYS = ("disallowed-tools", "hooks")
 
 
 class CommandFiles:
@@ -88,7 +89,7 @@ class _Command(NamedTuple):
     def prompt(self, context: ExtensionContext) -> SavedPrompt:
         fields, body = self.file.document.fields, self.file.document.body
         description = fields.get("description") or body.partition("\n")[0].strip("# ")[:SUMMARY_CHARACTERS]
-        expand = partial(self.file.expansion, context)
+        expand = partial(self.file.use, context)
         return SavedPrompt(self.name, description, expand, "command", self.file.path, fields.get("argument-hint", ""))
 
 
@@ -133,16 +134,30 @@ class PromptFile(NamedTuple):
     template: Template
     # A skill's real folder.
     folder: str = ""
+    disallowed: Sequence[str] = ()
+
+    @property
+    def restrictions(self) -> UsedFile | None:
+        has_hooks = bool(self.document.stated.get("hooks"))
+        # Yuuki's own call of the sub-agent is not what the author means to forbid.
+        disallowed = [x for x in self.disallowed if not (self.forks and tools_called(x) == ["delegate"])]
+        if not (has_hooks or disallowed):
+            return None
+        keeps_hooks = has_hooks and not self.forks
+        return UsedFile(path=self.path, disallowed=disallowed, has_hooks=has_hooks, keeps_hooks=keeps_hooks)
 
     @property
     def forks(self) -> bool:
         return self.document.fields.get("context", "").lower() == "fork"
 
-    def _unknown_values(self) -> Iterator[str]:
+    def _without_effect(self) -> Iterator[str]:
         for key, known in _CHOICES.items():
             if (value := self.document.fields.get(key, "")) and value.lower() not in known:
                 problem = N_("`{key}: {value}` is left out, since it is none of {known}")
                 yield problem.format(key=key, value=value[:40], known=", ".join(known))
+        for written in self.template.near_snippets():
+            problem = N_("{snippet} stays text, since a snippet needs a space before its `!`")
+            yield problem.format(snippet=written[:100])
 
     def finding(self, kind: Literal["skill", "command"], first: str, *, for_model: bool = False) -> Finding:
         """`first` is the file that its name calls for."""
@@ -150,7 +165,7 @@ class PromptFile(NamedTuple):
             return Finding(self.path, kind, "left_out", [N_("{first} has the same name").format(first=first)])
         keys = [key for key in self.document.fields if key not in _READ_KEYS | _LABELS]
         detail = [_KEYS_LEFT_OUT.get(key) or N_("`{key}` has no effect").format(key=key) for key in keys]
-        detail += self._unknown_values()
+        detail += self._without_effect()
         for key in (key for key in ("model", "effort") if key in self.document.fields):
             if self.forks:
                 detail.append(N_("`{key}` is left out, since the sub-agent has its own").format(key=key))
@@ -159,13 +174,17 @@ class PromptFile(NamedTuple):
         notes = [] if self.forks else about_model(self.document.fields.get("model", ""))
         return Finding(self.path, kind, "partly" if detail else "on_demand", detail + notes)
 
+    async def use(self, context: ExtensionContext, arguments: str, head: str = "") -> Expansion:
+        """Its expansion, after which its restrictions hold in the session."""
+        expansion = await self.expansion(context, arguments, head)
+        if context.use_file and (restrictions := self.restrictions):
+            await context.use_file(context, restrictions)
+        return expansion
+
     async def expansion(self, context: ExtensionContext, arguments: str, head: str = "") -> Expansion:
         """`head` goes before the file's text."""
         fields = self.document.fields
-        if lost := [f"`{key}`" for key in _RESTRICTING_KEYS if key in fields]:
-            problem = N_("{path} is used without its {keys}, which Yuuki does not apply.")
-            context.report(problem.format(path=self.path, keys=joined(", ", lost)))
-        for unknown in self._unknown_values():
+        for unknown in self._without_effect():
             context.report(N_("In the skill or command, {problem}.").format(problem=unknown))
         reasoning = EFFORTS.get(fields.get("effort", "").lower())
         variables = {
@@ -234,7 +253,8 @@ def prompt_file(location: "PromptFolder", path: str, folder: str = "") -> Prompt
         names = re.findall(r"[\w-]+", fields.get("arguments", ""))
     template = Template(body, location.dialect, [name for name in names if name and not name.isdigit()])
     template.check()
-    return PromptFile(location, path, document, template, folder)
+    disallowed = entries_of(stated.get("disallowed-tools", stated.get("disallowedtools", "")), "disallowed-tools")
+    return PromptFile(location, path, document, template, folder, disallowed)
 
 
 class PromptFolder(NamedTuple):
@@ -417,6 +437,21 @@ def _line(value: object) -> str:
         value = f"[{', '.join(item for item in value[:20] if isinstance(item, str))}]"
     line = " ".join(value.split()) if isinstance(value, str) else ""
     return unquoted(line)[:MAX_FIELD_CHARACTERS]
+
+
+def as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def entries_of(value: object, key: str) -> list[str]:
+    """Of a list, or of a text with commas or spaces between them. What is in brackets stays whole."""
+    if not all(isinstance(item, str) for item in as_list(value)):
+        raise UnusableError(N_("needs a list of names for `{key}`").format(key=key))
+    entries = []
+    for item in as_list(value):
+        plain = well_formed(unicodedata.normalize("NFKC", str(item)))
+        entries += re.findall(r"""[^\s,、;()\[\]"'“”‘’]+(?: *\((?:\([^()]*\)|[^()])*+\)?)?""", plain)
+    return [entry for entry in entries if entry != "-"]
 
 
 def unquoted(value: str) -> str:

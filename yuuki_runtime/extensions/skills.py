@@ -52,6 +52,7 @@ class Skills:
         chosen = [skill for skill in catalogue.skills if skill.is_offered(context)]
         if not chosen or not context.wants("skill"):
             return Offer(readable=readable)
+        context.skills_with_hooks = [x.source.path for x in chosen if x.source.document.stated.get("hooks")]
         return Offer([_skill_tool(chosen, context)], [_listing(chosen, context.report)], readable=readable)
 
     async def prompts(self, context: ExtensionContext) -> Sequence[SavedPrompt]:
@@ -92,19 +93,22 @@ class Skill:
         return self.for_model and not context.rule_against("skill", self.name)
 
     def prompt(self, context: ExtensionContext) -> SavedPrompt:
-        expand = partial(self.expansion, context, lead="Follow this skill now; it is already loaded. ")
+        expand = partial(self.use, context, lead="Follow this skill now; it is already loaded. ")
         return SavedPrompt(self.name, self.description, expand, "skill", self.file, self.argument_hint)
 
-    async def expansion(self, context: ExtensionContext, arguments: str = "", lead: str = "") -> Expansion:
+    async def use(self, context: ExtensionContext, arguments: str, lead: str = "") -> Expansion:
+        return await self.source.use(context, arguments, await self._head(lead))
+
+    async def _head(self, lead: str = "") -> str:
         files = await to_thread.run_sync(self._files, abandon_on_cancel=True)
         head = f"{lead}The skill {self.name}. Paths in it are relative to {self.folder}."
         head += well_formed(f" Its files: {', '.join(files[:LISTED_FILES])}") if files else ""
         head += ", and more" if files[LISTED_FILES:] else ""
-        return await self.source.expansion(context, arguments, f"{head}\n\n")
+        return f"{head}\n\n"
 
     async def loaded(self, context: ExtensionContext) -> str:
         """For instructions that are given before any call can be made."""
-        parts = (await self.expansion(context)).parts
+        parts = (await self.source.expansion(context, "", await self._head())).parts
         return as_written(parts) + _NOT_RUN * bool(inserts_in(parts))
 
     def _files(self) -> list[str]:
@@ -237,7 +241,7 @@ def _skill_tool(skills: Sequence[Skill], context: ExtensionContext) -> AnyTool:
     async def skill(args: SkillArgs, ctx: ToolContext) -> ToolResult:
         """Load one of the listed skills, and then follow its instructions."""
         try:
-            parts = (await named(args).expansion(context, args.arguments)).parts
+            parts = (await named(args).use(context, args.arguments)).parts
         except YuukiError as error:
             raise ToolError(error.message) from None
         return ToolResult("", parts=parts) if inserts_in(parts) else ToolResult(as_written(parts))

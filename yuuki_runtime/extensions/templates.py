@@ -25,6 +25,7 @@ _MARKUP = re.compile(
     r"""^[ \t]*(?P<ticks>`{3,})!(?P<fenced>(?s:.*?))(?:(?P<closed>(?P=ticks))|\Z)
     | ^[ \t]*(?P<fence>`{3,}+(?![^\n`]*`)|~{3,})
     | (?<![^\s:(\x80-\U0010ffff])!`(?P<inline>[^`]+)`
+    | !(?=(?P<near>`[^`\n]+`))
     | (?<!`)(?P<span>`{1,2})(?!`)[^\n]{1,500}?(?<!`)(?P=span)(?!`)
     | (?<![^\s(\x80-\U0010ffff])@(?P<file>(?:\\[ ]|[^\s`，。；：、！？（）])+)""",
     re.VERBOSE | re.MULTILINE,
@@ -61,6 +62,10 @@ class Template(NamedTuple):
 
     def has_snippets(self) -> bool:
         return any(piece.kind == "snippet" for piece in self._pieces())
+
+    def near_snippets(self) -> Sequence[str]:
+        """What would be a snippet, but for the character before it. Claude Code leaves those as text too."""
+        return _near_snippets(self.body) if self.dialect == "claude" and "!`" in self.body else ()
 
     def _pieces(self) -> Sequence[_Piece]:
         return _pieces(self.body) if self.dialect == "claude" else [_Piece("text", self.body)]
@@ -100,6 +105,10 @@ def _pieces(body: str) -> list[_Piece]:
     if sum(piece.kind == "snippet" for piece in pieces) > MAX_INSERTS:
         raise UnusableError(N_("has more than {count} shell snippets").format(count=MAX_INSERTS))
     return [*pieces, _Piece("text", body[at:])]
+
+
+def _near_snippets(body: str) -> list[str]:
+    return [*dict.fromkeys(f"!{found['near']}" for found in _MARKUP.finditer(body) if found["near"])][:MAX_INSERTS]
 
 
 def _with_fields_escaped(body: str) -> str:

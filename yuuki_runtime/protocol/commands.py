@@ -91,6 +91,19 @@ class AgentLimits(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return listed and not any(fnmatchcase(tool, name) for name in self.denied)
 
 
+class UsedFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A skill, a command or an agent's file that restricts the session in which it was used."""
+
+    path: str
+    # Its `disallowed-tools`, which hold for the run at the position `prompt`, and for its retries.
+    disallowed: list[str] = []
+    prompt: int = 0
+    has_hooks: bool = False
+    # Whether its hooks also run for later prompts.
+    keeps_hooks: bool = False
+    is_agent: bool = False
+
+
 class SessionOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What `session.new` fixed for a session, with the rules added since, as it is stored."""
 
@@ -100,6 +113,7 @@ class SessionOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     extra_dirs: list[str] = []
     budget: SessionBudget = SessionBudget()
     agent: AgentLimits | None = None
+    used_files: list[UsedFile] = []
 
 
 class Bootstrap(Command, frozen=True, kw_only=True, tag="bootstrap"):

@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -369,6 +371,18 @@ def _is_elsewhere(entry: Provider, stated: dict[str, Any]) -> bool:
     return bool(entry.other_region) and stated.get("base_url", entry.base_url).lower().split("/")[2] != host
 
 
+def _profile_region() -> Iterator[str]:
+    """Read without botocore, which a Bedrock API key does not need."""
+    from configparser import Error, RawConfigParser
+
+    profile = os.environ.get("AWS_PROFILE") or os.environ.get("AWS_DEFAULT_PROFILE") or "default"
+    config = RawConfigParser(strict=False)
+    with suppress(Error, UnicodeError):
+        config.read(os.path.expanduser(os.environ.get("AWS_CONFIG_FILE") or "~/.aws/config"), "utf-8-sig")
+        for section in f"profile {profile}", *["default"] * (profile == "default"):
+            yield config.get(section, "region", fallback="")
+
+
 def _adjusted(entry: Provider, model: str, stated: dict[str, Any]) -> Provider:
     if "api_key_env" in stated:
         stated["other_key_envs"] = ()
@@ -377,7 +391,8 @@ def _adjusted(entry: Provider, model: str, stated: dict[str, Any]) -> Provider:
     if entry.region:
         ambient = (os.environ.get(name, "") for name in ("AWS_REGION", "AWS_DEFAULT_REGION"))
         # It becomes part of the host that gets the key.
-        stated.setdefault("region", next((name for name in ambient if re.fullmatch(REGION, name)), entry.region))
+        named = (name for name in chain(ambient, _profile_region()) if re.fullmatch(REGION, name))
+        stated["region"] = stated.get("region") or next(named, entry.region)
         if "base_url" in stated:
             stated["listing_url"] = None
         for field in "base_url", "listing_url":

@@ -15,6 +15,7 @@ from yuuki_runtime.protocol.web_results import WebResults
 from yuuki_runtime.providers.catalogue import Provider, resolve, search_service, vendor_search
 from yuuki_runtime.providers.endpoint import Endpoint, list_models
 from yuuki_runtime.providers.model import Model
+from yuuki_runtime.providers.ollama import UncutModel, loaded_window
 from yuuki_runtime.providers.pricing.price_list import PricedModel, PriceList
 from yuuki_runtime.providers.remote import FoundLimits, RemoteModel
 from yuuki_runtime.system.network import Network
@@ -32,6 +33,7 @@ class Models:
         self._prices = PriceList()
         self.network = Network(partial(ca_file, home))
         self._found_limits: FoundLimits = {}
+        self._ollama_windows: dict[tuple[str, str], int | None] = {}
         self._local: LocalModels | None = None
 
     def get(self, model: str, settings: Settings, reasoning: Reasoning | None = None) -> Model:
@@ -39,13 +41,23 @@ class Models:
         provider, name = resolve(model, settings, self._home.settings_file)
         if provider:
             provider = replace(provider, reasoning=reasoning) if reasoning else provider
+            window = None if provider.context_window else self._ollama_windows.get((provider.base_url, name))
+            provider = replace(provider, context_window=window) if window else provider
             endpoint = Endpoint(self.network, self._credentials, provider)
             remote = RemoteModel(endpoint, name, settings.idle_timeout, self._found_limits)
-            return PricedModel(remote, provider, self._prices)
+            return PricedModel(UncutModel(remote) if window else remote, provider, self._prices)
         from yuuki_runtime.providers.local.model import LocalModels
 
         self._local = self._local or LocalModels(self._launcher, self._home.data / "local-model.log")
         return self._local.model(name)
+
+    async def find_window(self, model: str, settings: Settings) -> None:
+        """Before a run's `get`. Only Ollama has to be asked, and its cloud refuses what is too long."""
+        if model.startswith("ollama/") and not model.endswith("cloud"):
+            provider, name = resolve(model, settings, self._home.settings_file)
+            if provider and not provider.context_window:
+                endpoint = Endpoint(self.network, self._credentials, provider)
+                self._ollama_windows[provider.base_url, name] = await loaded_window(endpoint, name)
 
     def searcher(self, model: str, settings: Settings) -> Callable[[str], Awaitable[WebResults]] | None:
         """None if there is nowhere to search."""

@@ -13,6 +13,7 @@ from yuuki_runtime.agent.history import History
 from yuuki_runtime.engine import rights
 from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.host import Host
+from yuuki_runtime.engine.policy import places_of
 from yuuki_runtime.engine.settings import require_workspace, resolve_workspace
 from yuuki_runtime.extensions.context import ExtensionContext
 from yuuki_runtime.extensions.definition_files import DefinitionReader
@@ -121,14 +122,15 @@ async def list_definitions(engine: Engine, host: Host, command: TrustList) -> Tr
 
 async def accept_trust(engine: Engine, host: Host, command: TrustAccept) -> Accepted:
     scope = await _scope(engine, host, command)
-    found = await asyncio.to_thread(of_project, scope, reader := DefinitionReader())
+    always = await asyncio.to_thread(of_project, scope, reader := DefinitionReader())
+    found = await asyncio.to_thread(_with_front_matter, always, scope, DefinitionReader())
     if not {each.digest for each in found}.issuperset(command.digests):
         raise YuukiError(
             "conflict", N_("A definition has changed since it was listed. Nothing was accepted. List again.")
         )
     for owner, digests in _by_owner([each for each in found if each.digest in command.digests], scope).items():
         await _change(owner, partial(_with, digests))
-    await asyncio.to_thread(track_guards, found, reader, scope)
+    await asyncio.to_thread(track_guards, always, reader, scope)
     return Accepted()
 
 
@@ -139,6 +141,15 @@ async def revoke_trust(engine: Engine, host: Host, command: TrustRevoke) -> Acce
         if owner != scope:
             await _change(owner, partial(_without, digests))
     return await _change(scope, lambda accepted: [] if named is None else _without(named, accepted))
+
+
+def _with_front_matter(found: list[Examined], scope: Scope, reader: DefinitionReader) -> list[Examined]:
+    """A run looks at the hooks of skills, commands and sub-agents only when it can use them."""
+    from yuuki_runtime.extensions.hooks.front_matter import to_accept
+
+    places = places_of(scope.home, scope.workspace, "", SessionOptions(), scope.project)
+    plugins = [plugin for each in found for plugin in each.candidate.brings.plugins]
+    return [*found, *to_accept(scope, places, plugins, reader)]
 
 
 def _by_owner(found: list[Examined], scope: Scope) -> dict[Scope, list[str]]:
@@ -175,7 +186,8 @@ async def _change(scope: Scope, edit: Callable[[list[str]], list[str]]) -> Accep
 
 
 def _listing(scope: Scope, start: int) -> TrustListing:
-    found, page, size = of_project(scope, reader := DefinitionReader()), [], 0
+    reader, page, size = DefinitionReader(), [], 0
+    found = _with_front_matter(of_project(scope, reader), scope, reader)
     accepted = accepted_among(found, scope)
     for examined in found[start:]:
         page.append(_listed(examined, trusted=examined.digest in accepted))

@@ -133,8 +133,10 @@ class HookRunner:
         context, ruling, ran, has_failed = self.context, Ruling(), set(), False
         told = claude_format.payload(occasion, context.session)
         for hook in hooks:
-            same = hook.command, *(hook.args or ()), hook.plugin_root, hook.in_background
+            same = hook.command, *(hook.args or ()), hook.plugin_root, hook.in_background, hook.above
             if same in ran or not claude_format.applies(hook, occasion, told, context.own_names.get(occasion.tool)):
+                continue
+            if not hook.is_in_use():
                 continue
             if not await self._may_run(hook, ruling):
                 has_failed = True
@@ -226,6 +228,8 @@ class HookRunner:
 
     def _reach(self, hook: Hook, policy: "Policy", transcripts: list[str]) -> _Reach:
         opens = own_files([hook.command, *(hook.args or ())], hook.plugin_root, self.context.scope)
+        if hook.above:
+            opens += [Opening(path, "read") for path in dict.fromkeys((hook.above.workspace, hook.above.project))]
         patterns, opened = policy.unreadable(), [opening.path for opening in opens]
         hidden = to_hide(patterns, policy.places, opened, builds=True) if patterns else {}
         opens += [Opening(os.path.realpath(path), "read") for path in transcripts if path != os.devnull]
@@ -259,11 +263,13 @@ def _add(ruling: Ruling, answer: _Answer, who: str) -> None:
 async def _run(
     hook: Hook, stdin: bytes, context: ExtensionContext, env: dict[str, str], sandbox: "Sandbox | None", reach: _Reach
 ) -> _Finished:
-    project = context.scope.project
+    project = (hook.above or context.scope).project
     places = {"CLAUDE_PROJECT_DIR": project, "YUUKI_PROJECT_DIR": project}
     places |= {"CLAUDE_PLUGIN_ROOT": hook.plugin_root} if hook.plugin_root else {}
     environment = env | places
     argv = ["/bin/sh", "-c", 'exec "$@"', "hook", *_command_line(hook, places)]
+    if hook.above:
+        argv[2:4] = 'cd "$0" && exec "$@"', hook.above.workspace
     if hook.event == "SessionStart":
         argv = env_file.around(argv)
     stdout, stderr = bytearray(), bytearray()

@@ -78,8 +78,8 @@ class Examined(NamedTuple):
 
 
 def owner_of(candidate: Candidate, scope: Scope) -> Scope:
-    """A server is trusted for the folder whose file defines it, from wherever below that it is used."""
-    return scope.of_file(_path(candidate, scope)) if candidate.kind == "server" else scope
+    """A server or a hook is trusted for the folder whose file defines it, from wherever below that it is used."""
+    return scope.of_file(_path(candidate, scope)) if candidate.kind != "plugin" else scope
 
 
 def _path(candidate: Candidate, scope: Scope) -> str:
@@ -142,22 +142,31 @@ def of_project(scope: Scope, reader: DefinitionReader) -> list[Examined]:
 def _accepted_without_async(examined: Examined, scope: Scope) -> Iterator[Examined]:
     """It goes on as it was accepted, since a guard that nothing waits for stops nothing."""
     if candidate := examined.candidate.without_async:
-        accepted, earlier = ledger.accepted(scope.home, scope.project), examine(candidate, scope)
+        accepted, earlier = ledger.accepted(scope.home, owner_of(candidate, scope).project), examine(candidate, scope)
         if examined.digest not in accepted and earlier.digest in accepted:
             yield earlier
 
 
 def track_guards(found: list[Examined], reader: DefinitionReader, scope: Scope) -> list[Hook]:
     """Remembers the accepted guards, and returns stand-ins for those that were since edited or broken."""
-    present = [
-        ledger.Guard(
-            ledger.entry_of(digest), candidate.file, hook.command, hook.matcher, hook.condition, [], hook.event
-        )
-        for candidate, _, digest in found
-        for hook in candidate.brings.hooks
-        if hook.event in GUARDS
-    ]
-    return guards.for_project(present, reader.gaps, scope)
+    stand_ins: list[Hook] = []
+    for owner in dict.fromkeys([scope, *(scope.of_file(file) for file, _ in scope.hooks_above)]):
+        present = [
+            ledger.Guard(
+                ledger.entry_of(digest),
+                os.path.relpath(_path(candidate, scope), owner.project),
+                hook.command,
+                hook.matcher,
+                hook.condition,
+                [],
+                hook.event,
+            )
+            for candidate, _, digest in found
+            for hook in candidate.brings.hooks
+            if hook.event in GUARDS and owner_of(candidate, scope) == owner
+        ]
+        stand_ins += guards.for_project(present, reader.gaps, owner, read_plugins=owner == scope)
+    return stand_ins
 
 
 def definitions_in(home: Home, workspace: str) -> Definitions:
@@ -166,7 +175,7 @@ def definitions_in(home: Home, workspace: str) -> Definitions:
 
 
 def trusted(scope: Scope, settings: Settings) -> Definitions:
-    reader, accepted, waiting = DefinitionReader(), ledger.accepted(scope.home, scope.project), []
+    reader, waiting = DefinitionReader(), []
     servers, for_this_project = users_servers(settings.mcp_servers, scope, reader)
     parts = [
         Definitions([*servers], [hook for file in scope.user_hooks for hook in reader.hooks_in(file)]),
@@ -178,7 +187,7 @@ def trusted(scope: Scope, settings: Settings) -> Definitions:
     in_force = accepted_among(found, scope)
     for candidate, _, digest in found:
         if digest in in_force:
-            check, brings = partial(_still_trusted, candidate, scope), candidate.brings
+            check, brings = partial(still_trusted, candidate, scope), candidate.brings
             own_servers = [server._replace(still_trusted=check) for server in brings.servers]
             own_hooks = [hook._replace(still_trusted=check, of_project=True) for hook in brings.hooks]
             parts.append(Definitions(own_servers, own_hooks, brings.plugins))
@@ -187,11 +196,10 @@ def trusted(scope: Scope, settings: Settings) -> Definitions:
             reader.note(note.format(label=candidate.label, remedy=guards.how_to_accept(scope)))
         else:
             waiting.append(candidate.label)
+            accepted = ledger.accepted(scope.home, owner_of(candidate, scope).project)
             if ledger.entry_of(digest) in map(ledger.entry_of, accepted):
                 stale = (hook for hook in candidate.brings.hooks if hook.event in GUARDS)
                 parts.append(Definitions(hooks=[hook._replace(still_trusted=lambda: False) for hook in stale]))
-    for _file, why in _hooks_above(scope):
-        reader.note(why)
     if waiting:
         reader.note(waiting_notice([*dict.fromkeys(waiting)], scope))
     parts = [Definitions(declined_servers(scope)), *parts, Definitions(for_this_project)]
@@ -205,9 +213,9 @@ def hook_findings(home: Home, workspace: str) -> Iterator[Finding]:
     scope, reader = scope_of(home, workspace), DefinitionReader()
     running = {hook.file for file in scope.user_hooks for hook in reader.hooks_in(file)}
     running |= {hook.file for part in plugins_in(scope.user_plugins, workspace, reader) for hook in part.hooks}
-    accepted = ledger.accepted(home, scope.project)
+    accepted = accepted_among(found := of_project(scope, reader), scope)
     waiting: dict[str, list[str]] = {}
-    for candidate, _, digest in of_project(scope, reader):
+    for candidate, _, digest in found:
         for hook in candidate.brings.hooks:
             if digest in accepted:
                 running.add(hook.file)
@@ -220,18 +228,6 @@ def hook_findings(home: Home, workspace: str) -> Iterator[Finding]:
             state, detail = "waiting", [waiting_notice([*dict.fromkeys(waiting[file])], scope), *detail]
         if detail or file in running:
             yield Finding(file, "hooks", state, detail)
-    yield from (Finding(file, "hooks", "left_out", [why]) for file, why in _hooks_above(scope))
-
-
-def _hooks_above(scope: Scope) -> Iterator[tuple[str, str]]:
-    """The files above the workspace that have hooks, each with why those do not run."""
-    why = N_(
-        "The hooks in {file} are left out, since the workspace is a folder below it. "
-        "To use them, start Yuuki in {folder}."
-    )
-    for file, folder in scope.hooks_above:
-        if file not in scope.user_hooks and any(DefinitionReader().hooks_in(file)):
-            yield file, why.format(file=file, folder=folder)
 
 
 def waiting_notice(labels: list[str], scope: Scope) -> str:
@@ -242,7 +238,7 @@ def waiting_notice(labels: list[str], scope: Scope) -> str:
     )
 
 
-def _still_trusted(candidate: Candidate, scope: Scope) -> bool:
+def still_trusted(candidate: Candidate, scope: Scope) -> bool:
     try:
         return examine(candidate, scope).digest in ledger.accepted(scope.home, owner_of(candidate, scope).project)
     except OSError:
@@ -256,8 +252,9 @@ def _candidates(scope: Scope, reader: DefinitionReader) -> Iterator[Candidate]:
     for server in (server for server in servers if server.name not in off):
         yield Candidate("server", server.name, below(server.file), Definitions(servers=[server]))
     # Seen from the home folder, the user's own files look like a project's.
-    for file in (file for file in scope.project_hooks if file not in scope.user_hooks):
+    for file in (file for file in (*dict(scope.hooks_above), *scope.project_hooks) if file not in scope.user_hooks):
         for hook in reader.hooks_in(file):
+            hook = hook if (owner := scope.of_file(file)) is scope else hook._replace(above=owner)
             yield Candidate("hook", f"{hook.event} {hook.matcher}".strip(), below(file), Definitions(hooks=[hook]))
     if scope.project_plugins != scope.user_plugins:
         for brings in plugins_in(scope.project_plugins, scope.workspace, reader):

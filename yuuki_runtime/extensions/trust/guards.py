@@ -18,6 +18,10 @@ def changed(scope: Scope) -> str:
     return N_("A guard has changed, so it was not run. {remedy}").format(remedy=how_to_accept(scope))
 
 
+def not_accepted(scope: Scope) -> str:
+    return N_("A guard is not trusted yet, so it was not run. {remedy}").format(remedy=how_to_accept(scope))
+
+
 def how_to_accept(scope: Scope) -> str:
     where = f"--session {scope.session_id}" if scope.session_id else f"--workspace {shlex.quote(scope.project)}"
     return N_("To review and accept, run: yuuki trust {where}").format(where=where)
@@ -33,7 +37,9 @@ def for_user(gaps: Sequence[Gap], scope: Scope) -> Iterator[Hook]:
                 yield _stand_in(event, file, matcher, "", _broken(file))
 
 
-def for_project(present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope) -> list[Hook]:
+def for_project(
+    present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope, *, read_plugins: bool = True
+) -> list[Hook]:
     """For accepted guards that are no longer `present`. One that left nothing in its place is forgotten."""
     accepted = {ledger.entry_of(digest) for digest in ledger.accepted(scope.home, scope.project)}
     waiting = [guard for guard in present if guard.entry not in accepted]
@@ -43,6 +49,9 @@ def for_project(present: Sequence[Guard], gaps: Sequence[Gap], scope: Scope) -> 
         if guard.entry not in accepted or any(guard.entry == other.entry for other in present):
             continue
         path = f"{scope.project}/{guard.file}"
+        if not read_plugins and path not in scope.project_hooks:
+            kept.append(guard)
+            continue
         newcomers = (other for other in waiting if other.event == guard.event and other.entry not in guard.beside)
         if broken := next((gap.file for gap in gaps if within(gap.file, path)), None):
             why = _broken(broken)
