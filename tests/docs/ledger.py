@@ -13,7 +13,7 @@ from tests.docs.unrun import UNRUN
 # These take the block from the page too.
 RUN = {
     Example("docs/python-client.md", "async def main"): "tests/client/test_using.py",
-    Example("docs/tools.md", "import random"): "tests/tools/test_adding.py",
+    Example("docs/reference/tools.md", "import random"): "tests/tools/test_adding.py",
     Example("docs/write-a-host.md", "subprocess.Popen"): "tests/protocol/test_own_host.py",
 }
 BY_LANGUAGE = {"toml": "loaded as config.toml", "jsonl": "validated against the schema"}

@@ -65,13 +65,13 @@ def test_delegating(example, host, model, workspace):
     assert [(agent["status"], "branch" in agent) for agent in agents] == [("completed", False), ("completed", True)]
 
 
-@runs(entry=("docs/tools.md", "entry-points"), asking=("docs/tools.md", "import CallOut"))
+@runs(entry=("docs/reference/tools.md", "entry-points"), asking=("docs/reference/tools.md", "import CallOut"))
 def test_a_packages_tool_asks(entry, asking, host, home, model, tmp_path):
     ((group, entries),) = tomllib.loads(entry.text)["project"]["entry-points"].items()
     ((name, target),) = entries.items()
     put(tmp_path / "site/dice-1.0.dist-info/entry_points.txt", f"[{group}]\n{name} = {target}\n")
     module = target.partition(":")[0].replace(".", "/")
-    put(tmp_path / f"site/{module}.py", Example("docs/tools.md", "import random").text + asking.text)
+    put(tmp_path / f"site/{module}.py", Example("docs/reference/tools.md", "import random").text + asking.text)
     home.env["PYTHONPATH"] += f":{tmp_path / 'site'}"
     model.calls(name, sides=1).says("One.")
     run_id = host.submit("Roll")

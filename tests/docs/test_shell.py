@@ -43,9 +43,9 @@ SCRIPTS = [
     Script("docs/daemon.md", "| yuuki connect", '"status":"completed"'),
     Script("docs/hosts.md", "yuuki web", "/#pair=", {"browser": "true"}),
     Script("docs/keys.md", "yuuki key set", "vault", {"pass": f"echo {KEY}"}, input=KEY),
-    Script("docs/memory.md", "yuuki memory", "editing /", {"editor": 'echo editing "$1"'}),
+    Script("docs/context.md", "yuuki memory", "editing /", {"editor": 'echo editing "$1"'}),
     Script("docs/replay.md", "yuuki replay fix.jsonl", "fix.jsonl: ok", input='{"op":"session.list"}\n'),
-    Script("docs/usage.md", "yuuki usage", "otal"),
+    Script("docs/context.md", "yuuki usage", "otal"),
     Script("hosts/web/README.md", "yuuki web", "/#pair=", {"browser": "true"}),
     Script("protocol/conformance/README.md", "--load", '"s000000000000001"', input='{"op":"session.list"}\n'),
 ]
@@ -88,6 +88,13 @@ def test_managing_mcp_servers(example, bash, home, request):
     shown = bash(script.replace("https://mcp.example.com", site.url))
     assert ["files", "ready"] in [line.split()[:2] for line in shown.splitlines()]
     assert "files" in home.config.read_text() and "tracker" not in home.config.read_text()
+
+
+@runs(example=("docs/sessions.md", "yuuki sessions list"))
+def test_carrying_on(example, bash, host, model):
+    host.run("Begin")
+    assert host.session_id in bash(example.text.replace("show ID", f"show {host.session_id}"))
+    assert {"Begin", "Go on"} <= set(model.last.contents("user"))
 
 
 @runs(example=("docs/undo.md", "--preview"))

@@ -24,7 +24,6 @@ _ROWS = [
     ("docs/zh/getting-started.md", "cd /path/to/yuuki", INSTALL),
     ("docs/chatgpt.md", "yuuki auth login", "It needs OpenAI's service."),
     ("docs/daemon.md", "ssh mac-mini", SSH),
-    ("docs/durability.md", "tests.crash.sweep", SUITE),
     ("docs/hooks.md", "jq -r", "It needs jq."),
     ("docs/local-model.md", "[local]", INSTALL),
     ("docs/local-model.md", "-m real_model", "It downloads a model."),
