@@ -183,3 +183,16 @@ def test_a_hidden_character_stands_out_from_an_escape_that_was_typed(tmux, model
         assert rf"{typed}\u200b" in styled
         tmux.press("Enter")
     tmux.sees("Made.")
+
+
+def test_a_session_that_is_deleted_elsewhere_takes_its_draft_along(tmux, home, host, cli):
+    sessions = {text: host.new_session() for text in ("to be erased", "to be kept")}
+    for text, session_id in sessions.items():
+        tmux.start("--resume", session_id)
+        tmux.sees("Ask anything")
+        tmux.type(text)
+        eventually(lambda: is_saved(home, text), "the draft on disk")  # noqa: B023
+        tmux.runtime.parent().kill()
+        tmux.sees("exit status 137")
+    assert cli("sessions", "delete", sessions["to be erased"]).code == 0
+    assert is_saved(home, "to be kept") and not is_saved(home, "to be erased")

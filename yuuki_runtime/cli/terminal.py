@@ -85,11 +85,10 @@ async def _run(options: Namespace, command: list[str], piped: bytes, home: Home,
     async with _client(options, command, cwd) as client:
         await loading
         from yuuki_runtime.terminal.app import Terminal
-        from yuuki_runtime.terminal.drafts import file_name
         from yuuki_runtime.terminal.tabs import Choices, SessionTabs
 
         # What was meant for a runtime on another machine must not be sent to this one.
-        tabs = SessionTabs(client, home.data / "terminal" / file_name(shlex.join(command)))
+        tabs = SessionTabs(client, home.terminal_folder(shlex.join(command)))
         await tabs.begin(
             Choices(options.workspace, options.model, options.mode, options.reasoning), options.resume, options.latest
         )

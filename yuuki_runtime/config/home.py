@@ -1,10 +1,19 @@
 """Where Yuuki keeps its own files."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from yuuki_runtime.config.folders import find_folders, work_folder
+
+DRAFTS = "drafts"
+
+
+def file_name(text: str) -> str:
+    from hashlib import sha256
+
+    return sha256(os.fsencode(text)).hexdigest()[:24]
 
 
 class Home(NamedTuple):
@@ -39,12 +48,18 @@ class Home(NamedTuple):
     def log_file(self) -> Path:
         return self.data / "yuuki.log"
 
+    def terminal_folder(self, runtime_command: str) -> Path:
+        """Where the terminal UI keeps what has not been sent to that runtime."""
+        return self.data / "terminal" / file_name(runtime_command)
+
+    def draft_files(self, session_ids: Iterable[str]) -> list[Path]:
+        names = set(map(file_name, session_ids))
+        return [path for path in self.data.glob(f"terminal/*/{DRAFTS}/*") if path.name.partition(".")[0] in names]
+
     def memory_files(self, workspace: str) -> dict[str, Path]:
         """By scope. A workspace's is named for people, and told from its namesakes by a digest."""
-        from hashlib import sha256
-
         name = "".join(char for char in os.path.basename(workspace)[:40] if char.isalnum() or char in "-_") or "root"
-        file = f"{name}-{sha256(os.fsencode(workspace)).hexdigest()[:12]}.md"
+        file = f"{name}-{file_name(workspace)[:12]}.md"
         return {"user": self.config / "MEMORY.md", "workspace": self.data / "memory" / file}
 
 

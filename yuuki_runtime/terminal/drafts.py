@@ -1,14 +1,13 @@
 """What is typed but not sent, on disk. Each terminal has its own files, so two in one session keep both drafts."""
 
-import hashlib
 import logging
-import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
 
 from yuuki_runtime.config.files import replace_file
+from yuuki_runtime.config.home import file_name
 from yuuki_runtime.protocol.commands import Attachment
 from yuuki_runtime.protocol.errors import os_error_text
 from yuuki_runtime.system.locks import FileOwner
@@ -30,10 +29,6 @@ class Unsent(msgspec.Struct, frozen=True):
 
     def __bool__(self) -> bool:
         return bool(self.drafts or self.keys)
-
-
-def file_name(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]
 
 
 class DraftFiles:

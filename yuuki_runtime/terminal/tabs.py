@@ -13,12 +13,13 @@ import msgspec
 
 from yuuki_runtime.client import Client, YuukiError
 from yuuki_runtime.client.outbox import Outbox, Prompt
+from yuuki_runtime.config.home import DRAFTS, file_name
 from yuuki_runtime.language import _
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import Attachment, SettingsGet
 from yuuki_runtime.protocol.records import Record, Run, Session, Steer
 from yuuki_runtime.protocol.results import SettingsView
-from yuuki_runtime.terminal.drafts import DraftFiles, DraftPrompt, Unsent, file_name
+from yuuki_runtime.terminal.drafts import DraftFiles, DraftPrompt, Unsent
 from yuuki_runtime.terminal.outline import Outline, OutlineEntry
 
 ScrollPosition = tuple[OutlineEntry, int]
@@ -151,7 +152,7 @@ class SessionTabs:
     async def keeping(self) -> AsyncIterator[None]:
         """Prompts are sent and drafts are saved inside it. It begins with what ended terminals have left."""
         folder = self._folder
-        self._files = DraftFiles(folder / "drafts") if folder else None
+        self._files = DraftFiles(folder / DRAFTS) if folder else None
         unsent = folder / "outbox" / file_name(self.choices.workspace or "") if folder else None
         self._outbox = Outbox(self.client, unsent, on_change=self._moved, check=self._require_command)
         try:

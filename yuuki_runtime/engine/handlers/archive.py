@@ -273,7 +273,15 @@ async def _delete(engine: Engine, sessions: Sessions, ids: list[str], cutoff: fl
         for member, _ in going.values():
             member.mark_deleted()
             engine.forget(member.id)
+    await asyncio.to_thread(_remove_drafts, engine, list(going))
     return [session_id for session_id in ids if session_id in going]
+
+
+def _remove_drafts(engine: Engine, session_ids: list[str]) -> None:
+    """No terminal will open those sessions again, so none would ever remove them."""
+    for path in engine.home.draft_files(session_ids):
+        with suppress(OSError):
+            path.unlink()
 
 
 async def drop(engine: Engine, host: Host, command: RecordDrop) -> Accepted:
