@@ -53,3 +53,10 @@ def test_every_child_goes_with_the_editor(editor, ending, model, workspace):
     eventually(lambda: editor.process.poll() is not None and is_gone(child), "both processes to go")
     assert editor.process.returncode == (128 + signal.SIGTERM if ending == "signal" else 0)
     editor.close_stdout()
+
+
+@pytest.mark.parametrize("params", [{"protocolVersion": 9}, {"protocolVersion": 1, "clientCapabilities": "none"}])
+def test_an_unusual_greeting_is_answered_with_our_version(spawn_editor, params):
+    editor = spawn_editor()
+    assert editor.request("initialize", **params)["protocolVersion"] == 1
+    assert editor.request("session/list")["sessions"] == []

@@ -17,7 +17,7 @@ FOR_A_SESSION = FOR_THE_FIRST_REPLY | {"aiosqlite"}
 # httpx loads zstandard wherever that is installed.
 FOR_A_TEXT_TURN = FOR_A_SESSION | {"anyio", "sniffio", "httpx", "idna", "httptools", "zstandard"}
 RUN_MACHINERY = ("agent.runner", "agent.loop", "engine.run_factory", "policy", "tools", "providers.wires")
-FOR_AN_EDIT = ("tools.files.elisions",)
+FOR_AN_EDIT = ("tools.files.elisions", "tools.editing.edits", "tools.editing.mending")
 ROUNDS = 50
 # A call is pending, running, and then done.
 STATES = {"message": 1, "tool": 3}
@@ -102,6 +102,8 @@ def test_an_editor_is_greeted_before_the_sdk_is_loaded(observe, log):
     assert json.loads(observe("acp", input=json.dumps(greeting)))["result"]["protocolVersion"] == 1
     events = observed.events(log)
     assert libraries(details(events[: events.index(("answer", "1"))], "import")) <= FOR_THE_FIRST_REPLY
+    # Only the SDK's base class reads its own source, and none of its hundreds of models.
+    assert "acp.schema" in details(events, "import") and len(details(events, "source")) <= 1
 
 
 def test_only_a_run_uses_the_network(host, log, model):

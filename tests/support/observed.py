@@ -66,7 +66,12 @@ def watch_freeing(name):
     return watch
 
 
+def watch_source_reading(inspect):
+    before(inspect, "findsource", lambda found: note("source", found))
+
+
 WATCHES = {
+    "inspect": watch_source_reading,
     "yuuki_runtime.engine.host_tools": watch_freeing("HostTool"),
     "yuuki_runtime.extensions.mcp.catalogue": watch_freeing("ListedTool"),
     "yuuki_runtime.agent.history": watch_histories,

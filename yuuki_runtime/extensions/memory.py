@@ -21,7 +21,6 @@ from yuuki_runtime.protocol.conversation import FileIntent
 from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.needs import Need, WritePath
 from yuuki_runtime.tools.base import Action, Arguments, Tool, ToolContext, ToolError, ToolResult
-from yuuki_runtime.tools.editing.edits import apply_edit
 from yuuki_runtime.tools.files.change import stage_change
 from yuuki_runtime.tools.files.disk import current_bytes, digest
 
@@ -142,6 +141,8 @@ def _rewrite(args: MemoryArgs, path: str, text: str | None) -> tuple[str, str]:
     old, added = text or "", args.new_text.replace("\r\n", "\n").strip()
     note = ""
     if args.old_text:
+        from yuuki_runtime.tools.editing.edits import apply_edit
+
         new, _, _, note = apply_edit(old, args.old_text, args.new_text, name=path)
     elif not added:
         raise ToolError("new_text is empty. To forget something, give it as old_text.")

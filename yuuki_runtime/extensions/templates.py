@@ -21,15 +21,13 @@ Dialect = Literal["claude", "codex", "plain"]
 # The call that reads a path, if there is such a file. It is told whether the caller chose the whole path.
 FindFile = Callable[[str, bool], Insert | None]
 
-_MARKUP = re.compile(
-    r"""^[ \t]*(?P<ticks>`{3,})!(?P<fenced>(?s:.*?))(?:(?P<closed>(?P=ticks))|\Z)
+# It takes milliseconds to compile, so that is left to its first use.
+_MARKUP = r"""(?xm)^[ \t]*(?P<ticks>`{3,})!(?P<fenced>(?s:.*?))(?:(?P<closed>(?P=ticks))|\Z)
     | ^[ \t]*(?P<fence>`{3,}+(?![^\n`]*`)|~{3,})
     | (?<![^\s:(\x80-\U0010ffff])!`(?P<inline>[^`]+)`
     | !(?=(?P<near>`[^`\n]+`))
     | (?<!`)(?P<span>`{1,2})(?!`)[^\n]{1,500}?(?<!`)(?P=span)(?!`)
-    | (?<![^\s(\x80-\U0010ffff])@(?P<file>(?:\\[ ]|[^\s`，。；：、！？（）])+)""",
-    re.VERBOSE | re.MULTILINE,
-)
+    | (?<![^\s(\x80-\U0010ffff])@(?P<file>(?:\\[ ]|[^\s`，。；：、！？（）])+)"""
 # In these programs `$1` is a field or a match.
 _PROGRAM = re.compile(
     r"""(?<![\w-])(?:[gmn]?awk(?:\s+-[Fv]\s*(?:'[^'\n]*'|"[^"\n]*"|[^\s'"])++){0,20}|perl(?:\s+-[\w.]+){1,20})"""
@@ -90,7 +88,7 @@ class Template(NamedTuple):
 @lru_cache(maxsize=512)
 def _pieces(body: str) -> list[_Piece]:
     pieces, at, fence, body = [], 0, "", _with_fields_escaped(body)
-    for found in _MARKUP.finditer(body):
+    for found in re.finditer(_MARKUP, body):
         if found["fence"]:
             fence = "" if fence and found["fence"].startswith(fence) else fence or found["fence"]
         # Authors put a block around an inline snippet to fence its output. The rest is an example there.
@@ -108,7 +106,7 @@ def _pieces(body: str) -> list[_Piece]:
 
 
 def _near_snippets(body: str) -> list[str]:
-    return [*dict.fromkeys(f"!{found['near']}" for found in _MARKUP.finditer(body) if found["near"])][:MAX_INSERTS]
+    return [*dict.fromkeys(f"!{found['near']}" for found in re.finditer(_MARKUP, body) if found["near"])][:MAX_INSERTS]
 
 
 def _with_fields_escaped(body: str) -> str:

@@ -8,13 +8,14 @@ from typing import Any, cast
 import acp
 from acp.agent.router import build_agent_router
 from acp.connection import Connection
-from acp.schema import ClientCapabilities, HttpMcpServer, InitializeRequest, McpServerStdio, SseMcpServer
+from acp.schema import ClientCapabilities, HttpMcpServer, McpServerStdio, SseMcpServer
+from pydantic import ValidationError
 
 from yuuki_runtime.language import N_, translated
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.transports.acp.content import prompt_of
 from yuuki_runtime.transports.acp.options import listed
-from yuuki_runtime.transports.acp.peers import INITIALIZED, PROTOCOL_VERSION, Editor, Json, Runtime
+from yuuki_runtime.transports.acp.peers import INITIALIZED, Editor, Json, Runtime
 from yuuki_runtime.transports.acp.session import EditorSession
 from yuuki_runtime.transports.acp.wire import (
     AUTH_REQUIRED,
@@ -67,9 +68,11 @@ class AcpAgent:
             raise _request_error(error, params and params.get("sessionId")) from None
 
     def take_capabilities(self, stated: object) -> None:
-        """From an `initialize` that has been answered. The SDK reads what is malformed in them as its default."""
-        request = InitializeRequest.model_validate({"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": stated})
-        self._editor.capabilities = request.client_capabilities or ClientCapabilities()
+        """From an `initialize` that has been answered, so malformed ones cannot be refused. They count as none."""
+        try:
+            self._editor.capabilities = ClientCapabilities.model_validate(stated)
+        except ValidationError:
+            self._editor.capabilities = ClientCapabilities()
 
     async def initialize(self, client_capabilities: ClientCapabilities | None, **_: Any) -> Json:
         self._editor.capabilities = client_capabilities or ClientCapabilities()

@@ -63,12 +63,7 @@ class AcpServer:
                 self._agent = self._load_agent()
 
     def _load_agent(self) -> "AcpAgent":
-        from pydantic import BaseModel
-
-        # The SDK has some 350 models and we use few, so each is left to build its validator when it is first used.
-        BaseModel.model_config["defer_build"] = True
-        import_module("acp")
-        del BaseModel.model_config["defer_build"]
+        _import_sdk()
         from yuuki_runtime.transports.acp.agent import AcpAgent
 
         return AcpAgent(self._runtime, self._wire)
@@ -77,3 +72,20 @@ class AcpServer:
         # An engine that waits for a stalled reader could not shut down.
         if not self._stopped.done():
             self._runtime.client.set_full(full)
+
+
+def _import_sdk() -> None:
+    """It has some 350 models, and we use few. None is to read its docstrings from the source, or be built unused."""
+    from pydantic import BaseModel
+
+    def lighten(model: type[BaseModel], /, **_: object) -> None:
+        model.model_config.update({"use_attribute_docstrings": False, "defer_build": True})
+
+    # The SDK's own base class passes through this hook first, and the others inherit its settings.
+    hook = "__pydantic_init_subclass__"
+    original = vars(BaseModel)[hook]
+    setattr(BaseModel, hook, classmethod(lighten))
+    try:
+        import_module("acp")
+    finally:
+        setattr(BaseModel, hook, original)
