@@ -231,6 +231,7 @@ def remedies(cli, model):
     def run():
         model.calls("shell", command="echo confirm it").says("Done.")
         done = cli("run", "--mode", "full", "Go")
+        assert done.code in (0, 4), done
         return done.stderr if done.code == 4 else ""
 
     return run
