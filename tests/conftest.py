@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.support import forks
+from tests.support.caseless import caseless, takes_any_bytes
 from tests.support.cli import Cli
 from tests.support.home import Home
 from tests.support.host import Host
@@ -25,6 +26,7 @@ gc.set_threshold(100_000)
 def pytest_addoption(parser):
     parser.addoption("--transport", choices=TRANSPORTS, help="the transport of every host")
     parser.addoption("--cold", action="store_true", help="start a new interpreter for every runtime, and fork none")
+    parser.addoption("--mac-disk", action="store_true", help="put the scratch folders on a disk that ignores case")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -49,6 +51,12 @@ def fork_servers(pytestconfig):
         yield
     for server in forks.Popen.servers.values():
         server.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def disk(pytestconfig, tmp_path_factory):
+    with caseless(tmp_path_factory.getbasetemp()) if pytestconfig.getoption("mac_disk") else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +93,12 @@ def workspace(tmp_path):
     path = tmp_path.resolve() / "workspace"
     path.mkdir()
     return path
+
+
+@pytest.fixture
+def any_bytes(tmp_path):
+    if not takes_any_bytes(tmp_path):
+        pytest.skip("this disk refuses a name that is not UTF-8")
 
 
 @pytest.fixture

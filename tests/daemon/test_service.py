@@ -104,7 +104,7 @@ def test_a_failure_is_explained_and_leaves_nothing_half_done(daemon, home, stand
         assert finished.code and why in finished.stderr, finished
 
     fails("cannot be run", env={"PATH": str(tmp_path)})
-    fails("not plain UTF-8", env={"XDG_DATA_HOME": "/a\nExecStartPre=/bin/false"})
+    fails("not plain UTF-8", env={"XDG_DATA_HOME": "/a\nExecStartPre=false"})
     (stand_ins / "dud").touch()
     fails("did not start the daemon")
     assert not installed(home) and not (stand_ins / "loaded").exists()

@@ -2,6 +2,8 @@
 
 import unicodedata
 
+from tests.support.caseless import takes_any_bytes
+
 
 def make(workspace, *paths):
     for path in paths:
@@ -20,14 +22,17 @@ def test_paths_are_found_by_their_letters_best_first_without_what_git_ignores(ho
 def test_a_query_is_text_in_any_script(host, workspace):
     accented = unicodedata.normalize("NFD", "café.md")
     make(workspace, "文档/设计 说明[1].md", accented, "a^b\\c")
-    (workspace / "bad\udcff").touch()
+    if takes_any_bytes(workspace):
+        make(workspace, "bad\udcff")
     for query, expected in ("设说[", ["文档/设计 说明[1].md"]), ("CAFÉ", [accented]), ("^\\", ["a^b\\c"]), (".*", []):
         assert host.request("path.find", query=query)["paths"] == expected
     assert host.request("path.find", query="bad")["paths"] == []
 
 
 def test_folders_are_listed_from_the_default_workspace(host, workspace):
-    make(workspace, ".hidden/x", "b/x", "A/x", "项目/x", "file", "bad\udcff/x")
+    make(workspace, ".hidden/x", "b/x", "A/x", "项目/x", "file")
+    if takes_any_bytes(workspace):
+        make(workspace, "bad\udcff/x")
     listed = host.request("path.list")
     assert (listed["path"], listed["parent"]) == (str(workspace), str(workspace.parent))
     assert listed["folders"] == ["A", "b", "项目", ".hidden"]

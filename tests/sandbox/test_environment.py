@@ -102,7 +102,7 @@ def test_what_runs_unasked_and_uncontained_loads_no_library_from_the_workspace(h
     if platform.libc_ver()[0] != "glibc":
         pytest.skip("it needs a loader that lists where it looks")
     subprocess.run(["git", "init", "-q"], cwd=workspace, env=home.env, check=True)
-    home.env |= {"LD_LIBRARY_PATH": f"/made/up:{workspace}/lib:", "YUUKI_BWRAP": "/bin/false"}
+    home.env |= {"LD_LIBRARY_PATH": f"/made/up:{workspace}/lib:", "YUUKI_BWRAP": "/usr/bin/false"}
     host.new_session(mode="ask", env={"LD_DEBUG": "libs"})
     for command in "ls", "git status":
         output = call(host, "shell", command=command)["output"]

@@ -33,7 +33,7 @@ def history(workspace):
 
 @pytest.mark.parametrize("system", ["as it is", "as a user"])
 def test_what_a_script_wrecks_is_put_back_and_the_user_is_told(sh, host, model, workspace, history):
-    spoil = "find .git/objects .git/refs -type f -exec sed -i 1s/^/x/ {} +; echo > .git/HEAD"
+    spoil = "for f in $(find .git/objects .git/refs -type f); do echo x >$f.x; mv -f $f.x $f; done; echo > .git/HEAD"
     parts = ("", "/*", "/objects", "/objects/pack/*", "/objects/??", "/refs", "/refs/heads/*", "/HEAD", "/packed-refs")
     scripts = [
         *(f"rm -rf .git{part}" for part in parts),

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import sys
 import unicodedata
 
 import pytest
@@ -76,15 +75,13 @@ def test_no_encoding_is_guessed(call, tree):
         ("2024 年 报告/第3季度.md", "2024年报告/第 3 季度.md"),
         ("Shot 9.41\u202fAM.txt", "Shot 9.41 AM.txt"),
         ("设计\u3000文档[1]/说明.md", "设计 文档[1]/说明.md"),
-        pytest.param(
-            unicodedata.normalize("NFD", "café.md"),
-            "café.md",
-            marks=pytest.mark.skipif(sys.platform == "darwin", reason="the file system treats them as one name"),
-        ),
+        (unicodedata.normalize("NFD", "café.md"), "café.md"),
     ],
 )
 def test_a_read_falls_back_to_a_single_lookalike_and_says_so(call, tree, workspace, on_disk, typed):
     tree({on_disk: "found"})
+    if (workspace / typed).exists():
+        pytest.skip("this disk takes them for one name")
     read = call("read_file", path=typed)
     assert "look-alike" in read["result"] and read["result"].endswith("1\tfound")
     assert read["display"]["path"] == on_disk
@@ -147,7 +144,7 @@ def test_file_info_reports_size_type_and_time(call, tree, workspace):
     assert call("file_info", path=".")["display"]["fileType"] == "directory"
 
 
-@pytest.mark.skipif(sys.platform == "darwin", reason="the file system refuses such names")
+@pytest.mark.usefixtures("any_bytes")
 def test_a_name_that_is_not_utf8_breaks_nothing(call, tree, workspace):
     name = os.fsdecode(b"bad\xff")
     tree({name: "needle", "good": "needle"})

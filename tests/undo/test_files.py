@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import steps
+from tests.support.caseless import takes_any_bytes
 from tests.support.store import saved_contents
 from tests.support.waiting import eventually
 from tests.undo.conftest import edit, last_heartbeat, reasons, shell, tree, write
@@ -37,7 +38,7 @@ def test_bytes_modes_links_and_folders_come_back_exactly_and_no_filter_runs(agen
         git config filter.spy.clean 'touch ../ran; cat'; git config core.fsmonitor 'touch ../ran; false'
         printf 'a\r\nb\n' >mixed; echo p >private; chmod 600 private; ln -s mixed link; echo f >file
         mkdir -p empty folder/deep; echo d >folder/deep/d; chmod 750 folder; echo l >$'line\nbreak'""")
-    if sys.platform == "linux":
+    if takes_any_bytes(workspace):
         user(r"echo odd >$'\xff'")
     before = tree(workspace)
     agent.does(

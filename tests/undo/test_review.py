@@ -1,6 +1,5 @@
 import asyncio
 import json
-import os
 import re
 import shutil
 import sqlite3
@@ -38,7 +37,7 @@ def changed_lines(file):
 
 def test_it_lists_what_tools_and_commands_changed_net_of_later_changes(agent, host, user):
     user("echo one > a.txt; echo old > gone.txt")
-    agent.does(write("src/new.py", "x = 1\ny = 2\n"), shell("sed -i s/one/two/ a.txt; rm gone.txt; echo t > passing"))
+    agent.does(write("src/new.py", "x = 1\ny = 2\n"), shell("echo two > a.txt; rm gone.txt; echo t > passing"))
     second = agent.does(edit("src/new.py", "y = 2", "y = 3"), shell("rm passing"))
 
     assert summary(host) == {"a.txt": ("changed", 1, 1), "gone.txt": ("removed", 0, 1), "src/new.py": ("added", 2, 0)}
@@ -117,7 +116,7 @@ def test_replies_fit_a_line_and_a_path_gives_more_of_its_file(agent, host):
     assert 512 * 1024 < len(huge["diff"]) < 1024 * 1024
 
 
-@pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such a name")
+@pytest.mark.usefixtures("any_bytes")
 def test_a_name_that_is_not_utf8_is_quoted(agent, host):
     agent.does(shell(r"""echo x > "$(printf 'caf\351')" """))
 

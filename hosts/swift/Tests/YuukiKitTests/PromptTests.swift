@@ -9,7 +9,7 @@ final class PromptTests: XCTestCase, @unchecked Sendable {
         let first = scratch.store()
         let id = try await scratch.session(in: first).id
         await first.close()
-        let offline = scratch.store("/bin/false", [])
+        let offline = scratch.store("/usr/bin/false", [])
         offline.selectedId = id
         let chat = try XCTUnwrap(offline.selected)
         try scratch.write("说明.txt", "内容")
