@@ -528,6 +528,4 @@ def denied_paths(
     if not _has_rules(effective.settings, options, imported):
         return lambda path: False
     policy = cache(partial(policy_of, effective, places, mode, options, imported))
-    return lambda path: (
-        not policy().may_read(path, ReadPath(path)) or any(x.covers(path) for x in policy().unreadable())
-    )
+    return lambda path: not policy().may_read(path, ReadPath(path)) or policy().asks_to_read(path)

@@ -68,6 +68,10 @@ class Policy:
             return True
         return not self._files.secret("read", path) and (covered or not self._files.beyond("read", path))
 
+    def asks_to_read(self, path: str) -> bool:
+        """Whether a rule says to ask first."""
+        return bool(self._ask.for_path("read", path))
+
     def unreadable(self) -> list[PathPattern]:
         """What rules forbid reading, at least unasked."""
         return [*self._deny.paths["read"], *self._ask.paths["read"]]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -84,6 +84,7 @@ class RuleSet:
         self.paths = {
             kind: [PathPattern(text, places, restricts=restricts) for text in texts[kind]] for kind in ("read", "write")
         }
+        self._by_base = {kind: _by_base(patterns) for kind, patterns in self.paths.items()}
         self.concerns_commands = any(texts.get(kind) for kind in ("command", "line", "read", "write"))
 
     # Each of these gives the rule that matches.
@@ -96,9 +97,14 @@ class RuleSet:
         return None
 
     def for_path(self, kind: str, path: str) -> Rule | None:
-        for pattern in self.paths[kind]:
-            if pattern.covers(path):
-                return self._rule(kind, pattern.text)
+        if not (patterns := self.paths[kind]):
+            return None
+        # A search asks about thousands of paths, so each meets only the patterns that start on its way.
+        key, by_base = folded(path) if self._restricts else path, self._by_base[kind]
+        folders = accumulate(key.split("/"), "{}/{}".format)
+        for number in sorted({number for folder in folders for number in by_base.get(folder, ())}):
+            if patterns[number].covers(path):
+                return self._rule(kind, patterns[number].text)
         return None
 
     def for_site(self, need: FetchUrl) -> Rule | None:
@@ -297,13 +303,17 @@ class PathPattern:
         self._bases = {base} if text else set()
         # A link in the workspace is the repository's doing, and must not carry a permission elsewhere.
         if text and (restricts or not within(base, places.workspace)):
-            self._bases.add(os.path.realpath(base))
+            self._bases.add(real := os.path.realpath(base))
         # Where on the disk to look for what it covers.
-        self.starts = {os.path.realpath(each) for each in self._bases} if restricts else set()
+        self.starts = {real} if text and restricts else set()
         self._bases = {folded(each) for each in self._bases} if restricts else self._bases
         self._rest = _glob(folded(rest) if restricts else rest, restricts=restricts) if rest else None
         # The pattern as if it were a path, which shows whether it spells out a protected name.
         self.as_path = os.path.join(base, rest) if rest else base
+
+    def tops(self) -> set[str]:
+        """All that it covers lies in one of these, which are folded if it restricts."""
+        return {"/"} if self._anywhere else self._bases
 
     def may_cover_below(self, folder: str) -> bool:
         folder = folded(folder) if self._restricts else folder
@@ -316,6 +326,15 @@ class PathPattern:
             if within(path, base) and (self._rest is None or self._rest(path[len(base) :].lstrip("/"))):
                 return True
         return False
+
+
+def _by_base(patterns: Sequence[PathPattern]) -> dict[str, list[int]]:
+    """Their places in the list, by the folders where they start. The root has the empty name."""
+    found: dict[str, list[int]] = {}
+    for number, pattern in enumerate(patterns):
+        for top in pattern.tops():
+            found.setdefault("" if top == "/" else top, []).append(number)
+    return found
 
 
 def site_pattern(need: FetchUrl) -> str:
