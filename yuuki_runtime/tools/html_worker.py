@@ -1,14 +1,15 @@
-"""The worker that turns a page into Markdown: a marshalled content type and body on stdin, the text on stdout.
+"""The worker that turns a page into Markdown. A request is a content type and a body.
 
 The library holds the GIL, cannot be interrupted, and may take much memory, so it stays out of the runtime.
 """
 
-import marshal
 import re
 import sys
 
 from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
 from w3lib.encoding import html_to_unicode
+
+from yuuki_runtime.system.answering import answer_requests
 
 MAX_DEPTH = 512
 
@@ -26,7 +27,10 @@ _OPTIONS = ConversionOptions(
 
 
 def _markdown(media_type: str, body: bytes) -> str:
-    page = convert(html_to_unicode(media_type, body)[1], _OPTIONS)
+    try:
+        page = convert(html_to_unicode(media_type, body)[1], _OPTIONS)
+    except ConversionError as error:
+        sys.exit(str(error))
     # The front matter lists every <meta> tag. Only the title is worth its tokens.
     title = page.metadata.document.title if page.metadata else None
     text = re.sub(_FRONT_MATTER, "", page.content or "").strip()
@@ -34,8 +38,4 @@ def _markdown(media_type: str, body: bytes) -> str:
 
 
 if __name__ == "__main__":
-    try:
-        sys.stdout.buffer.write(_markdown(*marshal.load(sys.stdin.buffer)).encode())
-    except ConversionError as error:
-        sys.stdout.buffer.write(str(error).encode())
-        sys.exit(1)
+    answer_requests(_markdown)

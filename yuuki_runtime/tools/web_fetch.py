@@ -1,4 +1,3 @@
-import marshal
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.protocol.needs import FetchUrl, Need
 from yuuki_runtime.system.addresses import is_private
 from yuuki_runtime.system.network import Network
-from yuuki_runtime.system.workers import WorkerSpec, ask_worker, python_module
+from yuuki_runtime.system.workers import WorkerError, WorkerSpec, python_module
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, tool
 
 MAX_BYTES = 5 * MIB
@@ -112,10 +111,8 @@ async def _text(ctx: ToolContext, response: httpx.Response, body: bytes) -> str:
 async def _markdown(ctx: ToolContext, media_type: str, body: bytes) -> str:
     spec = WorkerSpec(python_module("yuuki_runtime.tools.html_worker"), OWN_PYTHON)
     try:
-        output, exit_code = await ask_worker(ctx.launcher, spec, marshal.dumps((media_type, body)), TIMEOUT_SECONDS)
+        return str(await ctx.workers.ask(spec, (media_type, body), TIMEOUT_SECONDS))
     except TimeoutError:
         raise ToolError(f"The page could not be turned into Markdown in {TIMEOUT_SECONDS} s.") from None
-    text = output.decode(errors="replace")
-    if exit_code != 0:
-        raise ToolError(f"The page cannot be read as HTML: {text[:500] or f'the converter ended with {exit_code}'}")
-    return text
+    except WorkerError as error:
+        raise ToolError(f"The page cannot be read as HTML: {error!s:.500}") from None
