@@ -1,7 +1,7 @@
 """Keeps one daemon busy with hosts that come and go, and prints what it holds at rest after each period.
 
-Each host has a workspace of its own, takes the socket or HTTP, and uses features at random. Half are killed in
-mid-run. No session is deleted to make room.
+Each host has a workspace of its own, takes the socket, HTTP or a WebSocket, and uses features at random. Half are
+killed in mid-run. No session is deleted to make room.
 """
 
 import argparse
@@ -18,8 +18,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.features.lines import SERVE
-from tests.benchmarks.features.scene import LINE, Checkout, Scene, Size
+from tests.benchmarks.features.lines import DAEMON, SERVE
+from tests.benchmarks.features.scene import LINE, Checkout, Scene, Size, WebSocket
 from tests.benchmarks.peers import system
 from tests.benchmarks.peers.frames import Step
 from tests.benchmarks.peers.host import PeerError
@@ -30,11 +30,8 @@ from tests.benchmarks.peers.yuuki import make_repository
 
 SIZE = Size(sessions=20, records=2000, runs=1, files=40, lines=200)
 # These would change what the other hosts work with, or need the command line.
-LINES = [
-    title
-    for title in SERVE
-    if not any(word in title for word in ("`key.", "settings.save", "import", "`update", "speech"))
-]
+LEFT_OUT = "`key.", "`provider.", "settings.save", "session.import", "`update", "speech"
+LINES = {title: line for title, line in (SERVE | DAEMON).items() if not any(word in title for word in LEFT_OUT)}
 LINES_PER_VISIT = 6
 REST_SECONDS = 15
 
@@ -67,10 +64,10 @@ class Visit(Scene):
 
 def visit(first: Scene, number: int, pause: float) -> Counter[str]:
     chance, tally = random.Random(number), Counter(hosts=1)
-    scene = Visit(first, first.host.home / f"host{number}", chance.choice([Connect, Connect, Http]))
-    for title in chance.sample(LINES, LINES_PER_VISIT):
+    scene = Visit(first, first.host.home / f"host{number}", chance.choice([Connect, Connect, Http, WebSocket]))
+    for title in chance.sample([*LINES], LINES_PER_VISIT):
         try:
-            SERVE[title](scene)
+            LINES[title](scene)
             tally["features"] += 1
         except (PeerError, TimeoutError) as error:
             print(title, error, file=sys.stderr)
@@ -94,7 +91,7 @@ def main() -> int:
     home, mock, load = Path(tempfile.mkdtemp()).resolve(), SharedMock(), psutil.getloadavg()[0]
     try:
         first = Scene(home, mock, SIZE)
-        first.ask("settings.save", settings={"mcp": {"stop_after": REST_SECONDS / 3}})
+        first.ask("settings.save", settings={name: {"stop_after": REST_SECONDS / 3} for name in ("mcp", "lsp")})
         first.host.stop(grace=10)
         first.cli("daemon", "start", "--http", "0")
         daemon = next(x for x in psutil.Process().children() if x.pid != mock.process.pid and x.status() != "zombie")

@@ -1,4 +1,4 @@
-"""What is timed. A new feature adds a line to SERVE or CLI; the last call that a line makes is its figure."""
+"""What is timed. A new feature adds a line to SERVE, DAEMON or CLI; the last call that a line makes is its figure."""
 
 import json
 import uuid
@@ -9,6 +9,8 @@ from tests.benchmarks.features.scene import Scene
 from tests.benchmarks.peers.frames import Step
 from tests.benchmarks.peers.yuuki import KEY
 from tests.mcp.helpers import plain
+from tests.support.transports import token_for
+from tests.tools.test_documents import docx, notebook, pdf
 
 Line = Callable[[Scene], object]
 
@@ -110,12 +112,12 @@ def host_tool(s: Scene) -> None:
     s.run("tool.respond", toolId=s.until("tool", "running")["id"], output=s.text)
 
 
-def resolve(s: Scene) -> None:
+def unknown_call(s: Scene) -> str:
     """A command that kills its supervisor ends as `unknown`."""
     s.ask("tool.call", sessionId=s.new(mode="full"), name="shell", input={"command": "kill -9 $PPID"})
     call = s.until("tool", "unknown")
     s.until("run", "completed")
-    s.ask("tool.resolve", toolId=call["id"], happened=True)
+    return call["id"]
 
 
 def extended(s: Scene) -> str:
@@ -147,6 +149,89 @@ def dictate(s: Scene) -> None:
             s.ask(ending)
             if ending == "speech.stop":
                 s.until("speech.final", None)
+
+
+def unfinished(s: Scene) -> str:
+    """A fork of the worked session, whose last run has used up its budget."""
+    s.prompt(*s.reads(2), session=(session := s.fork()), budget={"rounds": 1}, ending="incomplete")
+    return session
+
+
+def save_provider(s: Scene) -> None:
+    s.ask("provider.save", provider="other", baseUrl=s.mock.url, key=KEY)
+
+
+def of_other_agents(s: Scene) -> str:
+    """A project with a rule and an import for every 50 lines, and a deny rule and an ignore pattern for every 10."""
+    few, many = range(s.size.lines // 50), range(s.size.lines // 10)
+    files = {
+        "CLAUDE.md": "".join(f"@notes/{n}.md\n" for n in few),
+        **{f"notes/{n}.md": f"Note {n}.\n" for n in few},
+        **{f".cursor/rules/{n}.mdc": f"---\nglobs: src/{n}/**/*.py\n---\nRule {n}.\n" for n in few},
+        ".claude/settings.json": json.dumps({"permissions": {"deny": [f"Read(./private{n}/**)" for n in many]}}),
+        ".cursorignore": "".join(f"*.hidden{n}\n" for n in many),
+        **{f"src/{n % 20}/f{n}.py": "x = 1\n" for n in range(s.size.files // 10)},
+    }
+    s.prompt(ANSWER, session=(session := s.project(files)))
+    return session
+
+
+def page(s: Scene, paragraphs: int) -> str:
+    return s.mock.url.replace("/v1", f"/page/{paragraphs}")
+
+
+def source(s: Scene) -> str:
+    return "".join(f"value_{n} = {n}\n" for n in range(s.size.lines))
+
+
+def edit_source(s: Scene, ending: str = "py") -> None:
+    path = f"{uuid.uuid4().hex}.{ending}"
+    write = "write_file", {"path": path, "content": f"{source(s)}old = 1\n"}
+    s.round(write, ("edit_file", {"path": path, "old_text": "old", "new_text": "new"}))
+
+
+def patch(s: Scene) -> None:
+    added = "".join(f"+{line}" for line in s.text.splitlines(keepends=True))
+    s.tool("apply_patch", patch=f"*** Begin Patch\n*** Add File: {uuid.uuid4().hex}.txt\n{added}*** End Patch\n")
+
+
+def read_document(s: Scene, ending: str, content: bytes) -> None:
+    (s.host.work / f"document.{ending}").write_bytes(content)
+    s.tool("read_file", path=f"document.{ending}")
+
+
+def find_definition(s: Scene) -> None:
+    (s.host.work / "values.pyi").write_text(f"{source(s)}last = value_7\n")
+    s.tool("code", action="definition", path="values.pyi", line=s.size.lines + 1, symbol="value_7")
+
+
+def type_to_job(s: Scene) -> None:
+    start = "shell", {"command": "head -1", "tty": True}
+    s.round(start, ("job", {"action": "input", "text": "Hello"}))
+
+
+def revoke_device(s: Scene) -> None:
+    token_for(pair(s, name := uuid.uuid4().hex))
+    device = next(device for device in s.ask("device.list")["devices"] if device["name"] == name)
+    s.ask("device.revoke", deviceId=device["id"])
+
+
+def pair(s: Scene, name: str = "bench") -> dict:
+    if not s.ask("daemon.status").get("url"):
+        s.ask("daemon.listen", address="0")
+    return s.ask("device.pair", name=name)
+
+
+def run_in_daemon(s: Scene, *steps: Step) -> None:
+    s.cli("daemon", "start")
+    s.cli("run", s.mock.script(*steps))
+
+
+def add_server(s: Scene) -> None:
+    s.cli("mcp", "add", "added", "--", "true")
+    taken = s.taken
+    s.cli("mcp", "remove", "added")
+    s.taken = taken
 
 
 SERVE: dict[str, Line] = {
@@ -200,9 +285,7 @@ SERVE: dict[str, Line] = {
     "`tool.call` `shell`, printing a text": lambda s: s.tool("shell", command="cat text.txt"),
     "`tool.call` `shell`, writing": write_by_command,
     "`tool.call` `git`": lambda s: s.tool("git", action="status"),
-    "`tool.call` `web_fetch`": lambda s: s.tool(
-        "web_fetch", url=s.mock.url.replace("/v1", f"/page/{s.size.lines}"), private=True
-    ),
+    "`tool.call` `web_fetch`": lambda s: s.tool("web_fetch", url=page(s, s.size.lines), private=True),
     "`tool.call` `update_plan`": lambda s: s.tool("update_plan", items=[{"text": "Go", "status": "pending"}]),
     "`path.find`": lambda s: s.ask("path.find", query="d1f2", workspace=str(s.host.work)),
     "`path.list`": lambda s: s.ask("path.list"),
@@ -230,10 +313,54 @@ SERVE: dict[str, Line] = {
         "delegate", tasks=[{"prompt": s.mock.script(*s.reads(2))} for _ in range(4)]
     ),
     "`tool.respond`": host_tool,
-    "`tool.resolve`": resolve,
+    "`tool.resolve`": lambda s: s.ask("tool.resolve", toolId=unknown_call(s), happened=True),
     "`update.check`, a file": check_update,
     "`speech.stop`, to a scripted helper's transcript": dictate,
+    "`session.context`": lambda s: s.ask("session.context", sessionId=s.worked),
+    "`session.diff`": lambda s: s.ask("session.diff", sessionId=edit(s)),
+    "`run.retry`": lambda s: s.run("run.retry", sessionId=unfinished(s)),
+    "`prompt.recall`": lambda s: s.ask("prompt.recall", sessionId=s.worked, key=uuid.uuid4().hex),
+    "`provider.save`, with a key": save_provider,
+    "`provider.remove`": lambda s: (save_provider(s), s.ask("provider.remove", provider="other")),
+    "`tool.call` `apply_patch`": patch,
+    "`tool.call` `read_file`, a PDF": lambda s: read_document(s, "pdf", pdf(*["登录失败"] * (s.size.lines // 50))),
+    "`tool.call` `read_file`, a Word file": lambda s: read_document(s, "docx", docx(s.text)),
+    "`tool.call` `read_file`, a notebook": lambda s: read_document(s, "ipynb", notebook(source(s)).encode()),
+    "`tool.call` `web_search`": lambda s: s.tool("web_search", query="words"),
+    "`tool.call` `code`": find_definition,
+    "`tool.call` `exit_plan_mode`": lambda s: s.tool("exit_plan_mode", s.new(mode="plan"), plan=s.text),
+    "A round: a run's second `search_text`": lambda s: s.round(
+        *(("search_text", {"pattern": f"value_7_{n} "}) for n in (1, 2))
+    ),
+    "A round: a run's second `find_files`": lambda s: s.round(*(("find_files", {"glob": f"f{n}.py"}) for n in (1, 2))),
+    "A round: a run's second `web_fetch`": lambda s: s.round(
+        *(("web_fetch", {"url": page(s, n), "private": True}) for n in (1, s.size.lines))
+    ),
+    "A round: an edit of Python, after a write": edit_source,
+    "A round: the same with a language server": lambda s: edit_source(s, "pyi"),
+    "A round: input for a job": type_to_job,
+    "A round: a command that fetches from a local port": lambda s: s.round(
+        ("shell", {"command": f"curl -fsS {page(s, s.size.lines)} | wc -c"})
+    ),
+    "Other agents' files: `run.start`": lambda s: s.prompt(ANSWER, session=of_other_agents(s)),
+    "Other agents' files: `setup.list`": lambda s: s.ask("setup.list", sessionId=of_other_agents(s)),
+    "Other agents' files: a round of `read_file`": lambda s: s.round(
+        *(("read_file", {"path": f"src/{n}/f{n}.py"}) for n in (1, 2)), session=of_other_agents(s)
+    ),
+    "Other agents' files: a round of `search_text`": lambda s: s.round(
+        *(("search_text", {"pattern": text}) for text in ("x", "1")), session=of_other_agents(s)
+    ),
+    "Other agents' files: a round of `shell`": lambda s: s.round(
+        *(("shell", {"command": f"ls src/{n}"}) for n in (1, 2)), session=of_other_agents(s)
+    ),
     "`session.watch`": lambda s: s.ask("session.watch"),
+}
+
+DAEMON: dict[str, Line] = {
+    "`daemon.status`": lambda s: s.ask("daemon.status"),
+    "`device.pair`": pair,
+    "`device.list`": lambda s: s.ask("device.list"),
+    "`device.revoke`": revoke_device,
 }
 
 CLI: dict[str, Line] = {
@@ -256,6 +383,7 @@ CLI: dict[str, Line] = {
         "run", "--record", s.file(""), s.mock.script(*s.reads(s.size.runs * 2))
     ),
     "`replay`, the same": lambda s: s.cli("replay", s.recording),
+    "`run --retry`": lambda s: s.cli("run", "--resume", unfinished(s), "--retry"),
     "`sessions list`": lambda s: s.cli("sessions", "list"),
     "`sessions show`, the long one": lambda s: s.cli("sessions", "show", s.long),
     "`sessions search`": lambda s: s.cli("sessions", "search", "question"),
@@ -263,6 +391,8 @@ CLI: dict[str, Line] = {
     "`sessions set`": lambda s: s.cli("sessions", "set", s.long, "--mode", "plan"),
     "`sessions fork`": lambda s: s.cli("sessions", "fork", s.worked),
     "`sessions rewind`": lambda s: s.cli("sessions", "rewind", edit(s)),
+    "`sessions diff`": lambda s: s.cli("sessions", "diff", edit(s)),
+    "`sessions resolve`": lambda s: s.cli("sessions", "resolve", unknown_call(s), "yes"),
     "`sessions export`": lambda s: s.cli("sessions", "export", s.worked),
     "`sessions import`": lambda s: s.cli("sessions", "import", s.exported),
     "`sessions compact`": lambda s: s.cli("sessions", "compact", s.fork()),
@@ -272,16 +402,23 @@ CLI: dict[str, Line] = {
     "`policy check`": lambda s: s.cli("policy", "check", pipeline(s)),
     "`policy grants`": lambda s: s.cli("policy", "grants"),
     "`key set`": lambda s: s.cli("key", "set", "groq", stdin=KEY),
+    "`key delete`": lambda s: (s.cli("key", "set", "groq", stdin=KEY), s.cli("key", "delete", "groq")),
     "`key list`": lambda s: s.cli("key", "list"),
     "`models`": lambda s: s.cli("models"),
     "`models PROVIDER`": lambda s: s.cli("models", "mock"),
     "`mcp list`": lambda s: s.cli("mcp", "list"),
+    "`mcp add`": add_server,
+    "`mcp import --dry-run`": lambda s: s.cli("mcp", "import", "--dry-run"),
     "`trust list`": lambda s: s.cli("trust", "list"),
     "`daemon start`": lambda s: (s.cli("daemon", "stop"), s.cli("daemon", "start")),
     "`daemon status`": lambda s: s.cli("daemon", "status"),
+    "`run`, through the daemon": lambda s: run_in_daemon(s, ANSWER),
+    "`run`, a text as the answer, through the daemon": lambda s: run_in_daemon(s, Step(len(s.text) // 4)),
+    "`daemon devices`": lambda s: s.cli("daemon", "devices"),
     "`daemon pair`": lambda s: s.cli("daemon", "pair"),
     "`web --no-open`": lambda s: s.cli("web", "--no-open"),
     "`memory`": lambda s: s.cli("memory"),
     "`doctor`": lambda s: s.cli("doctor"),
+    "`completion`": lambda s: s.cli("completion", "zsh"),
     "`schema`": lambda s: s.cli("schema"),
 }

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 from tests.benchmarks.peers.frames import Step
 from tests.benchmarks.peers.host import Json, PeerError
 from tests.benchmarks.peers.mock_model import Mock
+from tests.benchmarks.peers.transports import Http
 from tests.benchmarks.peers.workloads import ms
 from tests.benchmarks.peers.yuuki import Yuuki, make_repository
 from tests.support.large_store import fill
 
 LINE = '- **重试** `user_id=42`: "登录失败", see log\n'
+TY = Path(sys.executable).with_name("ty")
 
 
 class Size(NamedTuple):
@@ -43,9 +45,23 @@ class Checkout(Yuuki):
     def command(self) -> list[str]:
         return [sys.executable, "-m", "yuuki_runtime"]
 
+    def configure(self, resume: str | None) -> tuple[list[str], dict[str, str]]:
+        configured = super().configure(resume)
+        with open(self.home / "yuuki/config.toml", "a") as settings:
+            settings.write(f'\n[search]\nservice = "searxng"\nbase_url = "{self.model_url.removesuffix("/v1")}"\n')
+            # Only for stubs, so that it has no part in the other lines' edits.
+            settings.write(f'[lsp.servers.stubs]\ncommand = ["{TY}", "server"]\nextensions = ["pyi"]\n')
+        return configured
+
+
+class WebSocket(Http):
+    def through(self) -> list[str]:
+        *python, _, url, token = super().through()
+        return [*python, str(Path(__file__).with_name("websocket.py")), url, token]
+
 
 class Scene:
-    """`ask`, `run`, `tool` and `cli` each leave their time in `taken`, so a line's figure is that of its last call."""
+    """`ask`, `run`, `tool`, `round` and `cli` leave their time in `taken`, so a line's figure is its last call's."""
 
     def __init__(self, home: Path, mock: Mock, size: Size, transport: type[Yuuki] = Yuuki) -> None:
         self.mock, self.size, self.text = mock, size, LINE * size.lines
@@ -123,6 +139,20 @@ class Scene:
         """A new file outside the workspace."""
         (path := self.host.home / uuid.uuid4().hex).write_text(content)
         return str(path)
+
+    def project(self, files: dict[str, str]) -> str:
+        """A session in a new folder with these files."""
+        folder = self.host.home / uuid.uuid4().hex
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(content)
+        return self.ask("session.new", workspace=str(folder))["sessionId"]
+
+    def round(self, *calls: tuple[str, Json], session: str = "") -> None:
+        """Time the last of a model's calls, from the request that gets it to the next."""
+        tag = self.mock.script(*(Step(tool=call) for call in calls), Step(5))
+        self.run("run.start", sessionId=session or self.new(mode="auto"), text=tag)
+        self.taken = ms(*self.mock.log(tag).arrived[-2:])
 
     def reads(self, count: int) -> list[Step]:
         """That many rounds, of which the last answers."""
