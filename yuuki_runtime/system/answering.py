@@ -5,10 +5,15 @@ import os
 import sys
 from collections.abc import Callable
 
+# Importing `typing` would slow the start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 LENGTH_BYTES = 8
 
 
-def answer_requests(answer: Callable[..., object]) -> None:
+def answer_requests(answer: Callable[..., "Any"]) -> None:
     """Each request on stdin is a marshalled tuple of arguments. Each answer is a length, and then marshalled.
 
     A failure is a line of text in place of the length, whose first byte is always zero, and ends the process.

@@ -103,7 +103,7 @@ class KeptWorkers:
         await self._endings.wait()
 
 
-async def _exchange(child: Child, request: object) -> Any:
+async def _exchange(child: Child, request: Any) -> Any:
     with suppress(BrokenPipeError):  # The reading notices.
         await child.write(marshal.dumps(request))
     output = bytearray()
