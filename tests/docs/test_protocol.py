@@ -65,7 +65,7 @@ def test_the_update_manifest(example, host, home):
     assert [result[name] for name in ("latest", "url", "notes")] == list(manifest.values())
 
 
-@runs(example=("docs/speech.md", '"speech.stop"'))
+@runs(example=("docs/reference/speech.md", '"speech.stop"'))
 def test_what_a_speech_helper_reads(example, host, home):
     echo = """import json
 first = input()

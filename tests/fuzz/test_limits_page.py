@@ -1,10 +1,10 @@
-"""The figures in docs/limits.md are those of the constants that they link to."""
+"""The figures in docs/reference/limits.md are those of the constants that they link to."""
 
 import re
 
 from tests.support.home import CHECKOUT
 
-PAGE = CHECKOUT / "docs" / "limits.md"
+PAGE = CHECKOUT / "docs" / "reference" / "limits.md"
 UNITS = {"KiB": 1024, "MiB": 1024**2}
 
 

@@ -1,4 +1,4 @@
-"""The protocol's own servers and conformance suite. docs/mcp.md says how to opt in."""
+"""The protocol's own servers and conformance suite. docs/reference/mcp.md says how to opt in."""
 
 import os
 import subprocess

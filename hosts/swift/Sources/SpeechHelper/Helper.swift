@@ -27,7 +27,7 @@ public protocol Recognizer: Sendable {
     func stop()
 }
 
-/// Speaks the helper's side of docs/speech.md for one dictation. The caller then runs the main queue.
+/// Speaks the helper's side of docs/reference/speech.md for one dictation. The caller then runs the main queue.
 public func serve(_ recognizer: some Recognizer) {
     Thread.detachNewThread {
         var started: SpeechRequest?
