@@ -14,3 +14,7 @@ export class YuukiError extends Error {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 export const codeOf = (error: unknown): string | undefined => (error instanceof YuukiError ? error.code : undefined);
+
+/** Whether a command failed for want of a runtime, so that it can be sent again on the next link. */
+export const isCutOff = (error: unknown) =>
+  ["disconnected", "answer_lost", "shutting_down"].includes(codeOf(error) ?? "");

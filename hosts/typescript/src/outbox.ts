@@ -3,15 +3,14 @@
  * every send carries the prompt's key, so several outboxes may work on one storage at once, with no leader.
  */
 import type { Client } from "./client.js";
-import { codeOf, messageOf, YuukiError } from "./errors.js";
+import { codeOf, isCutOff, messageOf, YuukiError } from "./errors.js";
 import { Listeners, type Unsubscribe } from "./listeners.js";
 import type { Run, Steer } from "./protocol.js";
+import { cutOf } from "./records.js";
 import { type Fields, randomId } from "./requests.js";
-import { cutOf } from "./view.js";
 
 const FRESH_MS = 60 * 60_000;
 const RETRY_MS = 1000;
-const NO_VERDICT = ["disconnected", "answer_lost", "shutting_down"];
 
 /** `data` is base64. */
 export type PromptFile = { name: string; mediaType?: string; data: string };
@@ -77,7 +76,7 @@ export interface OutboxOptions {
   onError?: (error: unknown) => void;
 }
 
-const isUnderWay = ({ state }: Prompt) => state !== "returned" && state !== "delivered";
+export const isUnderWay = ({ state }: Prompt) => state !== "returned" && state !== "delivered";
 
 export class Outbox {
   readonly #client: Client;
@@ -158,7 +157,7 @@ export class Outbox {
       try {
         return await this.add(await this.#readWhole(record), "returned");
       } catch (error) {
-        if (this.#closed || !NO_VERDICT.includes(codeOf(error) ?? "")) throw error;
+        if (this.#closed || !isCutOff(error)) throw error;
       }
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
@@ -222,7 +221,7 @@ export class Outbox {
       }
       await this.#transmit(now, sessionId);
     } catch (error) {
-      if (NO_VERDICT.includes(codeOf(error) ?? "")) throw error;
+      if (isCutOff(error)) throw error;
       return this.#recall(key, { code: codeOf(error) ?? "refused", message: messageOf(error) });
     }
     await this.#delivered(key);
@@ -261,8 +260,8 @@ export class Outbox {
       sessionId = await this.#sessionOf(prompt);
       if (prompt.sessionId && (await this.#hasArrived(prompt, sessionId))) return await this.#delivered(key);
     } catch (failure) {
-      gone = codeOf(failure) === "not_found" || (!sessionId && !NO_VERDICT.includes(codeOf(failure) ?? ""));
-      if (!gone && (!error || NO_VERDICT.includes(codeOf(failure) ?? ""))) throw failure;
+      gone = codeOf(failure) === "not_found" || (!sessionId && !isCutOff(failure));
+      if (!gone && (!error || isCutOff(failure))) throw failure;
     }
     if (error) await this.#returnFollowers(prompt);
     if (prompt.newSession || !prompt.sessionId) gone ||= await this.#discardIfEmpty(prompt, sessionId);

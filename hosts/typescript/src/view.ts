@@ -1,7 +1,8 @@
 import { KeyedListeners, Listeners, type Unsubscribe } from "./listeners.js";
-import type { AnyRecord, Cut, Delta, Session } from "./protocol.js";
+import type { AnyRecord, Delta, Session } from "./protocol.js";
+import { isUnsettled, type Unsettled } from "./records.js";
 
-const NONE: readonly string[] = [];
+const NONE: readonly never[] = [];
 
 /** `drawn` is changed in place, and `snapshot` is copied from it only when somebody looks. */
 type Transcript = { all: string[]; drawn: string[]; snapshot?: readonly string[] | undefined };
@@ -10,6 +11,8 @@ type Transcript = { all: string[]; drawn: string[]; snapshot?: readonly string[]
 export class View {
   readonly #records = new Map<string, AnyRecord>();
   readonly #transcripts = new Map<string, Transcript>();
+  readonly #unsettled = new Map<string, readonly Unsettled[]>();
+  readonly #unsettledListeners = new KeyedListeners();
   readonly #recordListeners = new KeyedListeners();
   readonly #sessionListeners = new KeyedListeners();
   readonly #sessionsListeners = new Listeners();
@@ -31,6 +34,11 @@ export class View {
     return this.ids(sessionId).flatMap((id) => this.get(id) ?? []);
   }
 
+  /** The session's open runs and its pending steers, approvals and questions, in `pos` order. */
+  unsettled(sessionId: string): readonly Unsettled[] {
+    return this.#unsettled.get(sessionId) ?? NONE;
+  }
+
   /** Those that were listed, watched or opened, the last changed first. Sub-agents are left out. */
   sessions(): readonly Session[] {
     this.#sessions ??= [...this.#transcripts.keys()]
@@ -47,6 +55,10 @@ export class View {
   /** Told when `ids(sessionId)` changes, not when one of its records does. */
   subscribeSession(sessionId: string, listener: () => void): Unsubscribe {
     return this.#sessionListeners.add(sessionId, listener);
+  }
+
+  subscribeUnsettled(sessionId: string, listener: () => void): Unsubscribe {
+    return this.#unsettledListeners.add(sessionId, listener);
   }
 
   subscribeSessions(listener: () => void): Unsubscribe {
@@ -103,7 +115,18 @@ export class View {
       this.#sessions = undefined;
       this.#sessionsListeners.tell();
     }
+    this.#noteWhetherSettled(record);
     this.#recordListeners.tell(record.id);
+  }
+
+  #noteWhetherSettled(record: AnyRecord): void {
+    const before = this.unsettled(record.sessionId);
+    const now = before.filter(({ id }) => id !== record.id);
+    if (isUnsettled(record) && this.#records.has(record.id)) now.push(record as Unsettled);
+    else if (now.length === before.length) return;
+    now.sort((a, b) => a.pos - b.pos);
+    this.#unsettled.set(record.sessionId, now);
+    this.#unsettledListeners.tell(record.sessionId);
   }
 
   #indexOf(pos: number, ids: string[]): number {
@@ -116,7 +139,3 @@ export class View {
     return low;
   }
 }
-
-/** How a field of a record was cut, if it was. */
-export const cutOf = ({ cut }: { cut?: Cut | null }, field: string) =>
-  cut && [cut, ...(cut.also ?? [])].find((each) => each.field === field);

@@ -5,7 +5,7 @@ import { App } from "./frame/App";
 import { locale } from "./labels";
 import { overBridge } from "./state/address";
 import { followAttention } from "./state/attention";
-import { clientMade, connect } from "./state/connection";
+import { connect } from "./state/connection";
 import { openDatabase } from "./state/database";
 import { openDrafts } from "./state/drafts";
 import { follow } from "./state/follow";
@@ -15,11 +15,14 @@ import "./styles/outbox.css";
 
 document.documentElement.lang = locale;
 createRoot(document.getElementById("app") as HTMLElement).render(<App />);
-void clientMade.then(followOutbox);
-void clientMade.then(follow);
-void clientMade.then(followAddress);
-void clientMade.then(followAttention);
-void clientMade.then(followDictation);
 void openDatabase()
   .then(() => openDrafts(!overBridge))
-  .finally(connect);
+  .finally(() =>
+    connect((client) => {
+      followOutbox();
+      follow();
+      followAddress();
+      followAttention(client);
+      followDictation();
+    }),
+  );

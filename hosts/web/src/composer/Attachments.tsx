@@ -1,7 +1,8 @@
 import type { PromptFile } from "@yuuki/client";
 import { Paperclip, X } from "lucide-react";
-import { memo, useEffect, useRef } from "react";
+import { memo, useEffect } from "react";
 import { t } from "../labels";
+import { base64Of, useFilePicker } from "../parts/files";
 import { IconButton } from "../parts/IconButton";
 import { client } from "../state/connection";
 import { draftOf, editDraft } from "../state/drafts";
@@ -9,20 +10,13 @@ import { complain } from "../state/toasts";
 import { focusComposer } from "./focus";
 
 /** The runtime judges what a file holds. This only spares the page from reading one that no command could carry. */
-export async function attach(draftKey: string, files: FileList): Promise<void> {
+export async function attach(draftKey: string, files: FileList | File[]): Promise<void> {
   for (const file of [...files]) {
-    if (file.size > (client.runtime?.limits.inputLineBytes ?? Infinity) * 0.75) {
-      complain(t.tooLarge(file.name));
-      continue;
-    }
-    const reader = new FileReader();
-    await new Promise((ended) => Object.assign(reader, { onloadend: ended }).readAsDataURL(file));
-    if (reader.error) {
-      complain(t.unreadable(file.name));
-      continue;
-    }
-    const attachment = { name: file.name, mediaType: file.type, data: String(reader.result).split(",")[1] ?? "" };
-    void editDraft(draftKey, { attachments: [...draftOf(draftKey).attachments, attachment] });
+    const { name, size, type: mediaType } = file;
+    const fits = size <= (client.runtime?.limits.inputLineBytes ?? Infinity) * 0.75;
+    const data = fits ? await base64Of(file).catch(() => undefined) : undefined;
+    if (data === undefined) complain(fits ? t.unreadable(name) : t.tooLarge(name));
+    else void editDraft(draftKey, { attachments: [...draftOf(draftKey).attachments, { name, mediaType, data }] });
   }
 }
 
@@ -46,21 +40,14 @@ export function useDrops(draftKey: string): void {
 }
 
 export function AttachButton({ draftKey }: { draftKey: string }) {
-  const picker = useRef<HTMLInputElement>(null);
+  const picker = useFilePicker((files) => {
+    void attach(draftKey, files);
+    focusComposer();
+  }, true);
   return (
     <>
-      <IconButton icon={Paperclip} label={t.attach} onClick={() => picker.current?.click()} />
-      <input
-        ref={picker}
-        type="file"
-        multiple
-        hidden
-        onChange={({ target }) => {
-          if (target.files) attach(draftKey, target.files);
-          target.value = "";
-          focusComposer();
-        }}
-      />
+      <IconButton icon={Paperclip} label={t.attach} onClick={picker.open} />
+      {picker.input}
     </>
   );
 }

@@ -1,4 +1,4 @@
-import type { Run, Session } from "@yuuki/client";
+import type { Run } from "@yuuki/client";
 import { ArrowUp, ChevronDown, ListEnd, Square } from "lucide-react";
 import { memo } from "react";
 import { openDialog } from "../dialogs/Dialog";
@@ -9,17 +9,15 @@ import { t } from "../labels";
 import { IconButton } from "../parts/IconButton";
 import { useConnection } from "../state/connection";
 import { isBlank, NEW, useDraft } from "../state/drafts";
-import { usePlace } from "../state/place";
-import { useRecord } from "../state/records";
+import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
 import { complain } from "../state/toasts";
-import { useStopping } from "../state/unsettled";
 import { AttachButton, Attachments, useDrops } from "./Attachments";
 import { commandIn } from "./actions";
 import { DictateButton, DictationStatus } from "./DictationControls";
 import { Editor } from "./Editor";
 import { focusComposer } from "./focus";
-import { choicesShown, questionFor, send, stop } from "./send";
+import { questionFor, send, stop, useStopping } from "./send";
 
 function submit(how: { queue: boolean }): void {
   focusComposer();
@@ -50,7 +48,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
       />
       <div className="toolbar">
         <AttachButton draftKey={draftKey} />
-        <Choices sessionId={sessionId} />
+        <Choices />
         <span className="grow" />
         {question && sendable && <span className="tag">{t.answering}</span>}
         {steers && sendable && (
@@ -84,11 +82,9 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
   );
 }
 
-const Choices = memo(({ sessionId }: { sessionId?: string }) => {
-  const session = useRecord<Session>(sessionId);
-  const next = usePlace((place) => place.next);
+const Choices = memo(() => {
   const setup = useSetup();
-  const { mode, model } = session ?? (sessionId ? {} : choicesShown(setup, next));
+  const { mode, model } = useChoices();
   const modeName = mode ? (setup.modes?.[mode]?.name ?? mode) : t.mode;
   const modelName = model?.slice(model.indexOf("/") + 1) ?? (lacksModel(setup) ? t.chooseModel : t.defaultModel);
   return (
@@ -97,7 +93,7 @@ const Choices = memo(({ sessionId }: { sessionId?: string }) => {
         type="button"
         className={`quiet fixed ${mode === "full" ? "danger" : ""}`}
         aria-label={`${t.mode}: ${modeName}`}
-        onClick={() => openDialog(<ModeDialog current={mode ?? ""} />)}
+        onClick={() => openDialog(<ModeDialog />)}
       >
         {modeName} <ChevronDown />
       </button>

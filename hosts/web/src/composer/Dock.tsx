@@ -1,9 +1,11 @@
-import type { Run, Steer } from "@yuuki/client";
+import { isActive, type Run, type Steer } from "@yuuki/client";
 import { X } from "lucide-react";
 import { t } from "../labels";
 import { IconButton } from "../parts/IconButton";
+import { outbox } from "../state/outbox";
+import { useUnsettled } from "../state/records";
 import { useRequests } from "../state/requests";
-import { isActive, useUnsettled, withdraw } from "../state/unsettled";
+import { complain } from "../state/toasts";
 import { marks } from "../transcript/marks";
 import { ApprovalCard } from "./ApprovalCard";
 import { Composer } from "./Composer";
@@ -36,7 +38,12 @@ function waitingRow(record: Run | Steer) {
     <div key={record.id} className="cluster" {...marks(record)}>
       <span className="tag">{record.type === "run" ? t.queued : t.steering}</span>
       <Summary text={record.text} attachments={record.type === "run" ? record.attachments : undefined} />
-      <IconButton className="small" icon={X} label={t.takeBack} onClick={() => withdraw(record)} />
+      <IconButton
+        className="small"
+        icon={X}
+        label={t.takeBack}
+        onClick={() => outbox.withdraw(record).catch(complain)}
+      />
     </div>
   );
 }

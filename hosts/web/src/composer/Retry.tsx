@@ -1,11 +1,10 @@
-import type { Notice, Run } from "@yuuki/client";
+import { isActive, type Notice, neverSent, type Run } from "@yuuki/client";
 import { RotateCw } from "lucide-react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
 import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
-import { useIds } from "../state/records";
-import { isActive, neverSent, useUnsettled } from "../state/unsettled";
+import { useIds, useUnsettled } from "../state/records";
 
 /** For a run that ended badly, or a notice that a run waits for its provider. */
 export function Retry({ after }: { after: Run | Notice }) {

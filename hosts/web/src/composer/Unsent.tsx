@@ -3,20 +3,19 @@ import { Paperclip, Trash2, X } from "lucide-react";
 import { t } from "../labels";
 import { IconButton } from "../parts/IconButton";
 import { useConnection } from "../state/connection";
-import { edit, outbox, sessionOf, usePrompts } from "../state/outbox";
+import { edit, outbox, usePrompts } from "../state/outbox";
 import { show } from "../state/place";
+import { useUnsettled } from "../state/records";
 import { complain, messageOf } from "../state/toasts";
-import { useUnsettled } from "../state/unsettled";
 import { Label } from "../text/Label";
 import { focusComposer } from "./focus";
-import { takeBackUnsent } from "./send";
 
 /** The prompts that the runtime does not have. */
 export function Unsent({ sessionId }: { sessionId?: string }) {
   // A record is drawn at once, but the outbox forgets its prompt only when the database has committed.
   const arrived = useUnsettled(sessionId).flatMap((record) => ("key" in record ? record.key : []));
   const unsent = usePrompts().filter(({ key, state }) => state !== "delivered" && !arrived.includes(key));
-  const here = unsent.filter((prompt) => sessionOf(prompt) === sessionId);
+  const here = unsent.filter((prompt) => outbox.sessionOf(prompt) === sessionId);
   const [other] = unsent.filter((prompt) => !here.includes(prompt));
   if (unsent.length === 0) return null;
   return (
@@ -26,7 +25,7 @@ export function Unsent({ sessionId }: { sessionId?: string }) {
       ))}
       {other && (
         <div className="late">
-          <button type="button" className="link" onClick={() => show(sessionOf(other))}>
+          <button type="button" className="link" onClick={() => show(outbox.sessionOf(other))}>
             {t.elsewhere(unsent.length - here.length)}
           </button>
         </div>
@@ -47,7 +46,12 @@ function UnsentRow({ prompt }: { prompt: Prompt }) {
         <span className="tag">{state === "sending" && offline ? t.unconfirmed : t.promptStates[state]}</span>
         <Summary text={text} attachments={attachments} />
         {canTakeBack && (
-          <IconButton className="small" icon={X} label={t.takeBack} onClick={() => takeBackUnsent(key)} />
+          <IconButton
+            className="small"
+            icon={X}
+            label={t.takeBack}
+            onClick={() => outbox.takeBack(key).catch(complain)}
+          />
         )}
         {state === "returned" && (
           <>

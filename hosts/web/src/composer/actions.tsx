@@ -1,5 +1,5 @@
 /** What the page itself does for a `/name`. */
-import type { Run, Session } from "@yuuki/client";
+import { isActive, neverSent, type Run, wasTyped } from "@yuuki/client";
 import { ContextDialog } from "../dialogs/ContextDialog";
 import { openDialog } from "../dialogs/Dialog";
 import { ModeDialog } from "../dialogs/ModeDialog";
@@ -13,9 +13,7 @@ import { t } from "../labels";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { UndoDialog } from "../review/UndoDialog";
 import { client } from "../state/connection";
-import { show, usePlace } from "../state/place";
-import { useSetup } from "../state/setup";
-import { isActive, neverSent, unsettled, wasTyped } from "../state/unsettled";
+import { show } from "../state/place";
 
 interface Action {
   hint: string;
@@ -27,7 +25,7 @@ export const ACTIONS = new Map<string, Action>([
   ["diff", { hint: t.reviewChanges, run: inSession((id) => openDialog(<ReviewDialog sessionId={id} />)) }],
   ["undo", { hint: t.undoLast, run: inSession(undoLast) }],
   ["model", { hint: t.chooseModel, run: () => openDialog(<ModelDialog />) }],
-  ["mode", { hint: t.chooseMode, run: chooseMode }],
+  ["mode", { hint: t.chooseMode, run: () => openDialog(<ModeDialog />) }],
   ["reasoning", { hint: t.chooseReasoning, run: () => openDialog(<ReasoningDialog />) }],
   ["context", { hint: t.showContext, run: inSession((id) => openDialog(<ContextDialog sessionId={id} />)) }],
   ["compact", { hint: t.compact, run: inSession((sessionId) => client.request("session.compact", { sessionId })) }],
@@ -55,16 +53,10 @@ function inSession(run: (sessionId: string) => unknown): Action["run"] {
 }
 
 function undoLast(sessionId: string): void {
-  if (unsettled(sessionId).some(isActive)) throw new Error(t.stopBeforeUndo);
+  if (client.view.unsettled(sessionId).some(isActive)) throw new Error(t.stopBeforeUndo);
   const run = client.view
     .records(sessionId)
-    .findLast((each): each is Run => each.type === "run" && !each.removed && wasTyped(each) && !neverSent(each));
+    .findLast((each): each is Run => each.type === "run" && wasTyped(each) && !neverSent(each));
   if (!run) throw new Error(t.nothingToUndo);
   openDialog(<UndoDialog run={run} />);
-}
-
-function chooseMode(sessionId = ""): void {
-  const session = client.view.get(sessionId) as Session | undefined;
-  const { mode = "ask" } = session ?? { ...useSetup.getState(), ...usePlace.getState().next };
-  openDialog(<ModeDialog current={mode} />);
 }

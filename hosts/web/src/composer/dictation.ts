@@ -1,5 +1,5 @@
 /** Speech into the draft in which it began. It is never sent. */
-import { YuukiError } from "@yuuki/client";
+import { codeOf } from "@yuuki/client";
 import { create } from "zustand";
 import { t } from "../labels";
 import { overBridge } from "../state/address";
@@ -73,7 +73,7 @@ export async function startDictation(draftKey: string, questionId?: string): Pro
   } catch (error) {
     if (current !== take) return;
     // The runtime has ended a long recording by itself, and its transcript is still to come.
-    if (error instanceof YuukiError && error.code === "already_settled") return;
+    if (codeOf(error) === "already_settled") return;
     cancelDictation();
     complain(error);
   } finally {

@@ -1,4 +1,5 @@
 import { t } from "../labels";
+import { base64Of } from "../parts/files";
 import { messageOf } from "../state/toasts";
 
 const PIECE_MS = 500;
@@ -35,8 +36,4 @@ export async function openMicrophone(): Promise<Microphone> {
       for (const track of stream.getTracks()) track.stop();
     },
   };
-}
-
-async function base64Of(blob: Blob): Promise<string> {
-  return btoa(Array.from(new Uint8Array(await blob.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
 }

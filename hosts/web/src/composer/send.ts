@@ -1,23 +1,17 @@
-import { type Prompt, type Session, YuukiError } from "@yuuki/client";
+import { isActive, type Prompt, type Run, type Session, YuukiError } from "@yuuki/client";
+import { create } from "zustand";
 import { t } from "../labels";
-import { client, isAdmin } from "../state/connection";
-import { type Draft, draftOf, editDraft, isBlank, NEW, takeDraft, useDrafts } from "../state/drafts";
-import { offer, openOutbox, outbox, post, usePrompts } from "../state/outbox";
-import { type Choices, show, usePlace } from "../state/place";
-import { useSetup } from "../state/setup";
+import { can, client, isAdmin } from "../state/connection";
+import { type Draft, draftOf, editDraft, isBlank, NEW, takeDraft } from "../state/drafts";
+import { offer, openOutbox, outbox, post } from "../state/outbox";
+import { nextChoices, show, shownChoices, usePlace } from "../state/place";
 import { complain, dismiss, inform } from "../state/toasts";
-import { isActive, isQuestion, unsettled, useStopAsked } from "../state/unsettled";
 import { JUMP_EVENT } from "../transcript/scrolling";
 import { ACTIONS, actionIn, commandIn } from "./actions";
 import { moveDictationTo } from "./dictation";
 
-/** The session that this tab's prompts are starting. A second may be typed before the first has made it. */
-let starting: Prompt["newSession"];
-const entered = new Set<string>();
-const takenBack = new Set<string>();
-
 export async function send({ queue }: { queue: boolean }): Promise<void> {
-  const { sessionId, next } = usePlace.getState();
+  const { sessionId } = usePlace.getState();
   const draftKey = sessionId ?? NEW;
   const draft = draftOf(draftKey);
   if (isBlank(draft)) return;
@@ -26,23 +20,13 @@ export async function send({ queue }: { queue: boolean }): Promise<void> {
   if (draft.text.startsWith("!") && draft.attachments.length) throw new Error(t.commandTakesNoFiles);
   dispatchEvent(new Event(JUMP_EVENT));
   const ifBusy = queue ? "queue" : "steer";
+  // What the screen shows is sent as such, since the session or the defaults may change meanwhile.
   if (sessionId) {
     const questionId = queue ? undefined : questionFor(sessionId, draft)?.id;
-    const { mode, model, workspace } = (client.view.get(sessionId) ?? {}) as Session;
+    const { mode, model, workspace } = shownChoices();
     return post(draftKey, { sessionId, ifBusy, questionId, context: { mode, model, workspace } });
   }
-  const shown = choicesShown(useSetup.getState(), next);
-  // Just after a reload, the defaults may not be known yet.
-  const differs = (name: keyof Choices) =>
-    starting?.[name] !== shown[name] && (next[name] || (starting?.[name] && shown[name]));
-  if (!starting || (Object.keys(shown) as (keyof Choices)[]).some(differs))
-    starting = { ...shown, key: outbox.newKey() };
-  return post(NEW, { newSession: starting, ifBusy, context: next });
-}
-
-/** What the screen says of the next session. It is sent as such, since the defaults may have changed meanwhile. */
-export function choicesShown({ workspace, model, mode }: Choices, next: Choices): Choices {
-  return { workspace, model, mode: mode === "full" && !isAdmin() ? "ask" : mode, ...next };
+  return post(NEW, { newSession: outbox.newSession(shownChoices(), nextChoices()), ifBusy, context: nextChoices() });
 }
 
 async function act(text: string, sessionId?: string): Promise<void> {
@@ -61,18 +45,19 @@ async function act(text: string, sessionId?: string): Promise<void> {
 /** The pending question that the draft answers. Text begun before it appeared was meant for something else. */
 export function questionFor(sessionId: string | undefined, { text, attachments, questionId }: Draft) {
   if (attachments.length > 0 || text.startsWith("!") || actionIn(text)) return undefined;
-  return unsettled(sessionId)
-    .filter(isQuestion)
-    .find(({ id }) => !text || id === questionId);
+  return client.view
+    .unsettled(sessionId ?? "")
+    .find(({ type, id }) => type === "question" && (!text || id === questionId));
 }
 
-export function takeBackUnsent(key: string): void {
-  takenBack.add(key);
-  outbox.takeBack(key).catch(complain);
-}
+const useStopAsked = create<{ runId?: string }>(() => ({}));
+
+/** From the click until the run has ended. */
+export const useStopping = (run?: Run) =>
+  useStopAsked(({ runId }) => run !== undefined && isActive(run) && (run.status === "cancelling" || run.id === runId));
 
 export function stop(): void {
-  const run = unsettled(usePlace.getState().sessionId).find(isActive);
+  const run = client.view.unsettled(usePlace.getState().sessionId ?? "").find(isActive);
   if (!run) return;
   useStopAsked.setState({ runId: run.id });
   client.request("run.cancel", { runId: run.id }).catch((error) => {
@@ -83,46 +68,20 @@ export function stop(): void {
 
 /** Opens the outbox, and acts on what becomes of this tab's prompts. */
 export function followOutbox(): void {
-  openOutbox(check);
-  // The choices for the next session are part of its draft, and are kept and returned with it.
-  const adopt = ({ choices }: Draft) =>
-    choices && choices !== usePlace.getState().next && usePlace.setState({ next: choices });
-  adopt(draftOf(NEW));
-  useDrafts.subscribe(() => adopt(draftOf(NEW)));
-  usePlace.subscribe(({ next }) => next !== draftOf(NEW).choices && editDraft(NEW, { choices: next }));
-  usePrompts.subscribe((prompts, before) => {
-    for (const old of before.filter(({ state }) => state !== "returned" && state !== "delivered")) {
-      const now = prompts.find(({ key }) => key === old.key);
-      if (now?.state === "returned") returned(now);
-      else if ((!now || now.state === "delivered") && takenBack.delete(old.key)) inform(t.tooLate);
-    }
-    const own = prompts.filter(({ key, newSession }) => newSession && outbox.sentHere(key));
-    starting ??= own.findLast(({ state }) => state !== "returned" && state !== "delivered")?.newSession;
-    // By state, not by change: it may have been delivered while this tab was reloading.
-    for (const prompt of own) if (prompt.state === "delivered") started(prompt, own);
-  });
+  openOutbox({ check, onReturn, onStart, onTooLate: () => inform(t.tooLate) });
 }
 
-function returned(prompt: Prompt): void {
-  const { key, error, newSession } = prompt;
-  if (!takenBack.delete(key) && !(error && outbox.sentHere(key))) return;
-  if (newSession?.key === starting?.key) starting = undefined;
+function onReturn(prompt: Prompt): void {
+  const { error } = prompt;
   offer(prompt).catch(complain);
   if (error?.code === "no_model" && isAdmin()) ACTIONS.get("model")?.run();
   else if (error) complain(new YuukiError(error.code, error.message));
 }
 
-function started({ key, newSession, sessionId = "" }: Prompt, own: Prompt[]): void {
-  // Later prompts for the same session find it through this one.
-  if (own.every((each) => each.state === "delivered" || each.newSession?.key !== newSession?.key))
-    outbox.remove(key).catch(complain);
-  if (starting?.key === newSession?.key) starting = undefined;
-  if (entered.has(sessionId)) return;
-  entered.add(sessionId);
-  if (starting) return;
-  const place = usePlace.getState();
-  usePlace.setState({ next: place.next.workspace ? { workspace: place.next.workspace } : {} });
-  if (place.sessionId) return;
+function onStart(sessionId: string): void {
+  const { workspace } = nextChoices();
+  void editDraft(NEW, { choices: workspace ? { workspace } : {} });
+  if (usePlace.getState().sessionId) return;
   void editDraft(sessionId, { filesId: undefined, ...takeDraft(NEW) });
   moveDictationTo(sessionId);
   show(sessionId);
@@ -132,7 +91,7 @@ function started({ key, newSession, sessionId = "" }: Prompt, own: Prompt[]): vo
 async function check({ text, sessionId, newSession, questionId, context }: Prompt): Promise<void> {
   if (questionId) return;
   const name = commandIn(text);
-  if (name) {
+  if (name && can("command.list")) {
     const { commands } = await client.request(
       "command.list",
       sessionId ? { sessionId } : { workspace: newSession?.workspace },

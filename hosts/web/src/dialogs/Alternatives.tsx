@@ -1,17 +1,17 @@
 import { Check, type LucideIcon } from "lucide-react";
 import { useAction } from "../parts/async";
 import { Problem } from "../parts/Problem";
-import { choose } from "../state/place";
+import { choose, useChoices } from "../state/place";
 import { closeDialog } from "./Dialog";
 
 interface Props {
   setting: "mode" | "reasoning";
   offered: { value: string; name?: string; description?: string; icon?: LucideIcon }[];
-  current: string;
 }
 
 /** A dialog's list of the values of one of the session's settings. Picking one closes the dialog. */
-export function Alternatives({ setting, offered, current }: Props) {
+export function Alternatives({ setting, offered }: Props) {
+  const current = useChoices()[setting] ?? "default";
   const { run, error } = useAction();
   const pick = (value: string) => run(() => choose({ [setting]: value }).then(closeDialog));
   return (

@@ -68,41 +68,52 @@ export function Actions({ onCancel = closeDialog, children }: { onCancel?: () =>
 }
 
 interface ConfirmProps {
-  /** The button's word, and what it applies to. */
+  title: string;
+  /** The button's word. */
   verb: string;
-  subject: string;
-  warning: string;
   action: () => Promise<unknown>;
+  onClose?: () => void;
+  children: ReactNode;
 }
 
-/** A button for what cannot be taken back. It asks first, in a dialog above the present one. */
-export function ConfirmButton({ verb, subject, warning, action }: ConfirmProps) {
-  const [asking, setAsking] = useState(false);
+/** Asks before what cannot be taken back. */
+export function Confirm({ title, verb, action, onClose = closeDialog, children }: ConfirmProps) {
   const { run, busy, error } = useAction();
-  const close = () => setAsking(false);
+  return (
+    <Dialog title={title} onClose={onClose}>
+      {children}
+      <Problem text={error} />
+      <Actions onCancel={onClose}>
+        <button
+          type="button"
+          className="button danger"
+          disabled={busy}
+          onClick={() => run(() => action().then(onClose))}
+        >
+          {verb}
+        </button>
+      </Actions>
+    </Dialog>
+  );
+}
+
+type ConfirmButtonProps = Pick<ConfirmProps, "verb" | "action"> & { subject: string; warning: string };
+
+/** It asks in a dialog above the present one. */
+export function ConfirmButton({ verb, subject, warning, action }: ConfirmButtonProps) {
+  const [asking, setAsking] = useState(false);
   return (
     <>
       <button type="button" className="quiet danger" aria-label={`${verb} ${subject}`} onClick={() => setAsking(true)}>
         {verb}
       </button>
       {asking && (
-        <Dialog title={verb} onClose={close}>
+        <Confirm title={verb} verb={verb} action={action} onClose={() => setAsking(false)}>
           <b>
             <Exact text={subject} />
           </b>
           <p className="plain">{warning}</p>
-          <Problem text={error} />
-          <Actions onCancel={close}>
-            <button
-              type="button"
-              className="button danger"
-              disabled={busy}
-              onClick={() => run(() => action().then(close))}
-            >
-              {verb}
-            </button>
-          </Actions>
-        </Dialog>
+        </Confirm>
       )}
     </>
   );

@@ -7,14 +7,14 @@ import { Dialog } from "./Dialog";
 
 const ICONS = { plan: ListChecks, ask: Hand, auto: Zap, full: ShieldOff };
 
-export function ModeDialog({ current }: { current: string }) {
+export function ModeDialog() {
   const { modes } = useSetup();
   const offered = Object.entries(ICONS)
     .filter(([mode]) => mode !== "full" || isAdmin())
     .map(([value, icon]) => ({ value, icon, ...modes?.[value] }));
   return (
     <Dialog title={t.mode}>
-      <Alternatives setting="mode" offered={offered} current={current} />
+      <Alternatives setting="mode" offered={offered} />
     </Dialog>
   );
 }

@@ -9,25 +9,16 @@ import { Field } from "../parts/Field";
 import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
 import { client, isAdmin } from "../state/connection";
-import { choose, usePlace } from "../state/place";
+import { choose, shownChoices } from "../state/place";
 import { saveSettings, useSetup } from "../state/setup";
 import { Actions, closeDialog, Dialog } from "./Dialog";
-import { ProviderForm, useProviderForm } from "./ProviderForm";
-
-const OWN_SERVER = "";
-
-function currentModel(forNewSessions: boolean): string {
-  if (forNewSessions) return useSetup.getState().model ?? "";
-  const { sessionId = "", next } = usePlace.getState();
-  const session = client.view.get(sessionId);
-  return (session?.type === "session" ? session.model : next.model) ?? useSetup.getState().model ?? "";
-}
+import { ProviderForm, ProviderSelect, useProviderForm } from "./ProviderForm";
 
 /** Above Settings, which gives `onClose`, it chooses the model of new sessions and leaves the present one alone. */
 export function ModelDialog({ onClose }: { onClose?: () => void }) {
   const forNewSessions = onClose !== undefined;
   const { value, error } = useAnswer(() => client.request("model.list"), []);
-  const [current] = useState(() => currentModel(forNewSessions));
+  const [current] = useState(() => (!forNewSessions && shownChoices().model) || useSetup.getState().model || "");
   const [picked, pick] = useState(
     () => current.split("/")[0] || useSetup.getState().keys?.find(({ source }) => source)?.provider,
   );
@@ -37,17 +28,7 @@ export function ModelDialog({ onClose }: { onClose?: () => void }) {
       <Problem text={error} />
       {value && (
         <>
-          <label className="field">
-            <span>{t.provider}</span>
-            <select className="input" value={name} onChange={(event) => pick(event.target.value)}>
-              {value.providers.map((provider) => (
-                <option key={provider.name} value={provider.name}>
-                  {provider.label ?? provider.name}
-                </option>
-              ))}
-              {isAdmin() && <option value={OWN_SERVER}>{t.ownServer}</option>}
-            </select>
-          </label>
+          <ProviderSelect offered={value.providers} value={name} onChange={pick} />
           <Choice
             key={name}
             provider={value.providers.find((each) => each.name === name)}

@@ -6,6 +6,7 @@ import { useAction } from "../parts/async";
 import { Field } from "../parts/Field";
 import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
+import { Select } from "../parts/Select";
 import { client, isAdmin } from "../state/connection";
 import { refreshSetup, useSetup } from "../state/setup";
 import { messageOf } from "../state/toasts";
@@ -81,6 +82,21 @@ export function useProviderForm(provider: ListedProvider | undefined, all: Liste
   };
 }
 
+/** The value of the choice to add a server. */
+export const OWN_SERVER = "";
+
+type SelectProps = { offered: ListedProvider[]; value?: string; onChange: (name: string) => void };
+
+export function ProviderSelect({ offered, ...rest }: SelectProps) {
+  const options = offered.map(({ name, label }): [string, string] => [name, label ?? name]);
+  return (
+    <label className="field">
+      <span>{t.provider}</span>
+      <Select options={isAdmin() ? [...options, [OWN_SERVER, t.ownServer]] : options} {...rest} />
+    </label>
+  );
+}
+
 export function ProviderForm({ form, address }: { form: ReturnType<typeof useProviderForm>; address: boolean }) {
   const { provider, typed, edit } = form;
   const takesKey = isAdmin() && (!provider || provider.auth === "api_key" || Boolean(provider.keyVariables?.length));
@@ -106,13 +122,7 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
       {address && typed.wire in WIRES && (
         <label className="field">
           <span>{t.wire}</span>
-          <select className="input" value={typed.wire} onChange={({ target }) => edit({ wire: target.value })}>
-            {Object.entries(WIRES).map(([wire, label]) => (
-              <option key={wire} value={wire}>
-                {label}
-              </option>
-            ))}
-          </select>
+          <Select value={typed.wire} options={Object.entries(WIRES)} onChange={(wire) => edit({ wire })} />
         </label>
       )}
       {takesKey ? (

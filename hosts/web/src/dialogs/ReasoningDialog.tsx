@@ -1,20 +1,12 @@
-import type { Session } from "@yuuki/client";
 import { Brain } from "lucide-react";
 import { t } from "../labels";
-import { usePlace } from "../state/place";
-import { useRecord } from "../state/records";
+import { useChoices } from "../state/place";
 import { useSetup } from "../state/setup";
 import { Alternatives } from "./Alternatives";
 import { Dialog, openDialog } from "./Dialog";
 
-function useLevel(): string {
-  const session = useRecord<Session>(usePlace((place) => place.sessionId));
-  const next = usePlace((place) => place.next.reasoning);
-  return (session ? session.reasoning : next) ?? "default";
-}
-
 export function ReasoningButton() {
-  const level = useLevel();
+  const level = useChoices().reasoning ?? "default";
   const name = useSetup((setup) => setup.reasoningLevels?.[level]?.name) ?? level;
   return (
     <button
@@ -31,13 +23,12 @@ export function ReasoningButton() {
 }
 
 export function ReasoningDialog() {
-  const current = useLevel();
   const { reasoningLevels = {} } = useSetup();
   const offered = Object.entries(reasoningLevels).map(([value, words]) => ({ value, ...words }));
   return (
     <Dialog title={t.reasoningLevel}>
       <p className="faint">{t.reasoningScope}</p>
-      <Alternatives setting="reasoning" offered={offered} current={current} />
+      <Alternatives setting="reasoning" offered={offered} />
     </Dialog>
   );
 }

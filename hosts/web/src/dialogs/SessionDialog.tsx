@@ -13,7 +13,7 @@ import { show } from "../state/place";
 import { useRecord } from "../state/records";
 import { inform } from "../state/toasts";
 import { ContextDialog } from "./ContextDialog";
-import { Actions, closeDialog, Dialog, openDialog } from "./Dialog";
+import { Confirm, closeDialog, Dialog, openDialog } from "./Dialog";
 import { WorkspaceDialog } from "./WorkspaceDialog";
 
 const FORMATS = { markdown: "Markdown", jsonl: "JSONL" };
@@ -132,21 +132,13 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
 }
 
 function DeleteDialog({ sessionId }: { sessionId: string }) {
-  const { run, busy, error } = useAction();
   async function remove() {
     const { keptWorktrees } = await client.request("session.delete", { sessionId });
     if (keptWorktrees?.length) inform(keptWorktrees.map(({ text }) => text).join("\n"));
-    closeDialog();
   }
   return (
-    <Dialog title={t.delete}>
+    <Confirm title={t.delete} verb={t.deleteForGood} action={remove}>
       <p>{t.deleteWarning}</p>
-      <Problem text={error} />
-      <Actions>
-        <button type="button" className="button danger" disabled={busy} onClick={() => run(remove)}>
-          {t.deleteForGood}
-        </button>
-      </Actions>
-    </Dialog>
+    </Confirm>
   );
 }

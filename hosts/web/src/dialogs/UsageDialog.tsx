@@ -10,36 +10,24 @@ import { closeDialog, Dialog } from "./Dialog";
 
 const GROUPS = ["day", "model", "workspace", "session"] as const;
 
-async function report(by: (typeof GROUPS)[number]) {
-  const usage = await client.request("usage.query", { groupBy: [by] });
-  const unnamed = new Set(usage.rows.flatMap((row) => row.group.session ?? []));
-  const titles = new Map<string, string>();
-  for (let cursor: string | null | undefined; unnamed.size > 0 && cursor !== null; ) {
-    const page = await client.request("session.list", { cursor, limit: 200 });
-    for (const { id, title } of page.sessions) if (unnamed.delete(id)) titles.set(id, title || t.untitled);
-    cursor = page.cursor;
-  }
-  return { ...usage, titles };
-}
-
-function nameOf({ group }: UsageRow, titles: Map<string, string>): ReactNode {
+function nameOf({ group }: UsageRow, titles: Record<string, string> = {}): ReactNode {
   const { session } = group;
   if (!session) return Object.values(group).join(" ");
-  if (!titles.has(session)) return <span className="faint">{t.goneSession}</span>;
+  if (!(session in titles)) return <span className="faint">{t.goneSession}</span>;
   function open() {
     closeDialog();
     show(session);
   }
   return (
     <button type="button" className="link" onClick={open}>
-      {titles.get(session)}
+      {titles[session] || t.untitled}
     </button>
   );
 }
 
 export function UsageDialog() {
   const [by, setBy] = useState<(typeof GROUPS)[number]>("day");
-  const { value, error } = useAnswer(() => report(by), [by]);
+  const { value, error } = useAnswer(() => client.request("usage.query", { groupBy: [by] }), [by]);
   const { unreported, unpriced } = value?.total ?? {};
   const caveats = [unreported && t.unreported(unreported), unpriced && t.unpriced(unpriced), value?.more && t.andMore];
   return (

@@ -6,15 +6,14 @@ import { t } from "../labels";
 import { folderName } from "../labels/format";
 import { Problem } from "../parts/Problem";
 import { isAdmin } from "../state/connection";
-import { usePlace } from "../state/place";
+import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
 
 export function Welcome() {
   const setup = useSetup();
-  const next = usePlace((place) => place.next);
-  const workspace = next.workspace ?? setup.workspace;
+  const { workspace, model } = useChoices();
   if (!setup.keys) return <div className="centre" />;
-  if (lacksModel(setup) && !next.model) return <FirstStart />;
+  if (lacksModel(setup) && !model) return <FirstStart />;
   return (
     <div className="centre">
       <span className="logo" />

@@ -7,7 +7,7 @@ import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
 import { Exact } from "../text/Exact";
 import { useHighlighter } from "../text/highlighting";
-import { type Line, parseDiff, tokensOf } from "./lines";
+import { type Line, parseDiff, tokensOf } from "../text/lines";
 
 const LINE_HEIGHT = 20;
 const SIGNS = { added: "+", removed: "−", same: "", meta: "" };

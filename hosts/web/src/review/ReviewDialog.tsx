@@ -1,4 +1,4 @@
-import type { FileDiff, NotUndone, Run } from "@yuuki/client";
+import { type FileDiff, isActive, type NotUndone, type Run } from "@yuuki/client";
 import { RefreshCw } from "lucide-react";
 import { type KeyboardEvent, useEffect, useMemo, useRef, useState } from "react";
 import { flushSync } from "react-dom";
@@ -9,9 +9,8 @@ import { useAction } from "../parts/async";
 import { IconButton } from "../parts/IconButton";
 import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
-import { useIds } from "../state/records";
+import { useIds, useUnsettled } from "../state/records";
 import { messageOf } from "../state/toasts";
-import { isActive, useUnsettled } from "../state/unsettled";
 import { Exact } from "../text/Exact";
 import { ChangeSince, Counts, FileChange } from "./FileChange";
 import { FileList } from "./FileList";

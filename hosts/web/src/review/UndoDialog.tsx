@@ -1,4 +1,4 @@
-import { type FileDiff, type FileReport, type Run, YuukiError } from "@yuuki/client";
+import { codeOf, type FileDiff, previewRewind, type RewindChoice, type Run, wasTyped } from "@yuuki/client";
 import { useMemo, useState } from "react";
 import { Actions, closeDialog, Dialog } from "../dialogs/Dialog";
 import { t } from "../labels";
@@ -6,66 +6,13 @@ import { useAction, useAnswer } from "../parts/async";
 import { Fold } from "../parts/Fold";
 import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
-import { takeBack } from "../state/outbox";
-import { wasTyped } from "../state/unsettled";
+import { outbox } from "../state/outbox";
 import { Exact } from "../text/Exact";
 import { ChangeSince } from "./FileChange";
 import { Left } from "./Report";
 
 const DIFFS_OPEN = 3;
-
-interface Choice {
-  files: boolean;
-  chat: boolean;
-  /** Where the user has chosen. Otherwise the certain files are ticked. */
-  ticks: Map<string, boolean>;
-}
-
-const changing = ({ restored, removed }: FileReport) => [...restored, ...removed];
-const unique = (...lists: string[][]) => [...new Set(lists.flat())];
-
-/** Asks what a rewind does by itself, which gives the files to choose from, and then what the choice would do. */
-async function previewOf(run: Run, choice: Choice, only?: string[]) {
-  const target = { sessionId: run.sessionId, runId: run.id, files: choice.files, chat: choice.chat };
-  const unchosen = await client.request("session.rewind", { ...target, preview: true });
-  const doubted = new Set(unchosen.uncertain);
-  const offered = only ?? unique(changing(unchosen), [...doubted]);
-  const paths = offered.filter((path) => choice.ticks.get(path) ?? !doubted.has(path));
-  const asItIs = !only && offered.every((path) => (choice.ticks.get(path) ?? !doubted.has(path)) !== doubted.has(path));
-  const command = asItIs || !choice.files ? target : paths.length ? { ...target, paths } : { ...target, files: false };
-  const idle = !command.files && !command.chat;
-  const report =
-    command === target || idle ? unchosen : await client.request("session.rewind", { ...command, preview: true });
-
-  const outcomes = new Map<string, string>();
-  for (const outcome of idle ? [] : (["restored", "removed"] as const)) {
-    for (const path of report[outcome]) outcomes.set(path, t.preview[outcome]);
-  }
-  // What the files that are not ticked leave behind is left all the same.
-  const reports = only ? (idle ? [] : [report]) : [unchosen, report];
-  const stays = (path?: string | null) => !path || !outcomes.has(path);
-  const notUndone = reports.flatMap((each) => each.notUndone).filter(({ path }) => stays(path));
-  const left = {
-    conflicts: unique(...reports.map((each) => each.conflicts)).filter(stays),
-    notUndone: [...new Map(notUndone.map((each) => [JSON.stringify(each), each])).values()],
-  };
-  // Where the report's lists are cut short, a ticked file that they lack may still be undone.
-  const kept = new Set([...left.conflicts, ...notUndone.map(({ path }) => path)]);
-  const unreported = report.omitted > 0 && !idle ? paths.filter((path) => !outcomes.has(path) && !kept.has(path)) : [];
-  for (const path of unreported) outcomes.set(path, "");
-  const listed = unique(offered, [...outcomes.keys()]);
-  return {
-    choice,
-    command: { ...command, expect: report.token },
-    report,
-    outcomes,
-    left,
-    certain: listed.filter((path) => !doubted.has(path)),
-    uncertain: listed.filter((path) => doubted.has(path)),
-    unlistedStay: !only && !asItIs && unchosen.omitted > 0,
-    doesSomething: choice.chat || outcomes.size > 0,
-  };
-}
+const OUTCOMES = { ...t.preview, unreported: "", stays: t.willStay };
 
 interface Props {
   run: Run;
@@ -75,7 +22,7 @@ interface Props {
 }
 
 export function UndoDialog({ run, only, onCancel }: Props) {
-  const [choice, setChoice] = useState<Choice>(() => ({
+  const [choice, setChoice] = useState<RewindChoice>(() => ({
     files: true,
     chat: !only,
     // A file that has become uncertain since the review has not been chosen as such.
@@ -84,7 +31,10 @@ export function UndoDialog({ run, only, onCancel }: Props) {
   const [outdated, setOutdated] = useState(false);
   const paths = useMemo(() => only?.map(({ path }) => path), [only]);
   const anything = choice.files || choice.chat;
-  const { value: shown, error } = useAnswer(() => (anything ? previewOf(run, choice, paths) : undefined), [choice]);
+  const { value: shown, error } = useAnswer(
+    () => (anything ? previewRewind(client, run, choice, paths) : undefined),
+    [choice],
+  );
   // A preview of other choices stays in sight until the next comes, but cannot be confirmed.
   const preview = shown?.choice === choice ? shown : undefined;
   const action = useAction();
@@ -94,13 +44,13 @@ export function UndoDialog({ run, only, onCancel }: Props) {
     try {
       await client.request("session.rewind", preview.command);
     } catch (failure) {
-      if (!(failure instanceof YuukiError && failure.code === "conflict")) throw failure;
+      if (codeOf(failure) !== "conflict") throw failure;
       setOutdated(true);
       // An uncertain file may now hold work that the user has not seen, so it has to be chosen again.
       setChoice({ ...choice, ticks: new Map([...choice.ticks].filter(([, ticked]) => !ticked)) });
       return;
     }
-    if (choice.chat && wasTyped(run)) takeBack(run);
+    if (choice.chat && wasTyped(run)) outbox.bringBack(run);
     closeDialog();
   }
 
@@ -114,7 +64,7 @@ export function UndoDialog({ run, only, onCancel }: Props) {
       <span className="mono grow">
         <Exact text={path} />
       </span>
-      <span className="faint">{shown?.outcomes.get(path) ?? t.willStay}</span>
+      <span className="faint">{OUTCOMES[shown?.outcomes.get(path) ?? "stays"]}</span>
     </label>
   );
   return (

@@ -3,12 +3,12 @@ import {
   type Bridge,
   bridge,
   Client,
+  codeOf,
   type Fields,
   type Op,
   pairDevice,
   type Status,
   webSocket,
-  YuukiError,
 } from "@yuuki/client";
 import { create } from "zustand";
 import { browserLanguage as language, t } from "../labels";
@@ -46,12 +46,11 @@ export function tell<O extends Op>(op: O, fields: Fields<O>): void {
   client.request(op, ...([fields] as never)).catch(complain);
 }
 
-let announce: (client: Client) => void;
-export const clientMade = new Promise<Client>((resolve) => {
-  announce = resolve;
-});
+let onClient: (client: Client) => void;
 
-export async function connect(): Promise<void> {
+/** `whenMade` is called once there is a client, which may be after pairing. */
+export async function connect(whenMade: typeof onClient): Promise<void> {
+  onClient = whenMade;
   if (overBridge) {
     if (!window.yuuki) await new Promise((ready) => addEventListener("yuuki-ready", ready, { once: true }));
     return adopt(new Client(bridge(window.yuuki as Bridge), { language }));
@@ -76,7 +75,7 @@ export async function connect(): Promise<void> {
 export async function pairWith(code: string, name = deviceName()): Promise<void> {
   const pairing = pairDevice(location.origin, code, name || undefined, recall("token"));
   const { token, deviceId } = await pairing.catch((error) => {
-    const known = error instanceof YuukiError && t.pairErrors[error.code];
+    const known = t.pairErrors[codeOf(error) ?? ""];
     throw known ? new Error(known) : error;
   });
   remember("token", token);
@@ -109,5 +108,5 @@ function adopt(made: Client): void {
     if (connected && links > 0 && overBridge) inform(t.restarted);
     useConnection.setState({ status, links: links + Number(connected) });
   });
-  announce(client);
+  onClient(client);
 }

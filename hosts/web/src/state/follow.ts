@@ -1,11 +1,10 @@
-import { type Client, YuukiError } from "@yuuki/client";
+import { isCutOff, isUnsettled } from "@yuuki/client";
 import { create } from "zustand";
 import { client } from "./connection";
-import { EMPTY, editDraft } from "./drafts";
+import { EMPTY, editDraft, useDrafts } from "./drafts";
 import { show, usePlace } from "./place";
 import { refreshSetup } from "./setup";
 import { complain } from "./toasts";
-import { track } from "./unsettled";
 
 /** `cursor` is null once every session is listed, and absent before any is. */
 export const useListing = create<{ cursor?: string | null }>(() => ({}));
@@ -16,18 +15,15 @@ export async function listMore(): Promise<void> {
 }
 
 /** The next link asks again. */
-function complainUnlessCutOff(error: unknown): void {
-  if (!(error instanceof YuukiError && ["disconnected", "answer_lost", "shutting_down"].includes(error.code)))
-    complain(error);
-}
+const complainUnlessCutOff = (error: unknown) => isCutOff(error) || complain(error);
 
 /** Keeps the page's own state in step with the runtime. */
-export function follow(client: Client): void {
+export function follow(): void {
   client.onRecord((record) => {
-    track(record);
-    if (record.type !== "session" || !record.removed) return;
-    editDraft(record.id, EMPTY);
-    if (record.id === usePlace.getState().sessionId) show(undefined, { replace: true });
+    const isOver = record.type === "session" ? record.removed : !isUnsettled(record);
+    // An approval's note and a question's answer are drafts too.
+    if (isOver && record.id in useDrafts.getState()) editDraft(record.id, EMPTY);
+    if (isOver && record.id === usePlace.getState().sessionId) show(undefined, { replace: true });
   });
   client.onStatus(({ state }) => {
     if (state !== "connected") return;

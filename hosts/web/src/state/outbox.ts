@@ -1,5 +1,5 @@
 /** The page's outbox, which all its tabs share, and the way from it back into a draft. */
-import { type NewPrompt, Outbox, type OutboxOptions, type Prompt, type Run, type Steer } from "@yuuki/client";
+import { type NewPrompt, type Prompt, Sender, type SenderOptions, YuukiError } from "@yuuki/client";
 import { create } from "zustand";
 import { t } from "../labels";
 import { client } from "./connection";
@@ -9,24 +9,13 @@ import { namesStartingWith, recallJson, remember } from "./storage";
 import { complain } from "./toasts";
 
 /** Set before anything that needs it is drawn. */
-export let outbox: Outbox;
+export let outbox: Sender;
 
 export const usePrompts = create<readonly Prompt[]>(() => []);
 
-/** The prompt's session, which another prompt may have started for it. */
-export function sessionOf({ sessionId, newSession }: Prompt): string | undefined {
-  if (!newSession) return sessionId;
-  const first = outbox.prompts.find((each) => each.state === "delivered" && each.newSession?.key === newSession.key);
-  return first?.sessionId;
-}
-
-export function openOutbox(check: OutboxOptions["check"]): void {
-  outbox = new Outbox(client, {
-    storage: outboxStorage(),
-    sender: tab,
-    check,
-    onError: () => complain(t.cannotKeep),
-  });
+export function openOutbox(options: SenderOptions): void {
+  const onError = (error: unknown) => complain(error instanceof YuukiError ? error : t.cannotKeep);
+  outbox = new Sender(client, { ...options, storage: outboxStorage(), sender: tab, onError });
   outbox.subscribe(() => usePrompts.setState(outbox.prompts, true));
   void finishPosting();
 }
@@ -69,7 +58,7 @@ async function finishPosting(): Promise<void> {
 
 /** Makes a returned prompt the draft. What the draft held takes its place in the list, so that two never merge. */
 export async function edit(prompt: Prompt): Promise<void> {
-  const sessionId = sessionOf(prompt);
+  const sessionId = outbox.sessionOf(prompt);
   const draftKey = sessionId ?? NEW;
   const { choices } = draftOf(NEW);
   const setAside = isBlank(draftOf(draftKey)) || post(draftKey, { sessionId, context: choices }, "returned");
@@ -80,16 +69,6 @@ export async function edit(prompt: Prompt): Promise<void> {
 }
 
 /** Into the draft if that is free. Otherwise it stays in the list. */
-export async function offer(prompt: Prompt | undefined): Promise<void> {
-  if (prompt && !composing && isBlank(draftOf(sessionOf(prompt) ?? NEW))) await edit(prompt);
-}
-
-let returning = Promise.resolve();
-
-/** A run or steer that never reached the model, or was undone. They take turns, since some have files to read. */
-export function takeBack(record: Run | Steer): void {
-  returning = returning
-    .then(() => outbox.restore(record))
-    .then((restored) => offer(outbox.prompts.find(({ key }) => key === restored)))
-    .catch(complain);
+export async function offer(prompt: Prompt): Promise<void> {
+  if (!composing && isBlank(draftOf(outbox.sessionOf(prompt) ?? NEW))) await edit(prompt);
 }

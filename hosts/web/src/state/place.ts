@@ -1,12 +1,14 @@
 /** Where the user is: the session on screen, or the choices for the one that the next prompt starts. */
-import { type SessionNew, type SessionUpdate, YuukiError } from "@yuuki/client";
+import { codeOf, isCutOff, type Session, type SessionNew, type SessionUpdate } from "@yuuki/client";
 import { create } from "zustand";
 import { t } from "../labels";
 import { addressOf, overBridge, sessionInAddress } from "./address";
-import { client } from "./connection";
+import { client, isAdmin } from "./connection";
+import { draftOf, editDraft, NEW, useDrafts } from "./drafts";
+import { useRecord } from "./records";
+import { useSetup } from "./setup";
 import { recall, remember } from "./storage";
 import { complain, inform } from "./toasts";
-import { unsettled } from "./unsettled";
 
 const KEPT_OPEN = 8;
 
@@ -21,7 +23,6 @@ interface Place {
   sessionId?: string;
   /** The session whose newest records have arrived. */
   loaded?: string;
-  next: Choices;
   toolsOnly: boolean;
   drawer: boolean;
 }
@@ -29,7 +30,6 @@ interface Place {
 export const usePlace = create<Place>(() => ({
   // A desktop shell resumes at its next launch. After a reload, the history entry has a state.
   sessionId: sessionInAddress() ?? (overBridge && !history.state ? recall("session") : undefined),
-  next: {},
   toolsOnly: false,
   drawer: false,
 }));
@@ -57,12 +57,11 @@ export async function load(sessionId: string): Promise<void> {
     if (isShown()) usePlace.setState({ loaded: sessionId });
     closeOldest(sessionId);
   } catch (error) {
-    const code = error instanceof YuukiError ? error.code : "";
-    if (code === "not_found" && isShown()) {
+    if (codeOf(error) === "not_found" && isShown()) {
       show(undefined, { replace: true });
       inform(t.noSuchSession);
-    } else if (code !== "disconnected" && code !== "answer_lost") {
-      // After those two, the next link loads it again.
+    } else if (!isCutOff(error)) {
+      // Otherwise the next link loads it again.
       complain(error);
     }
   }
@@ -73,31 +72,40 @@ function closeOldest(newest: string): void {
   recent = [newest, ...recent.filter((id) => id !== newest)];
   const spare = recent
     .slice(KEPT_OPEN)
-    .filter((id) => unsettled(id).length === 0 && id !== usePlace.getState().sessionId);
+    .filter((id) => client.view.unsettled(id).length === 0 && id !== usePlace.getState().sessionId);
   recent = recent.filter((id) => !spare.includes(id));
   for (const id of spare) client.closeSession(id).catch(() => {});
 }
 
+/** What the user has chosen for the next session. It is part of its draft, and is kept and returned with it. */
+export const nextChoices = () => draftOf(NEW).choices ?? {};
+
+/** Those of the session on screen, or else what the next one will get. */
+export function shownChoices(): Choices {
+  const { sessionId } = usePlace.getState();
+  const session = sessionId ? (client.view.get(sessionId) as Session | undefined) : useSetup.getState();
+  const { workspace, model, mode, reasoning } = (session ?? {}) as Choices;
+  if (sessionId) return { workspace, model, mode, reasoning };
+  return { workspace, model, mode: mode === "full" && !isAdmin() ? "ask" : mode, ...nextChoices() };
+}
+
+export function useChoices(): Choices {
+  useRecord(usePlace((place) => place.sessionId));
+  useDrafts((drafts) => drafts[NEW]?.choices);
+  useSetup();
+  return shownChoices();
+}
+
 /** Changes the session on screen, or else the next one. */
 export async function choose(choices: Omit<Choices, "reasoning"> & Pick<SessionUpdate, "reasoning">): Promise<void> {
-  const { sessionId, next } = usePlace.getState();
-  if (sessionId) {
-    await client.request("session.update", { sessionId, ...choices });
-  } else {
-    const { reasoning, ...rest } = { ...next, ...choices };
-    usePlace.setState({ next: reasoning && reasoning !== "default" ? { ...rest, reasoning } : rest });
-  }
+  const { sessionId } = usePlace.getState();
+  const { reasoning, ...rest } = { ...nextChoices(), ...choices };
+  if (sessionId) await client.request("session.update", { sessionId, ...choices });
+  else await editDraft(NEW, { choices: reasoning && reasoning !== "default" ? { ...rest, reasoning } : rest });
 }
 
 /** For commands that take a session or a workspace. */
 export function scope(): { sessionId?: string; workspace?: string } {
-  const { sessionId, next } = usePlace.getState();
-  return sessionId ? { sessionId } : { workspace: next.workspace };
-}
-
-/** That of the session on screen, or the one that was chosen for the next. */
-export function shownWorkspace(): string | undefined {
-  const { sessionId = "", next } = usePlace.getState();
-  const session = client.view.get(sessionId);
-  return session?.type === "session" ? session.workspace : next.workspace;
+  const { sessionId } = usePlace.getState();
+  return sessionId ? { sessionId } : { workspace: nextChoices().workspace };
 }

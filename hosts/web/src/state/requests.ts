@@ -1,8 +1,7 @@
 import type { Approval, Question, Session } from "@yuuki/client";
 import { useEffect } from "react";
 import { load } from "./place";
-import { useRecord } from "./records";
-import { useUnsettled } from "./unsettled";
+import { useRecord, useUnsettled } from "./records";
 
 /** The approvals and questions that a session waits on. A sub-agent's are records of its parent. */
 export function useRequests(sessionId?: string): (Approval | Question)[] {

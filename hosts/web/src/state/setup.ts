@@ -2,7 +2,7 @@
 import type { KeyStatus, Result } from "@yuuki/client";
 import { create } from "zustand";
 import { adoptLanguage } from "../labels";
-import { client } from "./connection";
+import { can, client } from "./connection";
 import type { Choices } from "./place";
 
 interface Setup extends Choices, Pick<Result<"settings.get">, "modes" | "reasoningLevels"> {
@@ -16,6 +16,8 @@ interface Setup extends Choices, Pick<Result<"settings.get">, "modes" | "reasoni
 export const useSetup = create<Setup>(() => ({}));
 
 export async function refreshSetup(): Promise<void> {
+  // A replay has no settings.
+  if (!can("settings.get")) return;
   const [{ settings, effective, error, modes, reasoningLevels }, { keys }, folder] = await Promise.all([
     client.request("settings.get"),
     client.request("key.list").catch(() => ({ keys: [] })),

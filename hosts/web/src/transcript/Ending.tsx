@@ -1,6 +1,7 @@
-import type { Run } from "@yuuki/client";
+import { isActive, type Run } from "@yuuki/client";
 import { Undo2 } from "lucide-react";
 import { Retry } from "../composer/Retry";
+import { useStopping } from "../composer/send";
 import { openDialog } from "../dialogs/Dialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { named, t } from "../labels";
@@ -9,8 +10,8 @@ import { Counts } from "../review/FileChange";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { UndoDialog } from "../review/UndoDialog";
 import { wholeField } from "../state/artifacts";
+import { useUnsettled } from "../state/records";
 import { useRequests } from "../state/requests";
-import { isActive, useStopping, useUnsettled } from "../state/unsettled";
 import { Label } from "../text/Label";
 import { marks } from "./marks";
 import { Status } from "./Status";

@@ -7,7 +7,7 @@ import { TrustLink } from "../dialogs/SettingsDialog";
 import { named, t } from "../labels";
 import { Fold } from "../parts/Fold";
 import { useInDraft } from "../state/drafts";
-import { takeBack, usePrompts } from "../state/outbox";
+import { outbox, usePrompts } from "../state/outbox";
 import { Label } from "../text/Label";
 import { marks } from "./marks";
 
@@ -63,7 +63,7 @@ export function UnsentLine({ record }: { record: Run | Steer }) {
       <CornerUpLeft />
       <span className="clip">{joined(t.notSent, record.text.slice(0, 300))}</span>
       {!inDraft && (
-        <button type="button" className="link" onClick={() => takeBack(record)}>
+        <button type="button" className="link" onClick={() => outbox.bringBack(record)}>
           {t.backToDraft}
         </button>
       )}

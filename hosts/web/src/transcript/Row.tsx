@@ -1,9 +1,8 @@
-import type { AnyRecord, Run, Steer } from "@yuuki/client";
+import { type AnyRecord, neverSent, type Run, type Steer } from "@yuuki/client";
 import { memo } from "react";
 import { Boundary } from "../parts/Boundary";
 import { client } from "../state/connection";
 import { useIds, useRecord } from "../state/records";
-import { neverSent } from "../state/unsettled";
 import { JobBlock, PlanBlock, RewindBlock } from "./Blocks";
 import { Ending } from "./Ending";
 import { ApprovalLine, NoticeLine, QuestionLine, UnsentLine } from "./Lines";

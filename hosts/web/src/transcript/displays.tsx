@@ -87,7 +87,6 @@ export function lookOf(call: ToolCall): Look {
     case "files":
       return { icon: Folder, body: output };
     case "excerpt":
-      return { icon: FileText, body: output };
     case "info":
       return { icon: FileText, body: output };
     case "image":

@@ -23,6 +23,13 @@ test("over a bridge a killed runtime is restarted, and the call that it cut off 
   await record("run", "completed").waitFor();
 });
 
+test("a replay is shown with no complaint about the commands that it lacks", async () => {
+  const { page } = await inShell({ args: ["serve", "--load", "20"] });
+  await page.locator(".sidebar .session").first().click();
+  await page.locator("[data-type=message]").first().waitFor();
+  expect(await page.getByRole("alert").allInnerTexts()).toEqual([]);
+});
+
 test("a reload over a bridge ends no run", async () => {
   const { page, model, send, record } = await inShell();
   const gate = model.holds(["One"], [" two"]);

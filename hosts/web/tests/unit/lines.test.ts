@@ -1,6 +1,6 @@
 import { common, createLowlight } from "lowlight";
 import { expect, test } from "vitest";
-import { parseDiff, tokensOf } from "../../src/review/lines";
+import { parseDiff, tokensOf } from "../../src/text/lines";
 
 const highlighter = createLowlight(common);
 const HEAD = "diff --git a/x b/x\n--- a/x\n+++ b/x\n";

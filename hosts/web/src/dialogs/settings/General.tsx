@@ -1,13 +1,15 @@
-import { useRef, useState } from "react";
+import { useState } from "react";
 import { MODIFIER } from "../../frame/shortcuts";
 import { t } from "../../labels";
 import { useAction } from "../../parts/async";
 import { Form } from "../../parts/Form";
+import { useFilePicker } from "../../parts/files";
 import { Pair } from "../../parts/Pair";
 import { Problem } from "../../parts/Problem";
+import { Select } from "../../parts/Select";
 import { setNotifications, useAttention } from "../../state/attention";
 import { can, client, isAdmin } from "../../state/connection";
-import { show, shownWorkspace } from "../../state/place";
+import { show, shownChoices } from "../../state/place";
 import { saveSettings, useSetup } from "../../state/setup";
 import { closeDialog } from "../Dialog";
 import { ModelDialog } from "../ModelDialog";
@@ -59,18 +61,12 @@ function Defaults() {
     options: Record<string, { name: string }>,
   ) => (
     <Pair name={name}>
-      <select
-        className="input"
+      <Select
         aria-label={name}
         value={(setting in changes ? changes[setting] : now) ?? "default"}
-        onChange={({ target: { value } }) => setChanges({ ...changes, [setting]: value === "default" ? null : value })}
-      >
-        {Object.entries(options).map(([value, label]) => (
-          <option key={value} value={value}>
-            {label.name}
-          </option>
-        ))}
-      </select>
+        options={Object.entries(options).map(([value, label]) => [value, label.name])}
+        onChange={(value) => setChanges({ ...changes, [setting]: value === "default" ? null : value })}
+      />
     </Pair>
   );
   return (
@@ -124,11 +120,11 @@ function Notifications() {
 }
 
 function Import() {
-  const picker = useRef<HTMLInputElement>(null);
   const { run, busy, error } = useAction();
+  const picker = useFilePicker(([file]) => file && run(() => read(file)));
   async function read(file: File) {
     if (file.size > (client.runtime?.limits.inputLineBytes ?? Infinity)) throw new Error(t.tooLarge(file.name));
-    const workspace = shownWorkspace() ?? useSetup.getState().workspace;
+    const workspace = shownChoices().workspace;
     const { sessionId } = await client.request("session.import", { text: await file.text(), workspace });
     closeDialog();
     show(sessionId);
@@ -140,19 +136,10 @@ function Import() {
           <p>{t.importSession}</p>
           <p className="faint">{t.importHint}</p>
         </div>
-        <button type="button" className="button" disabled={busy} onClick={() => picker.current?.click()}>
+        <button type="button" className="button" disabled={busy} onClick={picker.open}>
           {t.chooseFile}
         </button>
-        <input
-          ref={picker}
-          type="file"
-          hidden
-          onChange={({ target }) => {
-            const file = target.files?.[0];
-            if (file) void run(() => read(file));
-            target.value = "";
-          }}
-        />
+        {picker.input}
       </div>
       <Problem text={error} />
     </>

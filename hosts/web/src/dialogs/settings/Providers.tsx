@@ -7,10 +7,8 @@ import { Problem } from "../../parts/Problem";
 import { client } from "../../state/connection";
 import { refreshSetup, useSetup } from "../../state/setup";
 import { Actions, ConfirmButton, Dialog } from "../Dialog";
-import { ProviderForm, useProviderForm } from "../ProviderForm";
+import { OWN_SERVER, ProviderForm, ProviderSelect, useProviderForm } from "../ProviderForm";
 import { Entry, Listing, useListed } from "./Listing";
-
-const OWN_SERVER = "";
 
 export function Providers() {
   const { value, error, reload } = useListed(async () => {
@@ -97,19 +95,7 @@ function ProviderDialog({ edited, unused, ...rest }: Props & { edited?: ListedPr
   const [name, setName] = useState(edited?.name ?? unused[0]?.name ?? OWN_SERVER);
   return (
     <Dialog title={edited ? `${t.edit} ${name}` : t.addProvider} onClose={rest.onClose}>
-      {!edited && (
-        <label className="field">
-          <span>{t.provider}</span>
-          <select className="input" value={name} onChange={({ target }) => setName(target.value)}>
-            {unused.map((provider) => (
-              <option key={provider.name} value={provider.name}>
-                {provider.label ?? provider.name}
-              </option>
-            ))}
-            <option value={OWN_SERVER}>{t.ownServer}</option>
-          </select>
-        </label>
-      )}
+      {!edited && <ProviderSelect offered={unused} value={name} onChange={setName} />}
       <Editor key={name} provider={rest.all.find((each) => each.name === name)} {...rest} />
     </Dialog>
   );
