@@ -86,3 +86,14 @@ def test_the_command_line_previews_and_rewinds_the_last_run(agent, host, cli, wo
     preview = cli("sessions", "rewind", host.session_id, "--preview").stdout
     assert "would remove  f\n" in preview and (workspace / "f").exists()
     assert "To undo this" in cli("sessions", "rewind", host.session_id).stdout and not (workspace / "f").exists()
+
+
+def test_the_changes_name_the_run_to_rewind_even_if_its_chat_was_rewound(host, model, workspace):
+    host.new_session(mode="full")
+    model.calls("write_file", path="new.txt", content="new\n").says("Done.")
+    first = host.run("Write it")
+    host.request("session.rewind", sessionId=host.session_id, files=False)
+    target_id = host.request("session.diff", sessionId=host.session_id)["targetId"]
+    assert target_id == first["id"]
+    host.request("session.rewind", sessionId=host.session_id, runId=target_id, paths=["new.txt"])
+    assert not (workspace / "new.txt").exists()

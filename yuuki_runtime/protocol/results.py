@@ -248,11 +248,13 @@ class Changes(Result, frozen=True):
     """`files` is sorted by path. If `more`, pass the last path as `after`.
 
     `unlisted` names the first calls and paths whose changes are not known, and may be missing from `files`.
+    `targetId` is the run that the changes are counted from, and so the `runId` of a rewind that takes them back.
     """
 
     files: list[FileDiff]
     more: bool
     unlisted: list[NotUndone] = []
+    target_id: str | None = None
 
 
 class ListedProvider(Struct, frozen=True, kw_only=True, rename="camel"):

@@ -1,7 +1,9 @@
 import { Connection } from "./connection.js";
+import { YuukiError } from "./errors.js";
 import type { Unsubscribe } from "./listeners.js";
 import type { OpenSession, OtherLine } from "./mirror.js";
 import type { AnyRecord, Changes, Sessions } from "./protocol.js";
+import { cutOf } from "./records.js";
 import type { Fields, Result } from "./requests.js";
 import { reopen } from "./resuming.js";
 
@@ -69,6 +71,19 @@ export class Client extends Connection {
     }
     // Each page of base64 is padded by itself, so they cannot simply be joined.
     return encoding === "base64" ? btoa(pages.map((page) => atob(page)).join("")) : pages.join("");
+  }
+
+  /** The record with those fields read back whole, if they were cut. It fails with `cut_lost` if one was not kept. */
+  async readWhole<R extends AnyRecord>(record: R, fields: (keyof R & string)[]): Promise<R> {
+    const whole = { ...record };
+    for (const field of fields) {
+      const cut = cutOf(record, field);
+      if (!cut) continue;
+      if (!cut.artifactId) throw new YuukiError("cut_lost", `The rest of \`${field}\` was not kept.`);
+      const text = await this.readArtifact(cut.artifactId);
+      whole[field] = typeof record[field] === "string" ? text : JSON.parse(text);
+    }
+    return whole;
   }
 
   /** Every page of `session.diff`, as one. */

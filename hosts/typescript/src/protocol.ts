@@ -1645,11 +1645,13 @@ export interface Rewound {
  * `files` is sorted by path. If `more`, pass the last path as `after`.
  *
  * `unlisted` names the first calls and paths whose changes are not known, and may be missing from `files`.
+ * `targetId` is the run that the changes are counted from, and so the `runId` of a rewind that takes them back.
  */
 export interface Changes {
   files: FileDiff[];
   more: boolean;
   unlisted?: NotUndone[];
+  targetId?: string | null;
 }
 /**
  * `added` and `removed` count lines. `certain` is false if some of the change may be someone else's.

@@ -1,5 +1,5 @@
 import type { Client } from "./client.js";
-import type { FileReport, Run } from "./protocol.js";
+import type { FileReport } from "./protocol.js";
 
 export interface RewindChoice {
   files: boolean;
@@ -15,7 +15,12 @@ const unique = (...lists: string[][]) => [...new Set(lists.flat())];
  * Asks what a rewind does by itself, which gives the files to choose from, and then what the choice would do.
  * With `only`, those paths are the ones to choose from. Send the result's `command` to do just what it shows.
  */
-export async function previewRewind(client: Client, run: Run, choice: RewindChoice, only?: string[]) {
+export async function previewRewind(
+  client: Client,
+  run: { id: string; sessionId: string },
+  choice: RewindChoice,
+  only?: string[],
+) {
   const target = { sessionId: run.sessionId, runId: run.id, files: choice.files, chat: choice.chat };
   const unchosen = await client.request("session.rewind", { ...target, preview: true });
   const doubted = new Set(unchosen.uncertain);

@@ -44,9 +44,10 @@ async def diff(engine: Engine, host: Host, command: SessionDiff) -> Changes:
         await (await engine.run_factory()).context_without_run(here, chosen, lambda _: None, {}, {}).environment()
     places = session_places(engine.home, session, chosen)
     only = os.path.normpath(os.path.join(session.workspace, command.path)) if command.path else None
-    return await diff_page(
+    page = await diff_page(
         database, history, session.workspace, only, command.after, lambda x: host.admin or rights.may_read(x, places)
     )
+    return replace(page, target_id=start.id)
 
 
 async def _catch_up(engine: Engine, session_id: str) -> None:

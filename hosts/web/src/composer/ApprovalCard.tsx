@@ -1,11 +1,10 @@
-import { type Approval, type ApprovalRespond, cutOf } from "@yuuki/client";
+import type { Approval, ApprovalRespond } from "@yuuki/client";
 import { ShieldQuestion } from "lucide-react";
 import { useState } from "react";
 import { named, t } from "../labels";
 import { useAnswer } from "../parts/async";
 import { Form } from "../parts/Form";
 import { Problem } from "../parts/Problem";
-import { wholeField } from "../state/artifacts";
 import { client, isAdmin } from "../state/connection";
 import { editDraft, useDraft } from "../state/drafts";
 import { Diff } from "../text/Diff";
@@ -130,15 +129,10 @@ function Asked({ approval }: { approval: Approval }) {
 
 /** With the fields that were too long for the record read back whole. */
 function Uncut({ approval }: { approval: Approval }) {
-  const { value, error } = useAnswer(async () => {
-    const fields = (["command", "diff", "text", "url", "reason"] as const).filter((field) => approval[field]);
-    const whole = await Promise.all(fields.map(async (field) => [field, await wholeField(approval, field)]));
-    for (const field of ["shown", "words"]) {
-      const artifactId = cutOf(approval, field)?.artifactId;
-      if (artifactId) whole.push([field, JSON.parse(await client.readArtifact(artifactId))]);
-    }
-    return { ...approval, ...Object.fromEntries(whole) } as Approval;
-  }, [approval.id]);
+  const { value, error } = useAnswer(
+    () => client.readWhole(approval, ["command", "diff", "text", "url", "reason", "shown", "words"]),
+    [approval.id],
+  );
   return (
     <>
       <Problem text={error} />

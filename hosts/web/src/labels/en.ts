@@ -84,7 +84,6 @@ export const en = {
   withheld: "The file is protected, so only the call's own text is shown.",
   exitCode: (code: number) => `Exit ${code}`,
   cut: (size: string) => `Only part is shown. Read all ${size}`,
-  cutLost: "Only part is shown. The rest could not be stored.",
   fullText: "Full text",
   cannotDraw: "This could not be drawn.",
   status: {
@@ -365,6 +364,7 @@ export const en = {
     "The session's mode, model or folder has changed since you wrote this. Check them, and send it again.",
   cannotKeep: "The browser could not store this. Free some of its space, or attach less.",
   errors: {
+    cut_lost: "Only part is shown. The rest could not be stored.",
     disconnected: "Yuuki cannot be reached, so nothing was done. Try again when it is back.",
     answer_lost: "The connection dropped before Yuuki answered. When it is back, check whether this was done.",
     shutting_down: "Yuuki is stopping, so nothing was done. Try again when it is back.",

@@ -86,7 +86,6 @@ export const zh: typeof en = {
   withheld: "该文件受保护，只显示本次调用自带的文本。",
   exitCode: (code) => `退出码 ${code}`,
   cut: (size) => `仅显示了一部分，查看全部 ${size}`,
-  cutLost: "仅显示了一部分，其余内容未能保存。",
   fullText: "完整内容",
   cannotDraw: "无法显示此内容。",
   status: {
@@ -336,6 +335,7 @@ export const zh: typeof en = {
   sessionChanged: "你写下这条消息之后，会话的模式、模型或文件夹变了。请确认后重新发送。",
   cannotKeep: "浏览器无法保存这些内容。请清理一些空间，或减少附件。",
   errors: {
+    cut_lost: "仅显示了一部分，其余内容未能保存。",
     disconnected: "连不上 Yuuki，操作没有执行。请在恢复连接后重试。",
     answer_lost: "Yuuki 还没回应，连接就断了。恢复连接后，请确认操作是否已生效。",
     shutting_down: "Yuuki 正在退出，操作没有执行。请在它恢复后重试。",

@@ -23,6 +23,7 @@ const EARLIER = "earlier";
 interface Loaded {
   files: FileDiff[];
   unlisted?: NotUndone[];
+  targetId?: string | null;
   loading: boolean;
   /** Goes on from where the loading paused. */
   readOn?: () => void;
@@ -36,6 +37,7 @@ function useChanges(sessionId: string, runId: string | undefined, version: strin
   useEffect(() => {
     let wanted = true;
     let files: FileDiff[] = [];
+    let targetId: Loaded["targetId"];
     async function read() {
       const enough = files.length + FILES_AT_ONCE;
       setLoaded((old) => old && { ...old, loading: true, readOn: undefined, error: undefined });
@@ -43,18 +45,12 @@ function useChanges(sessionId: string, runId: string | undefined, version: strin
         for (let loading = true; loading; ) {
           const page = await client.request("session.diff", { sessionId, runId, after: files.at(-1)?.path });
           if (!wanted) return;
-          files = files.concat(page.files);
+          [files, targetId] = [files.concat(page.files), page.targetId];
           loading = page.more && files.length < enough;
-          setLoaded({
-            runId,
-            files,
-            unlisted: page.unlisted,
-            loading,
-            readOn: page.more && !loading ? read : undefined,
-          });
+          setLoaded({ ...page, runId, files, loading, readOn: page.more && !loading ? read : undefined });
         }
       } catch (error) {
-        if (wanted) setLoaded({ runId, files, loading: false, error: messageOf(error) });
+        if (wanted) setLoaded({ runId, files, targetId, loading: false, error: messageOf(error) });
       }
     }
     void read();
@@ -77,10 +73,17 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   const [runId, setRunId] = useState(from);
   const [refreshes, setRefreshes] = useState(0);
   const busy = useUnsettled(sessionId).some(isActive);
-  const { files, unlisted = [], loading, readOn, error } = useChanges(sessionId, runId, `${busy} ${refreshes}`);
+  const {
+    files,
+    unlisted = [],
+    targetId,
+    loading,
+    readOn,
+    error,
+  } = useChanges(sessionId, runId, `${busy} ${refreshes}`);
   const [ticks, setTicks] = useState(new Map<string, boolean>());
   const [path, setPath] = useState<string>();
-  const [undoing, setUndoing] = useState<{ run: Run; files: FileDiff[] }>();
+  const [undoing, setUndoing] = useState<{ id: string; files: FileDiff[] }>();
   const action = useAction();
   const pane = useRef<HTMLDivElement>(null);
 
@@ -100,12 +103,6 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
     if (key === "j" || key === "k") flushSync(() => move(key === "j" ? 1 : -1));
     else if (key !== "Enter") return;
     if (wasReading || key === "Enter") (pane.current?.querySelector("section") ?? pane.current)?.focus();
-  }
-  async function undo() {
-    if (!runId) await loadAll(sessionId);
-    const run = startedRuns(sessionId).find(({ id }) => !runId || id === runId);
-    if (!run) throw new Error(t.nothingToUndo);
-    setUndoing({ run, files: ticked });
   }
 
   return (
@@ -187,14 +184,16 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
               type="button"
               className="button"
               disabled={busy || loading || ticked.length === 0}
-              onClick={() => action.run(undo)}
+              onClick={() => targetId && setUndoing({ id: targetId, files: ticked })}
             >
               {t.undoTicked(ticked.length)}
             </button>
           </div>
         )}
       </Dialog>
-      {undoing && <UndoDialog run={undoing.run} only={undoing.files} onCancel={() => setUndoing(undefined)} />}
+      {undoing && (
+        <UndoDialog run={{ id: undoing.id, sessionId }} only={undoing.files} onCancel={() => setUndoing(undefined)} />
+      )}
     </>
   );
 }

@@ -15,7 +15,7 @@ const DIFFS_OPEN = 3;
 const OUTCOMES = { ...t.preview, unreported: "", stays: t.willStay };
 
 interface Props {
-  run: Run;
+  run: Pick<Run, "id" | "sessionId">;
   /** The files that were ticked in the review. The rest, and the conversation, stay. */
   only?: FileDiff[];
   onCancel?: () => void;
@@ -50,7 +50,8 @@ export function UndoDialog({ run, only, onCancel }: Props) {
       setChoice({ ...choice, ticks: new Map([...choice.ticks].filter(([, ticked]) => !ticked)) });
       return;
     }
-    if (choice.chat && wasTyped(run)) outbox.bringBack(run);
+    const undone = client.view.get(run.id);
+    if (choice.chat && undone?.type === "run" && wasTyped(undone)) outbox.bringBack(undone);
     closeDialog();
   }
 

@@ -21,7 +21,7 @@ export function CutNote({ cut }: { cut?: Cut | null }) {
       </button>
     ) : (
       <p key={field} className="faint cut">
-        {t.cutLost}
+        {t.errors.cut_lost}
       </p>
     ),
   );

@@ -9,7 +9,7 @@ import { CopyButton } from "../parts/CopyButton";
 import { Counts } from "../review/FileChange";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { UndoDialog } from "../review/UndoDialog";
-import { wholeField } from "../state/artifacts";
+import { client } from "../state/connection";
 import { useUnsettled } from "../state/records";
 import { useRequests } from "../state/requests";
 import { Label } from "../text/Label";
@@ -48,7 +48,7 @@ export function Ending({ run }: { run: Run }) {
           <span className="faint">{run.spent}</span>
         </span>
         <span className="cluster">
-          {run.answer && <CopyButton text={() => wholeField(run, "answer")} />}
+          {run.answer && <CopyButton text={async () => (await client.readWhole(run, ["answer"])).answer ?? ""} />}
           {idle && (
             <button type="button" className="quiet" onClick={() => openDialog(<UndoDialog run={run} />)}>
               <Undo2 /> {t.undo}
