@@ -59,6 +59,9 @@ def test_the_palette_lists_what_works_and_a_broken_command_fails_by_name(host, m
     assert sent(host, model, "/commit") == "# Commit it\nNow."
     assert str(bad) in problems(host) and str(bad) in host.run("/bad")["error"]["message"]
     assert host.request("command.list", sessionId=host.session_id) == palette
+    assert host.request("command.list", name="Commit")["commands"] == palette["commands"][:1]
+    assert str(bad) in host.refused("command.list", name="bad")["message"]
+    assert "put a space before it" in host.refused("command.list", name="nope")["message"]
 
 
 def test_init_and_review_are_built_in_until_the_user_has_their_own(host, model, workspace):

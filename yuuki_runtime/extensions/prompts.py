@@ -63,12 +63,15 @@ async def expansion(text: str, sources: Iterable[Source], context: ExtensionCont
     """None for a text that names no prompt, such as one that starts with a path."""
     if not (typed := re.fullmatch(r"(?s)/([^\s/]+)(\s.*)?", text)):
         return None
-    name, prompts = typed[1], await all_prompts(sources, context)
-    meant = [prompts[name]] if name in prompts else _like(name, prompts.values())
-    if len(meant) != 1:
+    if not (meant := called_for(typed[1], await all_prompts(sources, context))):
         return None
-    made = await meant[0].expand((typed[2] or "").strip())
+    made = await meant.expand((typed[2] or "").strip())
     return Expansion((made.text,), made.images) if isinstance(made, UserTurn) else made
+
+
+def called_for(name: str, prompts: dict[str, SavedPrompt]) -> SavedPrompt | None:
+    meant = [prompts[name]] if name in prompts else _like(name, prompts.values())
+    return meant[0] if len(meant) == 1 else None
 
 
 def _like(typed: str, prompts: Iterable[SavedPrompt]) -> list[SavedPrompt]:

@@ -324,10 +324,14 @@ class ProviderRemove(Command, frozen=True, kw_only=True, tag="provider.remove"):
 
 
 class CommandList(Command, frozen=True, kw_only=True, tag="command.list"):
-    """What a prompt of the form `/name` can call for, in a session or else in a workspace."""
+    """What a prompt of the form `/name` can call for, in a session or else in a workspace.
+
+    With `name`, it lists only what `/name` would call for, and fails with `not_found` if nothing usable would be.
+    """
 
     session_id: Name | None = None
     workspace: Label | None = None
+    name: Label | None = None
 
 
 class McpList(Command, frozen=True, kw_only=True, tag="mcp.list"):

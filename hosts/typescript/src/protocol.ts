@@ -376,12 +376,15 @@ export interface ProviderRemove {
 }
 /**
  * What a prompt of the form `/name` can call for, in a session or else in a workspace.
+ *
+ * With `name`, it lists only what `/name` would call for, and fails with `not_found` if nothing usable would be.
  */
 export interface CommandList {
   op: "command.list";
   id?: string | number | null;
   sessionId?: string | null;
   workspace?: string | null;
+  name?: string | null;
 }
 /**
  * Start the MCP servers of a session or a workspace, as a run would, and tell how each is doing.

@@ -211,6 +211,15 @@ async def list_commands(engine: Engine, host: Host, command: CommandList) -> Pal
     problems: list[str] = []
     context = await _context_for(engine, host, command, problems.append)
     prompts = await (await engine.run_factory()).prompts(context)
+    if command.name is not None:
+        from yuuki_runtime.extensions.prompts import called_for
+
+        meant = called_for(command.name, prompts)
+        if not meant or meant.broken:
+            remedy = meant.description if meant else N_("/ lists them. To send it as text, put a space before it.")
+            text = N_("There is no command /{name}. {remedy}").format(name=command.name, remedy=remedy)
+            raise YuukiError("not_found", text)
+        prompts = {meant.name: meant}
     listed = [
         ListedCommand(name, each.kind, each.description, each.argument_hint, each.origin)
         for name, each in sorted(prompts.items())

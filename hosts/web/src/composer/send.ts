@@ -91,13 +91,8 @@ function onStart(sessionId: string): void {
 async function check({ text, sessionId, newSession, questionId, context }: Prompt): Promise<void> {
   if (questionId) return;
   const name = commandIn(text);
-  if (name && can("command.list")) {
-    const { commands } = await client.request(
-      "command.list",
-      sessionId ? { sessionId } : { workspace: newSession?.workspace },
-    );
-    if (!commands.some((command) => command.name === name)) throw new Error(t.unknownCommand(`/${name}`));
-  }
+  const where = sessionId ? { sessionId } : { workspace: newSession?.workspace };
+  if (name && can("command.list")) await client.request("command.list", { ...where, name });
   if (newSession || !sessionId) return;
   if (!client.openSessions.has(sessionId)) await client.openSession(sessionId);
   const session = client.view.get(sessionId) as Session | undefined;

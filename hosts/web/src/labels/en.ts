@@ -47,7 +47,6 @@ export const en = {
   answerPlaceholder: "Answer the question",
   answering: "Answers the question",
   sendAnswer: "Send as the answer",
-  unknownCommand: (name: string) => `There is no command ${name}. To send it as text, put a space before it.`,
   takesNoText: (name: string) => `${name} takes no text after it.`,
   needsSession: "This needs a session. Send a message first, or open one.",
   undoLast: "Undo the last run",

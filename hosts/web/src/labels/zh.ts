@@ -49,7 +49,6 @@ export const zh: typeof en = {
   answerPlaceholder: "回答上面的问题",
   answering: "将作为回答发送",
   sendAnswer: "作为回答发送",
-  unknownCommand: (name) => `没有 ${name} 这个命令。如要作为普通文本发送，请在开头加一个空格。`,
   takesNoText: (name) => `${name} 后面不能带文字。`,
   needsSession: "此操作需要一个会话。请先发送消息，或打开已有会话。",
   undoLast: "撤销上一个任务",
