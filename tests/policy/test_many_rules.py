@@ -1,8 +1,10 @@
 """A path meets only the rules that could cover it, and gets the same answer as from all of them."""
 
 import pytest
+from pathspec import GitIgnoreSpec
 
 from yuuki_runtime.config.settings import RulePatterns
+from yuuki_runtime.policy.ignore_files import read_ignore_file
 from yuuki_runtime.policy.rules import PathPattern, RuleSet
 from yuuki_runtime.system.places import Places
 
@@ -38,3 +40,13 @@ def test_rules_about_other_folders_are_not_asked(places, monkeypatch):
     assert rules.for_path("read", f"{places.workspace}/private7/a.txt")
     assert not rules.for_path("read", f"{places.workspace}/src/a.txt")
     assert asked == ["./private7/*.txt"]
+
+
+def test_an_ignore_file_judges_a_path_once_until_it_changes(tmp_path, monkeypatch):
+    asked, check = [], GitIgnoreSpec.check_file
+    monkeypatch.setattr(GitIgnoreSpec, "check_file", lambda spec, path: asked.append(path) or check(spec, path))
+    (file := tmp_path / ".cursorignore").write_text("*.log\n")
+    ignores = read_ignore_file(str(file), (str(tmp_path),))
+    assert all(ignores.rule_for(f"{tmp_path}/a.log") for _ in range(3)) and asked == ["a.log"]
+    file.write_text("*.other\n")
+    assert not read_ignore_file(str(file), (str(tmp_path),)).rule_for(f"{tmp_path}/a.log")

@@ -1,7 +1,7 @@
 """Other agents' ignore files. As in those agents, they keep paths from the file tools and do not bind commands."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,8 +14,10 @@ from yuuki_runtime.system.places import within
 
 if TYPE_CHECKING:
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+    from pathspec.util import CheckResult
 
 MAX_BYTES = 256 * 1024
+REMEMBERED_PATHS = 2500
 # People hide one agent's set-up from another, which is no reason to hide it from its reader.
 _SET_UP = {".claude", ".yuuki", ".agents", "agents.md", "agents.override.md", "claude.md", "claude.local.md"}
 
@@ -25,7 +27,7 @@ class IgnoreFile(NamedTuple):
     # Where its patterns start: its own folder, and that folder's twin if there is a worktree.
     folders: Sequence[str]
     lines: Sequence[str]
-    spec: GitIgnoreSpec
+    check: "Callable[[str], CheckResult[str]]"
     left_out: Sequence[str]
 
     def rule_for(self, path: str) -> Rule | None:
@@ -33,7 +35,7 @@ class IgnoreFile(NamedTuple):
         for folder in map(folded, self.folders):
             below = path[len(folder) :].lstrip("/")
             if below and within(path, folder) and _SET_UP.isdisjoint(below.split("/")):
-                found = self.spec.check_file(below)
+                found = self.check(below)
                 if found.include and found.index is not None:
                     return Rule("ignored", self.lines[found.index], self.path, self.lines[found.index])
         return None
@@ -57,4 +59,6 @@ def _read(path: str, version: object, folders: tuple[str, ...]) -> IgnoreFile:
                 left_out.append(N_("Line {number} is not a valid pattern.").format(number=number))
     if os.path.basename(path) == ".aiexclude" and not lines:
         left_out.append(N_("It has no pattern. Gemini may take that for every file, but Yuuki does not."))
-    return IgnoreFile(path, folders, lines, GitIgnoreSpec(patterns), left_out)
+    # Every pattern is tried on a path, and each search asks about much the same paths.
+    check = lru_cache(REMEMBERED_PATHS)(GitIgnoreSpec(patterns).check_file)
+    return IgnoreFile(path, folders, lines, check, left_out)
