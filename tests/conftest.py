@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import resource
 import subprocess
 import sys
 
@@ -21,6 +22,10 @@ from tests.support.transports import TRANSPORTS, Daemon
 sys.dont_write_bytecode = False
 # A worker's heap is mostly the modules of SDKs, which the collector would otherwise search again and again.
 gc.set_threshold(100_000)
+# A Mac's shell allows 256 descriptors, and some tests play more hosts than that.
+_soft, _hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+if 0 <= _soft < 1024:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, _hard))
 
 
 def pytest_addoption(parser):

@@ -124,6 +124,9 @@ def test_connect_imports_almost_nothing(daemon, home):
     assert json.loads(done.stdout)["type"] == "reply"
     imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     later = {name for name in imported[imported.index("os") + 1 :] if not name.startswith("yuuki_runtime")}
+    if not (home.path / "daemon.sock").exists():
+        # The scratch folder's path is too long, as on a Mac, so the socket is named by a digest.
+        later -= {"hashlib", "_hashlib", "_blake2"}
     assert later <= {"gc", "_socket", "select", "__future__", "contextvars", "_contextvars"}
 
 

@@ -1,5 +1,6 @@
 """On a disk that ignores letter case and Unicode form, names come back as they were spelled and nothing is lost."""
 
+import sys
 import unicodedata
 
 import pytest
@@ -45,7 +46,8 @@ def test_the_old_spelling_comes_back_and_that_can_be_undone(agent, workspace, co
     after = tree(workspace)
     assert after != before
 
-    result = agent.rewind()
+    # Without a trace, nothing shows who made a file that went by way of another name.
+    result = agent.rewind(all=sys.platform != "linux")
     assert tree(workspace) == before and not (result["conflicts"] or result["uncertain"] or result["notUndone"])
     agent.rewind(result["rewindId"])
     assert tree(workspace) == after

@@ -28,6 +28,7 @@ from yuuki_runtime.protocol.records import Worktree
 from yuuki_runtime.protocol.results import FindingState
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.repository import from_repository_root, repository_root
+from yuuki_runtime.system.spelling import as_on_disk
 
 MAX_FILE_BYTES = 256 * KIB
 MAX_CHARACTERS = 1_000_000
@@ -168,7 +169,8 @@ class Instructions:
         ]
         for file in *agents, *self._claude_files(folder, root):
             if nested and not file.key and _is_a_page(file.path):
-                self._note(file, "left_out", N_("Below the workspace, a name in small letters is taken for a page."))
+                page = file._replace(path=as_on_disk(file.path, folder))
+                self._note(page, "left_out", N_("Below the workspace, a name in small letters is taken for a page."))
             else:
                 yield file
 
