@@ -98,6 +98,9 @@ def _serve(folder):
             fields = "mode", "ino", "nlink", "size", "blocks", "uid", "gid"
             return times | {f"st_{x}": getattr(status, f"st_{x}") for x in fields}
 
+        def access(self, path, mode):
+            return 0 if os.access(real(path), mode) else -errno.EACCES
+
         def statfs(self, path):
             status = os.statvfs(backing)
             return {x: getattr(status, x) for x in dir(status) if x.startswith("f_") and x != "f_fsid"}

@@ -153,7 +153,9 @@ def test_a_command_that_is_cut_off_is_covered(agent, home, host, model, user, wo
     eventually(lambda: mine.write_text("user") and mine.stat().st_ctime > since + doubt, "the clock")
 
     result = agent.rewind()
-    assert (result["restored"], result["removed"], result["conflicts"]) == (["f"], ["new"], ["mine"])
+    # On a slow disk the cancel does not wait for the snapshot, which then finds the user's edit already made.
+    kept = result["conflicts"] + result["uncertain"]
+    assert (result["restored"], result["removed"], kept, mine.read_text()) == (["f"], ["new"], ["mine"], "user")
     assert reasons(result) == ({command: "unknown"} if ending == "kill" else {})
 
 
