@@ -27,7 +27,10 @@ _OWNER: ContextVar[int | None] = ContextVar("owner", default=None)
 
 def peer_pid(link: socket.socket) -> int | None:
     """None if the process at the other end has already gone."""
-    option = (SOL_LOCAL, LOCAL_PEERPID) if sys.platform == "darwin" else (socket.SOL_SOCKET, socket.SO_PEERCRED)
+    if sys.platform == "darwin":
+        option = SOL_LOCAL, LOCAL_PEERPID
+    else:
+        option = socket.SOL_SOCKET, socket.SO_PEERCRED
     try:
         # Linux's structure begins with the pid too.
         return int(struct.unpack("i", link.getsockopt(*option, struct.calcsize("i")))[0])
