@@ -174,6 +174,15 @@ async def test_an_unknown_command_stays_in_the_draft(terminal, model):
         await user.sees("A path.", "Done")
 
 
+async def test_a_command_is_called_by_any_name_that_a_run_accepts(terminal, model, workspace):
+    (folder := workspace / ".claude/commands/git").mkdir(parents=True)
+    (folder / "commit.md").write_text("Commit this: $ARGUMENTS\n")
+    model.says("Committed.")
+    async with terminal() as user:
+        user.submit("/commit the fix")
+        await user.sees("Committed.", "Done")
+
+
 async def test_a_decision_stands_under_its_own_call(terminal, model):
     writes = (steps.call("write_file", path=name, content="") for name in ("first.txt", "second.txt"))
     model.responds(*writes, steps.call("shell", command="touch third")).says("Finished.")

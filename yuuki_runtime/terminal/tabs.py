@@ -292,16 +292,9 @@ class SessionTabs:
 
     async def _require_command(self, prompt: Prompt) -> None:
         if (named := _COMMAND.match(prompt.text)) and self.can("command.list"):
-            name, workspace = named[1], (prompt.new_session or {}).get("workspace")
+            workspace = (prompt.new_session or {}).get("workspace")
             where = {"sessionId": prompt.session_id} if prompt.session_id else {"workspace": workspace}
-            palette = await self.client.request("command.list", **where)
-            if not palette.get("more") and all(each["name"] != name for each in palette["commands"]):
-                # One that is broken is not listed.
-                remedy = " ".join(problem for problem in palette.get("problems", []) if name in problem)
-                remedy = remedy or _("/ lists them. To send it as text, put a space before it.")
-                raise YuukiError(
-                    "not_found", _("There is no command /{name}. {remedy}").format(name=name, remedy=remedy)
-                )
+            await self.client.request("command.list", name=named[1], **where)
 
     def _adopt(self, tab: SessionTab, session_id: str) -> None:
         tab.session_id, self.by_session[session_id] = session_id, tab

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from yuuki_runtime.language import N_, _
 from yuuki_runtime.protocol.commands import SessionDiff, SessionRewind
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.protocol.records import Job, Run, locate
+from yuuki_runtime.protocol.records import Job, Run
 from yuuki_runtime.protocol.results import Changes, Rewound
 from yuuki_runtime.system.text import one_line
-from yuuki_runtime.terminal.actions.runs import load_all
 from yuuki_runtime.terminal.actions.sessions import require_session
 from yuuki_runtime.terminal.drawing.changes import file_report
 from yuuki_runtime.terminal.drawing.formatting import age
@@ -61,10 +60,11 @@ async def undo(ui: Ui, _argument: str) -> None:
 async def _confirm(ui: Ui, tab: SessionTab, ways: list[Option], span: ReviewSpan, paths: list[str] | None) -> bool:
     """The first of the `ways` does the most, so its preview and its token hold for all of them."""
     _refuse_during_run(tab)
-    run_id = span.run.id if span.run else await _first_run_id(ui, tab)
+    session_id = tab.session_id or ""
+    run_id = span.run.id if span.run else (await ui.client.call(SessionDiff(session_id=session_id), Changes)).target_id
     ways = [_CHAT] if paths == [] else ways
     files, chat = ways[0].value
-    command = SessionRewind(session_id=tab.session_id or "", run_id=run_id, files=files, chat=chat, paths=paths or None)
+    command = SessionRewind(session_id=session_id, run_id=run_id, files=files, chat=chat, paths=paths or None)
     title = span.title if _CHAT in ways else _("Undo files: {span}").format(span=span.title.lower())
     way, warning = None, list[Line]()
     while True:
@@ -100,13 +100,6 @@ def _refuse_during_run(tab: SessionTab) -> None:
         raise YuukiError(
             "busy", _("Undo has to wait for the run, which may still change files. Let it end, or stop it.")
         )
-
-
-async def _first_run_id(ui: Ui, tab: SessionTab) -> str | None:
-    """A run whose chat was undone may have left its files. The rewind still names it."""
-    await load_all(ui, tab)
-    ids = (run.target_id if run.kind == "rewind" and run.target_id else run.id for run in _runs(tab))
-    return min(ids, key=locate, default=None)
 
 
 def _runs(tab: SessionTab) -> Iterator[Run]:

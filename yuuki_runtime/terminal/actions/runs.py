@@ -11,7 +11,6 @@ from yuuki_runtime.protocol.figures import spent
 from yuuki_runtime.protocol.records import Job, Message, ToolCall
 from yuuki_runtime.protocol.results import UsageReport
 from yuuki_runtime.terminal.drawing.lines import FAINT, Line, hang, padded, prose
-from yuuki_runtime.terminal.tabs import SessionTab
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
 from yuuki_runtime.terminal.widgets.sheet import Sheet
@@ -34,15 +33,11 @@ async def latest(ui: Ui, _argument: str) -> None:
 
 async def top(ui: Ui, _argument: str) -> None:
     tab = ui.tab
-    await load_all(ui, tab)
-    tab.scroll = (tab.outline.entries[0], 0) if tab.outline.entries else None
-
-
-async def load_all(ui: Ui, tab: SessionTab) -> None:
     while tab.session_id and await ui.client.load_older(tab.session_id, PAGE_RECORDS):
         pass
     # The last page's events are still in the feed.
     await asyncio.sleep(0)
+    tab.scroll = (tab.outline.entries[0], 0) if tab.outline.entries else None
 
 
 async def copy(ui: Ui, _argument: str) -> None:
