@@ -285,3 +285,39 @@ def test_in_the_transcript_a_call_of_a_command_file_has_its_use(define, host, mo
     contents = [json.loads(line)["message"]["content"] for line in file.read_text().splitlines()]
     use, result, _answer = (content[0] for content in contents if isinstance(content, list))
     assert (use["name"], use["input"], use["id"]) == ("Bash", {"command": "echo one"}, result["tool_use_id"])
+
+
+def guarded_by(kind, matcher="Write"):
+    return hooks(matcher, PreToolUse={"type": kind, "prompt": "Is it safe?"})
+
+
+@pytest.mark.parametrize(
+    ("kind", "whose", "matcher"),
+    [
+        ("prompt", "user", "Write"),
+        ("http", "project", "Edit|Write"),
+        ("agent", "skill", "Write"),
+        ("mcp_tool", "project", "(.*.*)*" * 20 + "!"),
+    ],
+    ids=["user", "project", "skill", "slow matcher"],
+)
+def test_calls_ask_behind_a_guard_of_a_type_that_cannot_run(home, host, model, workspace, kind, whose, matcher):
+    table, prompt = guarded_by(kind, matcher), "Go"
+    if whose == "skill":
+        prompt, front = "/careful", f"description: Careful\nhooks: {json.dumps(table['hooks'])}"
+        write(workspace / ".claude/skills/careful/SKILL.md", f"---\n{front}\n---\nTake care.")
+    else:
+        write(home.path / "hooks.json" if whose == "user" else workspace / ".claude/settings.json", table)
+    host.new_session(mode="full")
+    model.calls("write_file", path="a", content="").says("Done.")
+    run = host.submit(prompt)
+    assert f"`{kind}` guard" in host.respond(False)["reason"]
+    host.ending(run)
+    assert not (workspace / "a").exists()
+
+
+def test_a_guard_that_cannot_run_leaves_other_calls_alone(define, host, model, workspace):
+    define("Bash", PreToolUse={"type": "prompt", "prompt": "Is it safe?"})
+    model.calls("write_file", path="a", content="").says("Done.")
+    host.run("Go")
+    assert (workspace / "a").exists()

@@ -37,6 +37,7 @@ HOOK_SECONDS = 60
 SESSION_END_SECONDS = 3
 _HOOK_KEYS = ("matcher", "hooks", "type", "command", "args", "timeout", "if", "sandbox", "async", "asyncRewake")
 _OTHER_TYPES = ("prompt", "agent", "http", "mcp_tool")
+_MAX_MATCHER_CHOICES = 5
 # They only describe a hook, so a run does not mention them.
 _LABELS = ("description", "statusMessage", "name", "id", "comment", "_comment")
 _SERVER_KEYS = ("type", "command", "args", "env", "cwd", "url", "headers", "oauth", "disabled")
@@ -69,6 +70,8 @@ class DefinitionReader:
     def __init__(self) -> None:
         self.problems: list[str] = []
         self.gaps: list[Gap] = []
+        # For guards of a type that Yuuki cannot run. They only ask, so a project's need no trust.
+        self.stand_ins: list[Hook] = []
         # Each file that has hooks, and what of them is left out.
         self.hook_files: dict[str, list[str]] = {}
 
@@ -166,10 +169,11 @@ class DefinitionReader:
 
     def _checked(self, value: Any, kind: Any, event: str, file: str, matcher: str = "") -> Any:
         value = respelled(value, _HOOK_KEYS)
-        # Nothing could mend it, so it leaves no gap.
         if isinstance(value, dict) and value.get("type") in _OTHER_TYPES:
             why = N_("A {event} hook in {file} is left out: its type is `{type}`, and Yuuki runs only `command`.")
             self._leave_out(file, why.format(event=event, file=file, type=value["type"]))
+            if event == "PreToolUse" and value.get("async") is not True:
+                self.stand_ins.append(_stand_in(value, file, matcher))
             return None
         try:
             checked = msgspec.convert(value, kind, strict=False)
@@ -189,6 +193,17 @@ class DefinitionReader:
         self.hook_files.setdefault(file, []).append(codec.well_formed(why))
         if not quietly:
             self.note(why)
+
+
+def _stand_in(handler: dict[str, Any], file: str, matcher: str) -> Hook:
+    why = N_("Yuuki cannot run the `{type}` guard in {file}, so you decide in its place.")
+    why = why.format(type=handler["type"], file=file)
+    condition = handler["if"] if isinstance(handler.get("if"), str) else ""
+    # Nobody has accepted this matcher, so one that could backtrack for long is taken to match every call.
+    branches = [matcher] if "(" in matcher else matcher.split("|")
+    if re.search(r"\)[*+{]", matcher) or any(sum(map(x.count, "*+?{(")) > _MAX_MATCHER_CHOICES for x in branches):
+        matcher = ""
+    return Hook("PreToolUse", matcher, "", None, 0, file, condition=condition, out_of_order=why)
 
 
 def plugins_in(folder: str, base: str, reader: DefinitionReader) -> Iterator[Definitions]:

@@ -42,7 +42,7 @@ def hooks_of(path: str, scope: Scope, places: Places, plugins: Sequence[Plugin])
         if waiting := [candidate.label for candidate, _, digest in found if digest not in accepted]:
             reader.note(waiting_notice(waiting, scope))
     hooks += (hook for hook in guards.for_user(reader.gaps, scope) if hook.event == "PreToolUse")
-    return Definitions(hooks=hooks, problems=reader.problems)
+    return Definitions(hooks=[*hooks, *reader.stand_ins], problems=reader.problems)
 
 
 def to_accept(scope: Scope, places: Places, plugins: Sequence[Plugin], reader: DefinitionReader) -> list[Examined]:

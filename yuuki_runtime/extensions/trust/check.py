@@ -183,7 +183,7 @@ def trusted(scope: Scope, settings: Settings) -> Definitions:
     ]
     parts.append(Definitions(hooks=[*guards.for_user(reader.gaps, scope)]))
     found = of_project(scope, reader)
-    parts.append(Definitions(hooks=track_guards(found, reader, scope)))
+    parts.append(Definitions(hooks=[*track_guards(found, reader, scope), *reader.stand_ins]))
     in_force = accepted_among(found, scope)
     for candidate, _, digest in found:
         if digest in in_force:
