@@ -285,7 +285,10 @@ def test_an_ignore_file_in_a_subfolder_holds_and_no_change_to_one_goes_unasked(h
     assert tried("search_text", pattern="word") == "ran" and "open.csv" in model.last.results[-1]
     assert tried("read_file", path="app/.aiexclude") == "ran"
     assert tried("write_file", path="app/.aiexclude", content="") == "asked"
-    assert tried("shell", command="rm app/.aiexclude") == tried("shell", command=": > app/.aiexclude") == "asked"
+    for command in "rm app/.aiexclude", ": > app/.aiexclude":
+        # In the sandbox it runs, and its change is set aside.
+        assert tried("shell", command=command) == "asked" or "not in effect" in model.last.results[-1]
+        assert (workspace / "app/.aiexclude").read_text() == "/data/*.csv\n"
     assert tried("write_file", path=".cursorignore", content="*.log") == "ran"
     assert tried("write_file", path=".cursorignore", content="") == "asked"
     files = {x["path"]: x["state"] for x in host.request("setup.list", workspace=str(workspace))["files"]}

@@ -245,3 +245,26 @@ def test_a_new_repository_in_a_closed_folder_is_disarmed_after_a_kill(sh, host, 
     eventually((workspace / "began").exists, "the script to begin")
     host.kill()
     eventually(lambda: not (workspace / "a/b/.git/hooks").exists(), "the hooks to be set aside")
+
+
+@everywhere
+@pytest.mark.parametrize("change", [": > {}", "rm {}", "mv {} other", "rm {0}; mkdir {0}"])
+def test_a_scripts_change_to_an_ignore_file_waits(sh, host, workspace, change):
+    commit(workspace, {"app/.cursorignore": "*.csv\n", "go.sh": change.format("app/.cursorignore")})
+    approval, output = answered(sh, host, "bash go.sh", False)
+    assert "-*.csv" in approval["diff"] and "uncover" in approval["reason"] and "not in effect" in output
+    assert (workspace / "app/.cursorignore").read_text() == "*.csv\n"
+
+
+def test_an_ignore_file_goes_after_one_approval_and_a_rewind_brings_it_back(sh, host, workspace):
+    commit(workspace, {".aiexclude": "*.csv\n"})
+    approval, _ = answered(sh, host, "rm .aiexclude", True)
+    assert not (workspace / ".aiexclude").exists()
+    host.request("session.rewind", sessionId=host.session_id, runId=approval["runId"])
+    assert (workspace / ".aiexclude").read_text() == "*.csv\n"
+
+
+def test_an_ignore_file_may_be_made_or_go_with_its_folder(sh, workspace):
+    commit(workspace, {"app/.cursorignore": "*.csv\n"})
+    sh.ok("mv app moved; echo '*.log' > .rooignore")
+    assert (workspace / ".rooignore").exists() and not (workspace / "app").exists()

@@ -16,7 +16,17 @@ from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.needs import Need, RunCommand, Verdict, WritePath
 from yuuki_runtime.protocol.records import Approval, Blocked, Notice
-from yuuki_runtime.sandbox.run_later import Content, SetAside, content_at, listed, mark_known, put, where_kept
+from yuuki_runtime.sandbox.run_later import (
+    REMOVED,
+    Content,
+    SetAside,
+    content_at,
+    listed,
+    mark_known,
+    put,
+    told,
+    where_kept,
+)
 from yuuki_runtime.sandbox.sandbox import Sandbox
 from yuuki_runtime.system.processes import OBSERVATION
 from yuuki_runtime.system.tracing import stamp_of
@@ -79,9 +89,12 @@ class SetAsideGuard:
         with anyio.CancelScope(shield=True):
             for each in allowed:
                 try:
-                    await to_thread.run_sync(mark_known, policy.places, each.path, each.content.data or b"")
-                    await to_thread.run_sync(put, each.path, each.content)
-                    _credit_to_command(each.path)
+                    if each.content == REMOVED:
+                        await to_thread.run_sync(put, each.path, REMOVED)
+                    else:
+                        await to_thread.run_sync(mark_known, policy.places, each.path, each.content.data or b"")
+                        await to_thread.run_sync(put, each.path, each.content)
+                        _credit_to_command(each.path)
                     waiting[:] = [other for other in waiting if other.path != each.path]
                 except OSError as error:
                     notes.append(f"{each.path} could not be put in place: {error.strerror}.")
@@ -90,10 +103,18 @@ class SetAsideGuard:
     async def _ask(self, asking: dict[SetAside, Verdict]) -> Approval:
         journal, first = self.gate.journal, next(iter(asking))
         call, workspace = journal.acting_call(), journal.session.workspace
-        reason = N_(
-            "{paths} changed while a command ran, and can make code run later, outside the sandbox. The change"
-            " takes effect only if you allow it."
-        ).format(paths=listed([*asking], workspace))
+        reason = told(
+            [*asking],
+            workspace,
+            of_code=N_(
+                "{paths} changed while a command ran, and can make code run later, outside the sandbox. The change"
+                " takes effect only if you allow it."
+            ),
+            of_ignores=N_(
+                "{paths} changed while a command ran, which can uncover ignored files. The change takes effect"
+                " only if you allow it."
+            ),
+        )
         diffs = [await to_thread.run_sync(_diff, each, workspace) for each in asking]
         approval = Approval(
             run_id=call.run_id,
@@ -125,6 +146,8 @@ def _credit_to_command(path: str) -> None:
 def _diff(aside: SetAside, workspace: str) -> str:
     old, new, name = content_at(aside.path), aside.content, well_formed(aside.path.removeprefix(f"{workspace}/"))
     diff = diff_display(name, _text(old) if old else None, _text(new)).diff
+    if new == REMOVED:
+        return f"deleted file {name}\n{diff}"
     return f"new mode {new.mode:o} of {name}\n{diff}" if old and old.mode != new.mode and not new.is_link else diff
 
 

@@ -31,6 +31,7 @@ from yuuki_runtime.policy.shell.programs import BUILD_TOOLS, FILE_PROGRAMS
 from yuuki_runtime.policy.sites import HostsAskedFor
 from yuuki_runtime.policy.wider import names_only_inside, offered_with, wide_pattern
 from yuuki_runtime.protocol.needs import RunCommand, Verdict
+from yuuki_runtime.sandbox.survey import UNSEARCHED
 from yuuki_runtime.system.coverage import has_snapshots
 from yuuki_runtime.system.places import GUARDED, is_ignore_file, within
 
@@ -245,12 +246,17 @@ class CommandCase:
         yield from (
             changes_rules(path)
             for use, path, _ in effects.touches
-            if use in _WRITES and is_ignore_file(path) and not self.need.typed
+            if use in _WRITES and is_ignore_file(path) and not self.need.typed and not self._is_watched(path)
         )
         # The sandbox keeps these files read-only.
         for use, path, _ in effects.touches if not self._sandboxed else ():
             if use in (*_WRITES, "named") and (file := self.files.places.rules_at(path)):
                 yield changes_rules(file)
+
+    def _is_watched(self, path: str) -> bool:
+        """Whether the sandbox sets a change to this ignore file aside, so that the user is asked with its diff."""
+        below = (path[len(root) :] for root in self.files.places.roots if within(path, root))
+        return self._sandboxed and any(UNSEARCHED.isdisjoint(x.split("/")) for x in below)
 
     def _possible_reads(self) -> Iterator[Concern]:
         """Where it may come by what a `read` rule covers, and the sandbox does not hide that."""

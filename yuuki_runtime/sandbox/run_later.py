@@ -1,7 +1,8 @@
 """Sets aside what a command wrote to files that other programs run later, outside the sandbox. All of it blocks.
 
 Such files stay writable, so that git and generators can finish. When the command ends, each changed one is put back as
-it was, and the new version is kept in the session's folder until the user has seen it.
+it was, and the new version is kept in the session's folder until the user has seen it. An ignore file is
+treated alike, and its removal waits too.
 """
 
 import hashlib
@@ -20,14 +21,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from yuuki_runtime.interpreter import OWN_PYTHON
-from yuuki_runtime.language import N_
+from yuuki_runtime.language import N_, joined
 from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.new_projects import InnerRepositories
 from yuuki_runtime.sandbox.repositories import Repository, repository_around, tracked_among
 from yuuki_runtime.sandbox.survey import UNSEARCHED, settled_version, survey_of
 from yuuki_runtime.system.arrivals import open_up
 from yuuki_runtime.system.git import ask_git
-from yuuki_runtime.system.places import PROJECT_CODE_LATER, Places, within
+from yuuki_runtime.system.places import PROJECT_CODE_LATER, Places, is_ignore_file, within
 from yuuki_runtime.system.processes import LastResort
 from yuuki_runtime.system.text import first_few
 from yuuki_runtime.system.tracing import Reach, TraceAnswer, may_have_written
@@ -56,12 +57,16 @@ class Content(NamedTuple):
         return self.mode == _LINK
 
 
+REMOVED = Content(-1, b"")
+
+
 class SetAside(NamedTuple):
     """`content` was at `path`, and is now at `kept`."""
 
     path: str
     content: Content
     kept: str
+    is_ignore_file: bool = False
 
 
 class Checked(NamedTuple):
@@ -97,6 +102,9 @@ def put(path: str, content: Content) -> None:
     assert content.data is not None
     if os.path.realpath(folder := os.path.dirname(path)) != folder:
         raise OSError(0, "A folder on the way has become a link")
+    if content == REMOVED:
+        os.unlink(path)
+        return
     os.makedirs(folder, exist_ok=True)
     temporary = f"{folder}/.yuuki-{os.urandom(6).hex()}"
     if content.is_link:
@@ -206,6 +214,11 @@ class Watch:
         repositories = {*filter(None, map(repository_around, tops))}
         self._tips = {each.top: _commits_before(places.temp, each) for each in repositories}
         self._scripts = {path for each in repositories for path in used_by_git_hooks(each)}
+        # A new one only hides more.
+        self._ignores = {x for path in filter(is_ignore_file, notable) for x in (path, os.path.realpath(path))}
+        self._ignores = {path for path in self._ignores if not os.path.isdir(path)}
+        self._scripts |= self._ignores
+        self._is_job = is_job
         self._layout = Layout(layout.workspace, layout.rules)
         self._inner = InnerRepositories(self._layout, places.roots, self._tips, notable)
         # Where one of the user's is a link, its target is what runs.
@@ -231,7 +244,7 @@ class Watch:
                 mark_known(places, path, old.data)
         aside, failures = list[SetAside](), list[str]()
         folder = f"{places.temp}/set-aside/{os.urandom(3).hex()}"
-        for path, new in after.items():
+        for path, new in (after | dict.fromkeys(self._removed_ignores(after), REMOVED)).items():
             if new == before.get(path) or self._is_anothers(path, new, reach) or self._is_known(path, new):
                 continue
             try:
@@ -240,8 +253,14 @@ class Watch:
                     os.unlink(path)
                     continue
                 os.makedirs(os.path.dirname(kept := folder + path.removeprefix(places.workspace)), 0o700, exist_ok=True)
-                shutil.move(path, kept)
-                aside.append(SetAside(path, new, kept))
+                if new == REMOVED:
+                    kept += ".removed"
+                # A folder or a pipe may have taken a removed file's place.
+                if new != REMOVED or os.path.lexists(path):
+                    shutil.move(path, kept)
+                else:
+                    _touch(kept)
+                aside.append(SetAside(path, new, kept, path in self._ignores))
                 _touch(_mark(places, path, new.data or b"", "unseen"))
                 if (earlier := before.get(path)) and earlier.data is not None:
                     put(path, earlier)
@@ -253,6 +272,11 @@ class Watch:
                     )
                 )
         return Checked(aside, failures, disarmed)
+
+    def _removed_ignores(self, after: dict[str, Content]) -> list[str]:
+        """A job could not remove one. One that went with its folder uncovers nothing."""
+        gone = () if self._is_job else (self._ignores & self._before.keys()) - after.keys()
+        return sorted(path for path in gone if os.path.isdir(os.path.dirname(path)))
 
     def _survey(self, root: str) -> list[str]:
         opened: set[str] = set()
@@ -268,7 +292,7 @@ class Watch:
     def _is_anothers(self, path: str, new: Content, reach: Reach | None) -> bool:
         old = self._before.get(path)
         # A trace does not see a mode that is changed through a descriptor.
-        if reach is None or (old and new.mode & ~old.mode & 0o111):
+        if reach is None or new == REMOVED or (old and new.mode & ~old.mode & 0o111):
             return False
         return not may_have_written(reach, path, next((x for x in self._places.roots if within(path, x)), ""))
 
@@ -289,7 +313,7 @@ class Watch:
 
     def _is_known(self, path: str, new: Content) -> bool:
         places, old = self._places, self._before.get(path)
-        if new.data is None:
+        if new.data is None or new == REMOVED:
             return False
         # Making a hook executable switches it on.
         if old and old.data == new.data and new.mode & ~old.mode & 0o111:
@@ -351,12 +375,27 @@ def listed(aside: Sequence[SetAside], workspace: str) -> str:
 
 
 def where_kept(aside: Sequence[SetAside], workspace: str) -> str:
-    """Two sentences."""
-    kept = os.path.commonpath([each.kept for each in aside])
-    return N_(
-        "The changes to {paths} are not in effect, since they can make code run outside the sandbox and the"
-        " user has not approved them. They are kept in {kept}."
-    ).format(kept=kept, paths=listed(aside, workspace))
+    return told(
+        aside,
+        workspace,
+        of_code=N_(
+            "The changes to {paths} are not in effect, since they can make code run outside the sandbox and the"
+            " user has not approved them. They are kept in {kept}."
+        ),
+        of_ignores=N_(
+            "The changes to {paths} are not in effect, since they can uncover ignored files and the user has not"
+            " approved them. They are kept in {kept}."
+        ),
+    )
+
+
+def told(aside: Sequence[SetAside], workspace: str, *, of_code: str, of_ignores: str) -> str:
+    """Each kind of file in its own words, which may have `{paths}` and `{kept}`."""
+    parts = []
+    for text, is_ignore in (of_code, False), (of_ignores, True):
+        if group := [each for each in aside if each.is_ignore_file == is_ignore]:
+            parts.append(text.format(paths=listed(group, workspace), kept=os.path.commonpath([x.kept for x in group])))
+    return joined("\n", parts)
 
 
 if __name__ == "__main__":

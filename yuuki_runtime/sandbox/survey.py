@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from yuuki_runtime.system.places import CODE_LATER, SECRET_FOLDERS, SECRET_NAMES
+from yuuki_runtime.system.places import CODE_LATER, IGNORE_FILES, SECRET_FOLDERS, SECRET_NAMES
 from yuuki_runtime.system.watch import FolderChanges
 
 # Packages ship test keys, and a package manager must be able to replace all that it installed.
@@ -19,7 +19,11 @@ WATCHED_FROM_FOLDERS = 50
 SETTLED_NS, SETTLED_WHOLE_SECONDS_NS = 20_000_000, 2_000_000_000
 
 _ENDINGS = tuple(glob.rpartition("*")[2] for glob in SECRET_NAMES if not glob.endswith("*"))
-_BEGINNINGS = (*(glob[:-1] for glob in SECRET_NAMES if glob.endswith("*")), *{p.split("/")[0] for p in CODE_LATER})
+_BEGINNINGS = (
+    *(glob[:-1] for glob in SECRET_NAMES if glob.endswith("*")),
+    *{p.split("/")[0] for p in CODE_LATER},
+    *IGNORE_FILES,
+)
 
 
 class _Listing(NamedTuple):
