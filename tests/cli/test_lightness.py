@@ -140,6 +140,40 @@ def test_a_late_round_does_no_more_work_than_an_early_one(host, log, model, work
     assert verbs["INSERT"] - writes.total() <= ROUNDS
 
 
+def work_of_a_second_run(host, log, model, *commands):
+    host.request("bootstrap")
+    for _ in range(2):
+        start = len(observed.events(log))
+        for command in commands:
+            model.calls("shell", command=command)
+        model.says("Done")
+        assert host.run("Go on")["status"] == "completed"
+    return observed.events(log)[start:]
+
+
+def test_a_prompt_does_not_ask_for_each_file_that_a_folder_could_hold(host, log, model, workspace):
+    looks = details(work_of_a_second_run(host, log, model), "look")
+    assert not [path for path in looks if re.search(r"(?i)(agents|claude|gemini)[.a-z]*\.md|\.github", path)]
+    assert 0 < sum(str(workspace) in path and ".git" not in path for path in looks) <= 30
+
+
+@pytest.mark.parametrize("neighbours", [0, 300])
+def test_a_file_made_between_runs_is_found_whether_or_not_its_folder_is_listed(host, model, workspace, neighbours):
+    for number in range(neighbours):
+        (workspace / str(number)).touch()
+    model.says("Done").says("Done")
+    host.run("Hi")
+    (workspace / "Agents.MD").write_text("Speak of otters.")
+    host.run("Hi")
+    assert ["Speak of otters." in json.dumps(request.body) for request in model.requests] == [False, True]
+
+
+def test_a_command_that_no_rule_restricts_goes_to_a_thread_once(host, log, model):
+    host.new_session(mode="full")
+    events = work_of_a_second_run(host, log, model, "true 1", "true 2")
+    assert details(events, "thread") == ["words_of"] * 2
+
+
 def test_a_run_whose_commands_changed_nothing_ends_without_counting(host, log, model):
     host.new_session(mode="full")
     model.calls("shell", command="mkdir -p .").says("Done").calls("shell", command="touch new").says("Done")

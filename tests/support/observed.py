@@ -31,9 +31,9 @@ def note(kind, detail):
 def before(owner, name, observe):
     original = getattr(owner, name)
 
-    def observed(*arguments):
+    def observed(*arguments, **options):
         observe(*arguments)
-        return original(*arguments)
+        return original(*arguments, **options)
 
     setattr(owner, name, observed)
 
@@ -70,7 +70,18 @@ def watch_source_reading(inspect):
     before(inspect, "findsource", lambda found: note("source", found))
 
 
+def watch_looks(_instructions):
+    for name in "access", "lstat":
+        before(os, name, lambda path, *_: note("look", ascii(path)))
+
+
+def watch_threads(to_thread):
+    before(to_thread, "run_sync", lambda work, *_: note("thread", getattr(getattr(work, "func", work), "__name__", "")))
+
+
 WATCHES = {
+    "anyio.to_thread": watch_threads,
+    "yuuki_runtime.extensions.instructions": watch_looks,
     "inspect": watch_source_reading,
     "yuuki_runtime.engine.host_tools": watch_freeing("HostTool"),
     "yuuki_runtime.extensions.mcp.catalogue": watch_freeing("ListedTool"),

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
@@ -115,7 +115,11 @@ class CommandRunner:
                 env = without_libraries_of(self.workspace, env)
         if self.verdict.inert_git:
             env = await inert_environment(self.launcher, self.workspace, env)
-        async with self._start(argv, env, is_job, terminal) as child, self.connections.watching(child):
+        async with (
+            self._start(argv, env, is_job, terminal) as child,
+            # Only a sandboxed command's connections are ever put to the user.
+            self.connections.watching(child) if self.sandboxed else nullcontext(),
+        ):
             yield child
 
     async def in_bash(self, command: str, folder: str = "") -> list[str]:

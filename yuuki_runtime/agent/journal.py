@@ -81,7 +81,8 @@ class Journal:
         if not record.id:
             born = record_id(self.session_id, self.seq)
             record = replace(record, id=born, session_id=self.session_id, pos=self.seq)
-            if isinstance(record, Run) and (language := current_language()) != "en":
+            language = self._languages[born] = current_language()
+            if isinstance(record, Run) and language != "en":
                 record = replace(record, language=language)
         elif before:
             check_change(before, record)

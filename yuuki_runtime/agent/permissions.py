@@ -153,7 +153,8 @@ class Gate:
         async def judged(granted: Sequence[Grant] = ()) -> Verdict:
             judge = partial(policy.judge, tool, need, sandbox=sandbox, grants=granted)
             # Judging a command may take asking git.
-            return await to_thread.run_sync(judge, abandon_on_cancel=True) if isinstance(need, RunCommand) else judge()
+            is_slow = isinstance(need, RunCommand) and (policy.agent or not policy.is_unrestricted(need))
+            return await to_thread.run_sync(judge, abandon_on_cancel=True) if is_slow else judge()
 
         # Grants are read for each call, so a revocation holds at once, everywhere. Only those for paths can change
         # what an allowed call does, by what they open in the sandbox.

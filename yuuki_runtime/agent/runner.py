@@ -22,7 +22,7 @@ from yuuki_runtime.agent.lifecycle import (
 from yuuki_runtime.agent.loop import converse
 from yuuki_runtime.agent.silence import ProviderWait
 from yuuki_runtime.config.redaction import KNOWN
-from yuuki_runtime.language import N_, current_language, set_language
+from yuuki_runtime.language import N_, set_language
 from yuuki_runtime.protocol.commands import SessionBudget
 from yuuki_runtime.protocol.conversation import UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
@@ -113,7 +113,7 @@ class Runner:
         if task.files:
             self._journal.batch().add(*images.keep(run.session_id, task.files))
         self._tasks = {run_id: kept for run_id, kept in self._tasks.items() if run_id in self._journal.open}
-        self._tasks[run.id] = task._replace(files={}, variables=environ.HOSTS.get(), language=current_language())
+        self._tasks[run.id] = task._replace(files={}, variables=environ.HOSTS.get(), language=run.language or "en")
         return run
 
     def cancel(self, run_id: str | None = None) -> None:

@@ -58,6 +58,8 @@ def holds_secret(name: str, value: str) -> bool:
 def for_child(env: Mapping[str, str]) -> dict[str, str]:
     """Without the variables that hold a key. A host or a login shell may have added secrets that are new here."""
     learn_ambient(env)
+    if not KNOWN.found_in_text("\0".join(env.values())):
+        return dict(env)
     return {name: value for name, value in env.items() if not KNOWN.found_in_text(value)}
 
 

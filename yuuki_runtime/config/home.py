@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,13 +17,23 @@ def file_name(text: str) -> str:
     return sha256(os.fsencode(text)).hexdigest()[:24]
 
 
+# For the files that every prompt asks for. Making a path costs more than looking at its file.
+@lru_cache(maxsize=32)
+def _joined(folder: Path, name: str) -> Path:
+    return folder / name
+
+
 class Home(NamedTuple):
     config: Path
     data: Path
 
     @property
     def settings_file(self) -> Path:
-        return self.config / "config.toml"
+        return _joined(self.config, "config.toml")
+
+    @property
+    def key_index(self) -> Path:
+        return _joined(self.data, "key-index.json")
 
     @property
     def folders(self) -> tuple[str, ...]:
@@ -59,8 +70,8 @@ class Home(NamedTuple):
     def memory_files(self, workspace: str) -> dict[str, Path]:
         """By scope. A workspace's is named for people, and told from its namesakes by a digest."""
         name = "".join(char for char in os.path.basename(workspace)[:40] if char.isalnum() or char in "-_") or "root"
-        file = f"{name}-{file_name(workspace)[:12]}.md"
-        return {"user": self.config / "MEMORY.md", "workspace": self.data / "memory" / file}
+        file = f"memory/{name}-{file_name(workspace)[:12]}.md"
+        return {"user": _joined(self.config, "MEMORY.md"), "workspace": _joined(self.data, file)}
 
 
 def find_home() -> Home:

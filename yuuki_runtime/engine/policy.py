@@ -73,8 +73,8 @@ def places_of(home: Home, workspace: str, session_id: str, options: SessionOptio
 
 def _memory_files(home: Home, project: str) -> tuple[str, ...]:
     # The folders are real already, so only a link needs the dearer look.
-    paths = home.memory_files(project).values()
-    return tuple(os.path.realpath(x) if os.path.islink(x) or os.path.islink(x.parent) else str(x) for x in paths)
+    paths = map(str, home.memory_files(project).values())
+    return tuple(os.path.realpath(x) if os.path.islink(x) or os.path.islink(os.path.dirname(x)) else x for x in paths)
 
 
 def session_places(home: Home, session: Session, options: SessionOptions) -> Places:

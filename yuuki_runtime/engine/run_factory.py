@@ -137,10 +137,12 @@ class RunFactory:
         self.launcher.close()
 
     async def _equip(self, session: Session, journal: Journal) -> Equipment:
-        record, runner, options = journal.session, session.runner, await session.options()
+        record, runner = journal.session, session.runner
         assert runner and runner.active and record.model
         effective = settings_in(self._home, record.workspace, record.project)
         imported = claude_rules(record.workspace, record.worktree)
+        # Only now, since this waits behind the prompt's commit.
+        options = await session.options()
         settings, places = effective.settings, imported.guarded_in(session_places(self._home, record, options))
         for problem in imported.problems:
             session.report(journal, problem)

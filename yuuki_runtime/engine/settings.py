@@ -40,13 +40,22 @@ def require_workspace(workspace: str) -> None:
 
 
 def settings_in(home: Home, workspace: str, project: str = "") -> Effective:
-    """A worktree is tightened by the file in its `project`, which may not be committed, for as long as that exists."""
-    require_workspace(workspace)
-    with _reported():
-        effective = effective_settings(home, folder := project if os.path.isdir(project) else workspace)
-    if effective.loosest_mode == "full" and (file := _file_against_full_mode(folder)):
+    effective = own_settings_in(home, workspace, project)
+    if effective.loosest_mode == "full" and (file := _file_against_full_mode(_ruling_folder(workspace, project))):
         return msgspec.structs.replace(effective, loosest_mode="auto", limited_by=file)
     return effective
+
+
+def own_settings_in(home: Home, workspace: str, project: str = "") -> Effective:
+    """From Yuuki's own files alone. Claude Code's can limit the mode further, and change nothing else."""
+    require_workspace(workspace)
+    with _reported():
+        return effective_settings(home, _ruling_folder(workspace, project))
+
+
+def _ruling_folder(workspace: str, project: str) -> str:
+    """A worktree is tightened by the files in its `project`, which may not be committed, for as long as that exists."""
+    return project if project != workspace and os.path.isdir(project) else workspace
 
 
 def _file_against_full_mode(workspace: str) -> str | None:
@@ -83,8 +92,9 @@ def learn_environment(home: Home, given: Mapping[str, str] = {}) -> None:
     settings = Settings()
     with suppress(SettingsError):
         settings = user_settings(home)
-    KNOWN.update(trimmed(os.environ[name]) for name in key_names(settings) if name in os.environ)
-    learn_ambient(os.environ)
+    variables = os.environ.copy()
+    KNOWN.update(trimmed(variables[name]) for name in key_names(settings) & variables.keys())
+    learn_ambient(variables)
     learn_ambient(given)
     credentials_of(home).expect_stored()
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.extensions.other_agents import users_folder
-from yuuki_runtime.system.repository import from_repository_root
+from yuuki_runtime.system.repository import from_repository_root, real_user_home
 
 # The events whose hooks keep something from happening, with how a misspelt name is recognised.
 GUARDS = {"PreToolUse": r"(?i)pre.?tool", "UserPromptSubmit": r"(?i)prompt.?submit"}
@@ -118,7 +118,7 @@ class Scope(NamedTuple):
     @property
     def server_files(self) -> list[str]:
         """Ours, then other agents'. In the home folder those are the user's own, which are imported instead."""
-        is_home = self.project == os.path.realpath(os.path.expanduser("~"))
+        is_home = self.project == real_user_home()
         names = () if is_home else (".cursor/mcp.json", ".vscode/mcp.json", ".codex/config.toml")
         above = (f"{folder}/.mcp.json" for folder in self.folders_above)
         return [self.project_servers, *(f"{self.project}/{name}" for name in names), *above]

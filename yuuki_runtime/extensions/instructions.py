@@ -7,7 +7,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import islice
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
@@ -35,6 +36,8 @@ MAX_CHARACTERS = 1_000_000
 # As in Claude Code.
 MAX_IMPORT_DEPTH = 4
 RULES_DEPTH = 8
+# In a larger folder, asking for each name costs less than listing it.
+_LISTED_NAMES = 200
 CODEX_FALLBACK_KEY = "project_doc_fallback_filenames"
 
 # What lies in these is not the project's own.
@@ -88,6 +91,7 @@ class Instructions:
         self._has_own = False
         self._essential: set[str] = set()
         self._failure = ""
+        self._names = cache(_folded_names)
 
     def at_start(self) -> list[str]:
         return self.read(self.first_files())
@@ -150,10 +154,10 @@ class Instructions:
         if not os.environ.get("YUUKI_HOME"):
             codex, claude = users_folder(".codex", user_home), users_folder(".claude", user_home)
             yield from (_File(path, "the user", None, workspace) for path in self._agents_file(codex))
-            for path in _spelled(claude, "CLAUDE"):
+            for path in self._spelled(claude, "CLAUDE"):
                 yield _File(path, "the user", None, workspace, hides_comments=True)
             yield from self._rules_in(_File(f"{claude}/rules", "the user", None, workspace, "paths", True), ".md")
-        own = [*self._agents_file(config), *_spelled(config, "CLAUDE")]
+        own = [*self._agents_file(config), *self._spelled(config, "CLAUDE")]
         self._essential.update(own[:1])
         yield from (_File(path, "the user", None, workspace) for path in own)
         if not os.environ.get("YUUKI_HOME"):
@@ -174,13 +178,27 @@ class Instructions:
             else:
                 yield file
 
+    def _may_hold(self, folder: str, path: str) -> bool:
+        """One listing rules out most of the names that a folder is asked for. The disk decides about the rest."""
+        return (names := self._names(folder)) is None or path.partition("/")[0].casefold() in names
+
+    def _holds(self, folder: str, path: str) -> bool:
+        return self._may_hold(folder, path) and _exists(f"{folder}/{path}")
+
+    def _spelled(self, folder: str, stem: str) -> list[str]:
+        """The file of this name, if there is one."""
+        if not self._may_hold(folder, f"{stem}.md"):
+            return []
+        paths = (os.path.join(folder, name) for name in _spellings(stem))
+        return next(([path] for path in paths if _exists(path) and not os.path.isdir(path)), [])
+
     def _root_of(self, folder: str) -> str:
         """A clone within the workspace is a repository of its own."""
         return self.root if folder in self._folders else repository_root(folder) or self.root
 
     def _agents_file(self, folder: str) -> list[str]:
-        usual = _spelled(folder, "AGENTS")
-        for override in _spelled(folder, "AGENTS.override"):
+        usual = self._spelled(folder, "AGENTS")
+        for override in self._spelled(folder, "AGENTS.override"):
             with suppress(OSError):
                 if not os.path.getsize(override):
                     self.findings[override] = Finding(override, "instructions", "left_out", [N_("It has no text.")])
@@ -227,20 +245,22 @@ class Instructions:
 
     def _claude_files(self, folder: str, boundary: str) -> Iterator[_File]:
         like = _File("", "the project", boundary, folder, hides_comments=True)
-        yield from (like._replace(path=path) for path in _spelled(folder, "CLAUDE"))
-        if _exists(inner := f"{folder}/.claude"):
-            yield from (like._replace(path=path) for path in _spelled(inner, "CLAUDE"))
+        yield from (like._replace(path=path) for path in self._spelled(folder, "CLAUDE"))
+        if self._holds(folder, ".claude"):
+            inner = f"{folder}/.claude"
+            yield from (like._replace(path=path) for path in self._spelled(inner, "CLAUDE"))
             yield from self._rules_in(like._replace(path=f"{inner}/rules", key="paths"), ".md")
-        yield from (like._replace(path=path) for path in _spelled(folder, "CLAUDE.local"))
+        yield from (like._replace(path=path) for path in self._spelled(folder, "CLAUDE.local"))
 
     def _stand_ins(self, folder: str, *, covered: bool = False) -> list[_File]:
         """Beside an AGENTS.md or a CLAUDE.md they mostly say the same again."""
         like = _File("", "the project", self._root_of(folder), folder)
-        files = [like._replace(path=path) for name in _STAND_INS if _exists(path := f"{folder}/{name}")]
+        files = [like._replace(path=f"{folder}/{name}") for name in _STAND_INS if self._holds(folder, name)]
         files = [file for file in files if not os.path.isdir(file.path)]
         if not (self._has_own or covered) or self._lists_all:
             for name, ending, key in _STAND_IN_RULES:
-                files += self._rules_in(like._replace(path=f"{folder}/{name}", key=key), ending)
+                if self._may_hold(folder, name):
+                    files += self._rules_in(like._replace(path=f"{folder}/{name}", key=key), ending)
         if not (self._has_own or covered):
             return files
         for file in files:
@@ -383,10 +403,16 @@ def _spellings(stem: str) -> Sequence[str]:
     return [f"{each}.{suffix}" for each in (stem, stem.lower(), stem.capitalize()) for suffix in ("md", "MD")]
 
 
-def _spelled(folder: str, stem: str) -> list[str]:
-    """The file of this name, if there is one. Asking for each spelling costs less than listing a large folder."""
-    paths = (os.path.join(folder, name) for name in _spellings(stem))
-    return next(([path] for path in paths if _exists(path) and not os.path.isdir(path)), [])
+def _folded_names(folder: str) -> set[str] | None:
+    """None if the folder is large, or may be entered but not listed."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name.casefold() for entry in islice(entries, _LISTED_NAMES)]
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+    except OSError:
+        return None
+    return set(names) if len(names) < _LISTED_NAMES else None
 
 
 @lru_cache(maxsize=16)

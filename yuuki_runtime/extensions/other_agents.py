@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from yuuki_runtime.protocol.records import Worktree
 from yuuki_runtime.system.places import IGNORE_FILES, within
-from yuuki_runtime.system.repository import with_folders_above
+from yuuki_runtime.system.repository import real_user_home, with_folders_above
 
 _MOVED_BY = {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME"}
 # Where an organisation puts the settings that it gives Claude Code.
@@ -33,16 +33,17 @@ def claude_settings_files(workspace: str, worktree: Worktree | None = None) -> l
     here = tuple(dict.fromkeys((workspace, worktree.origin if worktree else workspace)))
     files = [(file, (MANAGED_FOLDER, *here), here) for file in _managed_files()]
     files.append((f"{users}/settings.json", (users,), here))
-    user_home = os.path.realpath(os.path.expanduser("~"))
     for twins in _project_folders(workspace, worktree):
         starts = tuple(dict.fromkeys((*twins, *here)))
-        for folder in twins:
-            names = ("settings.local.json",) if folder == user_home else ("settings.json", "settings.local.json")
+        for folder in (folder for folder in twins if _exists(f"{folder}/.claude")):
+            names = ("settings.local.json",) if folder == real_user_home() else ("settings.json", "settings.local.json")
             files += [(f"{folder}/.claude/{name}", starts, starts) for name in names]
     return [file for file in files if _exists(file[0])]
 
 
 def _managed_files() -> Iterator[str]:
+    if not _exists(MANAGED_FOLDER):
+        return
     yield f"{MANAGED_FOLDER}/managed-settings.json"
     with suppress(OSError):
         names = sorted(os.listdir(folder := f"{MANAGED_FOLDER}/managed-settings.d"))

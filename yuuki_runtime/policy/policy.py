@@ -91,9 +91,7 @@ class Policy:
         if isinstance(need, ReadPath | WritePath) and need.path.startswith(self.places.database):
             return Verdict("deny", N_("It is Yuuki's own store, which is in use."))
         lifts_ignores = need.path if isinstance(need, WritePath) and is_ignore_file(need.path) else None
-        names_ignores = isinstance(need, RunCommand) and any(name in need.command for name in IGNORE_FILES)
-        restricted = self.places.rule_files or self.imported_ask or lifts_ignores or names_ignores
-        if self.mode == "full" and not (restricted or (isinstance(need, RunCommand) and self._deny.concerns_commands)):
+        if not lifts_ignores and self.is_unrestricted(need):
             return ALLOW
         if isinstance(need, FetchUrl) and need.via and self.mode == "plan":
             return Verdict("deny", N_("Commands have no network in plan mode."))
@@ -141,6 +139,14 @@ class Policy:
             )
             concerns.append(Concern(reason, remedy=_IN_PLAN) if self.mode == "plan" else Concern(reason, "tool", tool))
         return verdict_on([concern for concern in concerns if concern])
+
+    def is_unrestricted(self, need: Need) -> bool:
+        """In `full` mode a command is not even read, unless a rule may be about it or about a file that it changes."""
+        if self.mode != "full" or self.places.rule_files or self.imported_ask:
+            return False
+        return not isinstance(need, RunCommand) or not (
+            self._deny.concerns_commands or any(name in need.command for name in IGNORE_FILES)
+        )
 
     def _concerns(self, need: Need, files: PathChecks, tool_allowed: bool) -> list[Concern | None]:
         match need:

@@ -27,7 +27,7 @@ class ApiKeyAuth:
         provider = self._provider
         try:
             key = await self._credentials.key(provider.name, provider.key_variables)
-            stored_for = self._credentials.stored_for(provider.name, provider.key_variables)
+            stored_for = key and self._credentials.stored_for(provider.name, provider.key_variables)
         except CredentialError as error:
             remedy = N_("Restart Yuuki to try again, or run `yuuki key set {name}`.").format(name=provider.name)
             if provider.key_variables:

@@ -57,12 +57,8 @@ def _check(salt: str, secret: str) -> str:
     return hashlib.blake2s(secret.encode(), digest_size=4, key=salt.encode()).hexdigest()
 
 
-def _path(home: Home) -> Path:
-    return home.data / "key-index.json"
-
-
 def load(home: Home) -> dict[str, IndexEntry]:
-    path = _path(home)
+    path = home.key_index
     try:
         info = os.stat(path)
         return _load_version(path, version_of(info))
@@ -87,4 +83,4 @@ def _load_version(path: Path, version: object) -> dict[str, IndexEntry]:
 
 def save(home: Home, name: str, entry: IndexEntry | None) -> None:
     entries = {other: kept for other, kept in (load(home) | {name: entry}).items() if kept}
-    replace_file(_path(home), msgspec.json.encode(entries))
+    replace_file(home.key_index, msgspec.json.encode(entries))

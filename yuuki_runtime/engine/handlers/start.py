@@ -17,7 +17,7 @@ from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.engine.handlers.sessions import choose_model, create_session
 from yuuki_runtime.engine.host import Host
 from yuuki_runtime.engine.session import Session
-from yuuki_runtime.engine.settings import settings_in
+from yuuki_runtime.engine.settings import own_settings_in
 from yuuki_runtime.language import N_, _
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import (
@@ -142,7 +142,7 @@ def _submit(
         task = task._replace(attended=host.attended, by_device=not host.admin)
         if host.pid:
             task = task._replace(work=partial(owned_by, host.pid, task.work))
-    settings = settings_in(engine.home, journal.session.workspace, journal.session.project).settings
+    settings = own_settings_in(engine.home, journal.session.workspace, journal.session.project).settings
     model, notices = choose_model(engine.home, settings, journal.session.model)
     engine.refuse_if_stopping()
     _follow(host, session)
