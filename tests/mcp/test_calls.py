@@ -1,7 +1,11 @@
 """What a working server gives a session."""
 
+import gzip
 import json
 import sys
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -159,3 +163,39 @@ def test_a_form_takes_its_choices_as_a_chinese_reader_saw_them(spawn_host):
         reply(host, "7")
         assert no in reply(host, no)["choices"]
         assert json.loads(outcome(host, run_id)["output"]) == {"action": "accept", "content": {"age": 7, "tea": False}}
+
+
+class PlainJson(BaseHTTPRequestHandler):
+    """Its tool answers with `size` bytes, compressed if `packed`."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        arguments = request.get("params", {}).get("arguments", {})
+        about = {"name": "s", "version": "1"}
+        result = {
+            "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
+            "tools/list": {"tools": [{"name": "fill", "inputSchema": {"type": "object"}}]},
+            "tools/call": {"content": [{"type": "text", "text": "x" * arguments.get("size", 0)}]},
+        }.get(request["method"])
+        answer = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
+        body = json.dumps({"jsonrpc": "2.0", "id": request.get("id"), **answer}).encode()
+        self.send_response(200 if "id" in request else 202)
+        self.send_header("Content-Type", "application/json")
+        if arguments.get("packed"):
+            self.send_header("Content-Encoding", "gzip")
+            body = gzip.compress(body, 1)
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(body)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_plain_response_that_is_too_large_fails_only_its_call(host, packed):
+    with ThreadingHTTPServer(("127.0.0.1", 0), PlainJson) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            host.new_session(mode="full", mcpServers={"s": {"url": f"http://127.0.0.1:{server.server_port}/mcp"}})
+            assert "more than 32 MiB" in call(host, "mcp__s__fill", size=33 * 2**20, packed=packed)["output"]
+            assert call(host, "mcp__s__fill", size=3, packed=packed)["output"] == "xxx"
+        finally:
+            server.shutdown()

@@ -5,7 +5,7 @@ import codecs
 import os
 import shutil
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -164,6 +164,34 @@ async def _send(child: Child, unsent: MemoryObjectReceiveStream[SessionMessage])
             await child.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
 
+class _BoundedBody(httpx2.AsyncByteStream):
+    """Decoded, so that the bound holds for a compressed body too."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async with aclosing(self._response.aiter_bytes()) as parts:
+            async for part in parts:
+                if (size := size + len(part)) > MAX_MESSAGE_BYTES:
+                    raise httpx2.StreamError(f"The server sent more than {MAX_MESSAGE_BYTES // MIB} MiB.")
+                yield part
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+def _bounded(response: httpx2.Response) -> httpx2.Response:
+    """The SDK bounds each event of a stream, but reads any other body whole."""
+    if response.is_success and response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+        return response
+    headers = [pair for pair in response.headers.raw if pair[0].lower() not in (b"content-encoding", b"content-length")]
+    return httpx2.Response(
+        response.status_code, headers=headers, stream=_BoundedBody(response), extensions=response.extensions
+    )
+
+
 class _Routed(httpx2.AsyncBaseTransport):
     """Signing in reaches other hosts than the server's, each perhaps by another route."""
 
@@ -182,7 +210,7 @@ class _Routed(httpx2.AsyncBaseTransport):
                 )
             # Without a context nothing on the route speaks TLS, and loading certificates would be wasted.
             self._by_origin.setdefault(origin, httpx2.AsyncHTTPTransport(verify=tls or False, proxy=proxy))
-        return await self._by_origin[origin].handle_async_request(request)
+        return _bounded(await self._by_origin[origin].handle_async_request(request))
 
     async def aclose(self) -> None:
         for transport in self._by_origin.values():
