@@ -136,6 +136,23 @@ def test_a_secret_is_redacted_in_a_clone_in_history_and_in_a_copy(sh, workspace)
     assert output.count(f"DB_PASSWORD={PLACEHOLDER}") == 3
 
 
+def test_a_secret_that_is_only_in_older_commits_is_redacted(sh, host, model, workspace):
+    for round_ in "first", "later":
+        commit(workspace, {".env": f"DB_PASSWORD={round_}-7f3a9c\n", ".env.example": "DB_PASSWORD=sample-1b2c3d\n"})
+        commit(workspace, {".env": "", "应用/secrets.yaml": f"api_token: {round_}-token-7f3a9c\n"})
+        git(workspace, "rm", "-rq", ".env", "应用")
+        commit(workspace, {"a": round_})
+        if round_ == "first":
+            output = sh.ok("git log -p")
+        else:
+            model.calls("shell", command="git log -p").says("Done.")
+            run = host.submit("Show it")
+            host.respond(True)
+            host.ending(run)
+            output = model.last.results[-1]
+        assert "7f3a9c" not in output and f"DB_PASSWORD={PLACEHOLDER}" in output and "sample-1b2c3d" in output
+
+
 def test_the_secrets_of_every_file_are_redacted(sh, workspace):
     commit(workspace, {f"app {n}/.env": f"DB_PASSWORD=committed-7f3a9c-{n:03}\n" for n in range(70)})
     (workspace / "app 69/.env").write_text("".join(f"A{n}_TOKEN=present-7f3a9c-{n:03}\n" for n in range(250)))

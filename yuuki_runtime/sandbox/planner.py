@@ -1,13 +1,14 @@
 """Works out one command's layout from a session's places and what is on the disk now."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO
 from typing import NamedTuple
 
-from yuuki_runtime.config.secret_files import learn_file, learn_text, worth_learning
+from yuuki_runtime.config.secret_files import MAX_BYTES, learn_file, learn_text, worth_learning
 from yuuki_runtime.protocol.needs import Opening
 from yuuki_runtime.sandbox.crowds import Crowd, crowds_among
 from yuuki_runtime.sandbox.layout import Layout
@@ -25,6 +26,7 @@ from yuuki_runtime.sandbox.repositories import (
 from yuuki_runtime.sandbox.scratch import Scratch
 from yuuki_runtime.sandbox.survey import Survey, survey_of
 from yuuki_runtime.system.git import ask_git
+from yuuki_runtime.system.key_files import ENDINGS
 from yuuki_runtime.system.places import (
     GUARDED,
     HOME_CODE_LATER,
@@ -37,6 +39,10 @@ from yuuki_runtime.system.stubs import is_vacant
 
 # Each takes several mounts. The git folders of any further ones are read-only.
 MAX_INNER_REPOSITORIES = 64
+MAX_OLD_VERSIONS = 200
+RECENT_COMMITS = 1000
+# By repository, the commits whose whole history has been searched for secrets.
+_SEARCHED: dict[str, set[str]] = {}
 
 # Apart, or many small folders would push out a large workspace.
 _small_survey = lru_cache(maxsize=512)(Survey)
@@ -106,11 +112,17 @@ class Planner:
             if not os.path.isdir(path) or self._leads_to_secrets(path):
                 self._hide(path)
         self._learn(secrets)
+        for top in self._repositories:
+            _learn_recent_history(top, places)
         self._await_new_project(command)
         self._open_repositories(
             writable,
             [os.path.dirname(path) for path in notable if path.endswith("/.git") and layout.access(path) == "write"],
         )
+        # A long history takes seconds to search, which other commands should not wait for.
+        if command and re.search(r"\bgit\b", command):
+            for top in self._repositories:
+                _learn_history(top, places)
         self._guard_code(writable, notable)
         for path in self._exceptions.protects:
             layout.protect(path)
@@ -364,9 +376,48 @@ def _learn_present(paths: Iterable[str], places: Places) -> list[str]:
 def _learn_committed(top: str, paths: frozenset[str]) -> None:
     """Once is enough: a version that is checked out later is learned from the disk."""
     names = [os.path.relpath(path, top) for path in paths if "\n" not in path]
-    asked = [f"HEAD:./{name}" for name in names]
-    answer = BytesIO(os.fsencode((ask_git(top, "cat-file", "--batch", lines=asked) or "") if asked else ""))
-    for name in names:
+    for name, content in _contents(top, {f"HEAD:./{name}": name for name in names}):
+        learn_text(os.path.basename(name), content.decode(errors="replace"))
+
+
+def _learn_recent_history(top: str, places: Places) -> None:
+    """Once, since a script may run git. A version that is committed later is learned from the disk."""
+    if top not in _SEARCHED:
+        if commits := (ask_git(top, "rev-list", f"-{RECENT_COMMITS}", "--all", "--reflog") or "").split():
+            _learn_versions(top, places, "--no-walk", commits)
+        _SEARCHED.setdefault(top, set())
+
+
+def _learn_history(top: str, places: Places) -> None:
+    """In all commits that have not been searched yet."""
+    tips = {*(ask_git(top, "rev-list", "--no-walk", "--all", "--reflog") or "").split()}
+    if not tips <= (searched := _SEARCHED.setdefault(top, set())):
+        _learn_versions(top, places, "--do-walk", [*tips, *(f"^{tip}" for tip in searched.copy())])
+        # Also if git ran out of time, or every later command would wait as long.
+        searched |= tips
+
+
+def _learn_versions(top: str, places: Places, walking: str, commits: list[str]) -> None:
+    """Of the secret files that these commits have changed."""
+    walk = ("--ignore-missing", walking, "--stdin", "--root", "-m", "--diff-filter=AMT")
+    shape = ("--raw", "-z", "--no-abbrev", "--no-renames", "--format=")
+    # Given the names as patterns, git would open every folder of every commit.
+    log = ask_git(top, "log", *walk, *shape, lines=commits)
+    changes = re.findall(r":\d+ 100\d+ \w+ (\w+) \w\0([^\0]+)\0", log or "")
+    # A key file is told by its content.
+    secret = {x for x in {name for _, name in changes} if x.endswith(ENDINGS) or places.is_secret(f"{top}/{x}")}
+    versions = dict([*{blob: name for blob, name in changes if name in secret}.items()][:MAX_OLD_VERSIONS])
+    sizes = ask_git(top, "cat-file", "--batch-check", lines=versions) if versions else ""
+    small = {x: versions[x] for x, size in re.findall(r"(\w+) blob (\d+)", sizes or "") if int(size) <= MAX_BYTES}
+    for name, content in _contents(top, small):
+        if places.is_secret(f"{top}/{name}", content):
+            learn_text(os.path.basename(name), content.decode(errors="replace"))
+
+
+def _contents(top: str, names: dict[str, str]) -> Iterator[tuple[str, bytes]]:
+    """`names` has each file's name by what git calls its object."""
+    answer = BytesIO(os.fsencode((ask_git(top, "cat-file", "--batch", lines=names) or "") if names else ""))
+    for name in names.values():
         # Each object follows a line that ends in its size, or in "missing".
         if (size := answer.readline().rstrip().rpartition(b" ")[2]).isdigit():
-            learn_text(os.path.basename(name), answer.read(int(size) + 1).decode(errors="replace"))
+            yield name, answer.read(int(size) + 1)[:-1]
