@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -189,3 +191,16 @@ def test_only_what_cannot_be_built_again_holds_a_worktree_back(home, host, repos
             extra
         )
         assert path.exists() == bool(extra) and (repository / "app/a").exists()
+
+
+def test_prune_counts_the_kept_worktrees_that_it_does_not_list(home, host, repository):
+    for _ in range(3):
+        (in_worktree(host)[1] / "new").write_text("")
+    host.stop()
+    # Hundreds of checkouts would take a minute.
+    lowered = (
+        "from yuuki_runtime.engine.handlers import archive; archive.MAX_KEPT_LISTED = 1; import yuuki_runtime.__main__"
+    )
+    argv = [sys.executable, "-c", lowered, "sessions", "prune", "--older-than", "0"]
+    said = subprocess.run(argv, env=home.environment(None), capture_output=True, text=True, check=True).stderr
+    assert said.count("Keeping the worktree") == 1 and "Keeping 2 more" in said

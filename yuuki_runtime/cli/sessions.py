@@ -210,6 +210,8 @@ async def _delete(client: EmbeddedClient, options: Namespace) -> None:
 def _mention_kept(result: Event) -> None:
     for kept in result.get("keptWorktrees", ()):
         note(inert(kept["text"]))
+    if omitted := result.get("keptOmitted"):
+        note(_("Keeping {count} more. In a project, `git branch --list 'yuuki-*'` names them.").format(count=omitted))
 
 
 async def _compact(client: EmbeddedClient, options: Namespace) -> None:

@@ -199,12 +199,16 @@ class Deleted(Result, frozen=True, omit_defaults=True):
 
 
 class Pruned(Result, frozen=True, omit_defaults=True):
-    """What was deleted, or in a dry run would be. `sessionIds` stops at 10,000."""
+    """What was deleted, or in a dry run would be. `sessionIds` stops at 10,000.
+
+    `keptOmitted` counts the kept worktrees that are not listed.
+    """
 
     session_ids: list[str]
     count: int
     bytes: int
     kept_worktrees: list[KeptWorktree] = []
+    kept_omitted: int = 0
 
 
 class Rewound(Result, frozen=True):

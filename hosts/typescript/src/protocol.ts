@@ -1618,12 +1618,15 @@ export interface KeptWorktree {
 }
 /**
  * What was deleted, or in a dry run would be. `sessionIds` stops at 10,000.
+ *
+ * `keptOmitted` counts the kept worktrees that are not listed.
  */
 export interface Pruned {
   sessionIds: string[];
   count: number;
   bytes: number;
   keptWorktrees?: KeptWorktree[];
+  keptOmitted?: number;
 }
 /**
  * What was done, or in a preview would be. `rewindId` is the rewind's own run, and null in a preview.

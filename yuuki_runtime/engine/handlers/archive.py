@@ -197,7 +197,7 @@ async def prune(engine: Engine, host: Host, command: SessionPrune) -> Pruned:
     kept = await _release(engine, worktrees, leaving, dry_run=command.dry_run)
     if obstacle:
         raise _not_erased(N_("{count} session(s) are deleted, but their").format(count=len(pruned)), obstacle, kept)
-    return Pruned(pruned[:MAX_LISTED], len(pruned), freed, kept[:MAX_KEPT_LISTED])
+    return Pruned(pruned[:MAX_LISTED], len(pruned), freed, kept[:MAX_KEPT_LISTED], len(kept[MAX_KEPT_LISTED:]))
 
 
 async def _remove_caches(engine: Engine, leaving: list[str], *, dry_run: bool = False) -> int:
@@ -249,7 +249,12 @@ def _not_erased(whose: str, obstacle: StoreError, kept: list[KeptWorktree]) -> Y
         "{whose} text may still be in the store's files: {cause}. Yuuki keeps trying to erase it, also each"
         " time that it starts."
     ).format(whose=whose, cause=obstacle.cause)
-    return YuukiError("not_erased", joined("\n", [message, *(worktree.text for worktree in kept[:MAX_KEPT_LISTED])]))
+    lines = [message, *(worktree.text for worktree in kept[:MAX_KEPT_LISTED])]
+    if omitted := len(kept[MAX_KEPT_LISTED:]):
+        lines.append(
+            N_("Keeping {count} more. In a project, `git branch --list 'yuuki-*'` names them.").format(count=omitted)
+        )
+    return YuukiError("not_erased", joined("\n", lines))
 
 
 async def _delete(engine: Engine, sessions: Sessions, ids: list[str], cutoff: float | None = None) -> list[str]:
