@@ -1,6 +1,7 @@
 """The real commands in a Chinese locale. No English is left for the person, and no Chinese reaches the model."""
 
 import re
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -184,3 +185,24 @@ def test_broken_and_untrusted_servers_are_reported(cli, home, model, workspace):
     assert "no-such-program" in finished.stderr and "'docs'" in finished.stderr and "'odd'" in finished.stderr
     assert_chinese(finished.stderr)
     assert_chinese(cli("mcp", "list").stdout)
+
+
+def test_a_stopped_call_has_one_label(cli, model):
+    model.calls("write_file", path="note.md", content="内容\n")
+    terminal = cli.on_terminal("run", "开始")
+    terminal.expect("允许吗？")
+    terminal.type("\x03")
+    assert terminal.wait() == 130
+    assert re.search("\n  未运行：[^：]+\n", terminal.output), terminal.output
+
+
+def test_counts_read_as_chinese(cli, home, model):
+    model.calls("write_file", path="note.md", content="内容\n").says("好了。")
+    assert "1 个文件，+1 -0" in cli("run", "开始", "--mode", "auto").stderr
+    assert "1 个已生效" in cli("doctor").stdout
+    assert "未找到设置文件" in cli("doctor", env={"YUUKI_HOME": str(home.user / "empty")}).stdout
+
+
+def test_no_command_joins_a_list_with_english_punctuation():
+    sources = Path(daemon.__file__).parent.parent.rglob("*.py")
+    assert not [path.name for path in sources if re.search(r"""["'][,;] ["']\.join""", path.read_text())]

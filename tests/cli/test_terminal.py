@@ -1,8 +1,12 @@
 """`yuuki run` as a person sees it: on a terminal."""
 
+import socket
 import subprocess
 
+import pytest
+
 from tests.support import steps
+from tests.support.waiting import PATIENCE
 
 # Sets the window's title, clears the screen, hides text, and returns to the start of the line.
 ESCAPES = ["\x1b]0;title\x07", "\x1b[2J", "\x9b8m", "\rover", "\x08"]
@@ -100,3 +104,45 @@ def test_escape_sequences_from_the_model_stay_inert(cli, model):
 
 def test_no_task_on_a_terminal_is_bad_usage_and_not_a_wait(cli):
     assert cli.on_terminal("run").wait() == 2
+
+
+@pytest.mark.parametrize(("key", "label"), [("\x03", "not run"), ("\x04", "denied")])
+def test_what_follows_an_unanswered_question_has_its_own_line(cli, model, key, label):
+    model.calls("shell", command="touch made").says("I could not.")
+    terminal = cli.on_terminal("run", "Make it")
+    terminal.expect("why not] ")
+    terminal.type(key)
+    terminal.wait()
+    assert terminal.output.partition("why not] ")[2].removeprefix("^C").startswith(f"\r\n  {label}")
+
+
+def test_the_question_says_what_each_answer_means(cli, model):
+    model.calls("shell", command="mkdir a").says("Made.")
+    terminal = cli.on_terminal("run", "Go")
+    terminal.expect("s = for the session; p = for the project; u = in every workspace")
+    terminal.expect("w = for the session; wp = for the project; wu = in every workspace")
+    terminal.expect("[y = once, n or Enter = no, or say why not] ")
+    terminal.type("y\n")
+    assert terminal.wait() == 0 and terminal.output.endswith("] y\r\nMade.\r\n")
+
+
+def test_each_note_is_one_write_with_its_newline(cli, model):
+    model.calls("write_file", path="note.md", content="a line\n").says("Done.")
+    # Datagrams keep writes apart.
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    with ours, theirs:
+        streams = {"stdin": subprocess.DEVNULL, "stderr": theirs}
+        process = cli.start("run", "Go", "--mode", "auto", env={"PYTHONUNBUFFERED": "1"}, **streams)
+        assert process.wait(PATIENCE) == 0
+        theirs.send(b"end")
+        writes = [*filter(None, iter(lambda: ours.recv(4096), b"end"))]
+    assert writes == ["→ Write note.md\n".encode(), b"1 file changed, +1 -0\n"]
+
+
+@pytest.mark.parametrize("columns", [60, 80, 100])
+@pytest.mark.parametrize("command", ["models", "key list"])
+def test_a_table_fits_the_terminal_and_keeps_every_word(cli, command, columns):
+    terminal = cli.on_terminal(*command.split(), env={"COLUMNS": str(columns)})
+    assert terminal.wait() == 0
+    assert max(map(len, terminal.output.splitlines())) <= columns
+    assert terminal.output.split() == cli(*command.split()).stdout.split()

@@ -89,7 +89,7 @@ def test_following_the_page(page, tmux, bash, home, model):
     sees("…yuuki --resume …\nready$")
 
     tmux.submit(run.strip())
-    tmux.sees("[y/s/p/w/N")
+    tmux.sees("[y = ")
     tmux.submit("y")
     sees(ran + "ready$")
     assert hello.read_text() == "Hello, world!\n"

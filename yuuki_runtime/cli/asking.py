@@ -2,13 +2,13 @@
 
 import os
 import termios
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
 import msgspec
 
-from yuuki_runtime.cli.process import note
+from yuuki_runtime.cli.process import note, set_after_prompt
 from yuuki_runtime.cli.wording import plain_answer
 from yuuki_runtime.client.blocking import BlockingClient, Event
 from yuuki_runtime.language import N_, _
@@ -37,6 +37,12 @@ _ELSEWHERE = {
 }
 
 
+def _legend(keys: dict[str, str], scopes: Iterable[str]) -> str:
+    """The first of the `keys` for each scope, with its meaning."""
+    first = {scope: key for key, scope in reversed(keys.items())}
+    return "  " + _("; ").join(f"{first[scope]} = {_(SCOPES[scope])}" for scope in scopes)
+
+
 class KeyboardAsker:
     """While it `is_asking`, its owner calls `read` when the keyboard has a line."""
 
@@ -58,7 +64,7 @@ class KeyboardAsker:
         if was_asking and (said := _ELSEWHERE.get(asked["status"])):
             # Half an answer would otherwise go to the shell.
             self._discard_typed()
-            note(f"\n{_(said)}")
+            note(_(said))
 
     def ask(self, asked: Event) -> None:
         if asked["type"] == "question":
@@ -74,27 +80,20 @@ class KeyboardAsker:
             lines += [risk_in_words(approval.risk)] if approval.risk else []
             lasting = [scope for scope in approval.scopes if scope != "once"]
             if lasting:
-                spans = ", ".join(f"{scope[0]} {_(SCOPES[scope])}" for scope in lasting)
-                lines.append(
-                    _("Allow from now on ({spans}): {grants}").format(
-                        spans=spans, grants=grants_in_words(approval.grants)
-                    )
-                )
+                lines.append(_("Allow from now on: {grants}").format(grants=grants_in_words(approval.grants)))
+                lines.append(_legend(_SCOPES, lasting))
             if approval.wider:
-                spans = ", ".join(f"w{scope[0]}" for scope in lasting[1:])
-                lines.append(
-                    _("Allow more widely (w for the session, or {spans}): {wider}").format(
-                        spans=spans, wider=grants_in_words(approval.wider)
-                    )
-                )
-            keys = "/".join(["y", *(scope[0] for scope in lasting), *"w" * bool(approval.wider), "N"])
-            lines.append(_("{reason} Allow? [{keys}, or say why not] ").format(reason=asked["reason"], keys=keys))
+                lines.append(_("Allow more widely: {wider}").format(wider=grants_in_words(approval.wider)))
+                lines.append(_legend(_WIDER, lasting))
+            question = _("{reason} Allow? [y = once, n or Enter = no, or say why not] ")
+            lines.append(question.format(reason=asked["reason"]))
             self._prompt("\n".join(lines), partial(self._decide, asked))
 
     def _prompt(self, text: str, take: Callable[[str], None]) -> None:
         # What was typed before the question appeared is no answer to it.
         self._discard_typed()
         note(revealed(text), end="")
+        set_after_prompt(True)
         self._take = take
 
     def _discard_typed(self) -> None:
@@ -108,6 +107,8 @@ class KeyboardAsker:
             typed = os.read(self._keyboard, 4096)
         except OSError:
             typed = b""
+        if typed.endswith(b"\n"):
+            set_after_prompt(False)
         if typed:
             take(typed.decode(errors="replace").strip())
         else:

@@ -126,7 +126,8 @@ async def _examine(home: Home, cwd: str, *, as_json: bool) -> int:
     if settings:
         report("lsp", _language_servers(settings, env))
     guessed = environments.source.startswith("guessed")
-    report("PATH", Check("warning" if guessed else "ok", f"{env.get('PATH', '')} ({translated(environments.source)})"))
+    path = _("{path} ({why})").format(path=env.get("PATH", ""), why=translated(environments.source))
+    report("PATH", Check("warning" if guessed else "ok", path))
     files = survey(scope_of(home, cwd))
     report("files", _files(files))
     if as_json:
@@ -139,8 +140,13 @@ async def _examine(home: Home, cwd: str, *, as_json: bool) -> int:
 
 def _files(files: Sequence[Finding]) -> Check:
     counts = Counter[str](file.state for file in files)
-    text = ", ".join(f"{counts[state]} {_(words)}" for state, words in FILE_STATES.items() if counts[state])
-    return Check("ok" if counts.keys() <= {"in_force", "on_demand"} else "warning", text or _("None found."))
+    text = _("; ").join(
+        _("{count} {state}").format(count=counts[state], state=_(words))
+        for state, words in FILE_STATES.items()
+        if counts[state]
+    )
+    text = text or _("No settings file, AGENTS.md or skill was found. You need none.")
+    return Check("ok" if counts.keys() <= {"in_force", "on_demand"} else "warning", text)
 
 
 def _print_files(files: Sequence[Finding], cwd: str) -> None:
@@ -165,7 +171,7 @@ def _settings(home: Home, cwd: str) -> tuple[Settings | None, Check]:
         )
     if effective.ignored:
         ignored = _("{project_file} can only tighten, so these have no effect: {ignored}").format(
-            project_file=PROJECT_FILE, ignored=", ".join(effective.ignored)
+            project_file=PROJECT_FILE, ignored=_(", ").join(effective.ignored)
         )
         return effective.settings, Check("warning", f"{text}\n{ignored}")
     return effective.settings, Check("ok", text)
@@ -243,6 +249,6 @@ def _git(cwd: str, env: dict[str, str]) -> Check:
 def _language_servers(settings: Settings, env: dict[str, str]) -> Check:
     if not settings.lsp.enabled:
         return Check("ok", _("Language servers are switched off in the settings."))
-    names = ", ".join(program.name for program in installed(settings.lsp, env))
+    names = _(", ").join(program.name for program in installed(settings.lsp, env))
     names = names or _("none, so writes are checked for syntax only")
     return Check("ok", _("Language servers found: {names}").format(names=names))

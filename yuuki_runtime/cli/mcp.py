@@ -154,7 +154,7 @@ def _add_to_project(options: Namespace, definition: dict[str, Any], home: Home, 
             _(
                 "Nothing was written: there seems to be a secret in {places}, and {file} is usually committed. Write"
                 " '${{VARIABLE}}' in its place, in single quotes, or use --scope local, or pass --allow-secret."
-            ).format(places=", ".join(secrets), file=file),
+            ).format(places=_(", ").join(secrets), file=file),
         )
     # Claude Code reads this file too, and takes a server without a type for a local program.
     save_server(home, file, options.name, {"type": "http" if options.url else "stdio"} | definition)
@@ -183,7 +183,9 @@ async def _remove(options: Namespace, home: Home, cwd: str) -> None:
     everywhere, by_project = split_by_project(settings_of_user(home).settings.mcp_servers.get(name))
     if raw is None:
         text = _("{file} has no server {name!r} in the scope {scope}. Name another with --scope.")
-        where = _(" It is set for these folders, with the scope local: {folders}").format(folders=", ".join(by_project))
+        where = _(" It is set for these folders, with the scope local: {folders}").format(
+            folders=_(", ").join(by_project)
+        )
         raise YuukiError("not_found", text.format(file=file, name=name, scope=options.scope) + where * bool(by_project))
     if options.scope == "project":
         # A sign-in belongs to an address, so a repository's file could name one that the user still needs.
@@ -242,10 +244,10 @@ def _described(entry: FoundServer) -> list[str]:
     if config.enabled_tools is not None or config.disabled_tools:
         notes.append(_("Its tool filter stays in force."))
     if config.ignored:
-        notes.append(_("These keys have no effect in Yuuki: {keys}.").format(keys=", ".join(config.ignored)))
+        notes.append(_("These keys have no effect in Yuuki: {keys}.").format(keys=_(", ").join(config.ignored)))
     if entry.secrets:
         text = _("The secret in {places} is copied as plain text, into a file that only you can read.")
-        notes.append(text.format(places=", ".join(entry.secrets)))
+        notes.append(text.format(places=_(", ").join(entry.secrets)))
     return [_("Add {name} (from {file})").format(name=name, file=entry.file), *(f"  {note}" for note in notes)]
 
 

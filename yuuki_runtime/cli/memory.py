@@ -40,5 +40,5 @@ def main(arguments: list[str]) -> int:
                     2, "yuuki: " + inert(translated(N_("{path} {error}.").format(path=path, error=error))) + "\n"
                 )
             text = text or _("(empty)")
-            print(inert(f"{in_words(scope)}: {path}\n{text}\n"))
+            print(inert(_("{subject}: {text}").format(subject=in_words(scope), text=f"{path}\n{text}\n")))
     return 0

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from yuuki_runtime.cli.arguments import CommandParser
-from yuuki_runtime.cli.process import run_async
+from yuuki_runtime.cli.process import note, run_async
 from yuuki_runtime.cli.wording import aligned
 from yuuki_runtime.client.embedded import EmbeddedClient
 from yuuki_runtime.config.home import Home
@@ -48,9 +48,9 @@ async def _run(options: Namespace, home: Home, cwd: str) -> int:
             for one in listing["models"]
         )
         if listing["more"]:
-            print(_("The list is too long to show whole."), file=sys.stderr)
+            note(_("The list is too long to show whole."))
     else:
-        print(_("{provider} lists no models.").format(provider=options.provider), file=sys.stderr)
+        note(_("{provider} lists no models.").format(provider=options.provider))
     return 0
 
 

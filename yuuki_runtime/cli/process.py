@@ -36,9 +36,21 @@ USAGE_ERRORS = {
 }
 
 
+_after_prompt = False
+
+
 def note(text: str, end: str = "\n") -> None:
+    """It is one write, so that whatever else prints to the terminal cannot land before the newline."""
+    start = "\n" if _after_prompt else ""
+    set_after_prompt(False)
     with suppress(OSError):
-        print(translated(text), end=end, file=sys.stderr, flush=True)
+        print(f"{start}{translated(text)}{end}", end="", file=sys.stderr, flush=True)
+
+
+def set_after_prompt(is_there: bool) -> None:
+    """Whether the cursor is on the line of a prompt, which only Enter leaves. The next note then starts a new line."""
+    global _after_prompt
+    _after_prompt = is_there
 
 
 def complain(message: str) -> None:

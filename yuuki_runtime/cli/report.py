@@ -18,8 +18,8 @@ _FETCH_RULE = "rules.allow.fetch = "
 
 
 def describe_changes(files: int, added: int, removed: int) -> str:
-    lines = f", +{added} -{removed}" if added or removed else ""
-    return ngettext("{count} file changed", "{count} files changed", files).format(count=files) + lines
+    text = ngettext("{count} file changed", "{count} files changed", files).format(count=files)
+    return _("{what}, {detail}").format(what=text, detail=f"+{added} -{removed}") if added or removed else text
 
 
 def _way_on(run: Event) -> str | None:
@@ -119,7 +119,10 @@ class Report:
             label = in_words(call["status"]).replace("_", " ")
             said = call.get("ending") or call["output"].rstrip().rpartition("\n")[2]
             said = said.removeprefix(_("{subject}: {text}").format(subject=label.capitalize(), text=""))
-            note("  " + _("{subject}: {text}").format(subject=label, text=one_line(said, 200)))
+            says_more = said not in ("", _("{clause}.").format(clause=label.capitalize()))
+            note(
+                "  " + (_("{subject}: {text}").format(subject=label, text=one_line(said, 200)) if says_more else label)
+            )
 
     def _mention_inherited_mode(self, session: Event) -> None:
         if self._write_answer and "usage" in session:

@@ -150,7 +150,7 @@ def _session(client: BlockingClient, options: Namespace) -> str:
         return str((client.request("session.new", **choices, **fixed))["sessionId"])
     choices["rules"] = fixed.pop("rules", None)
     if fixed:
-        flags = ", ".join("--extra-dir" if name == "extraDirs" else f"--{name}" for name in fixed)
+        flags = _(", ").join("--extra-dir" if name == "extraDirs" else f"--{name}" for name in fixed)
         text = _("A session keeps the options that it began with: {flags}. Start a new one.")
         raise YuukiError("usage", text.format(flags=flags))
     if any(choices.values()):

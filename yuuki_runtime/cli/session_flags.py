@@ -59,7 +59,7 @@ def _rule(text: str) -> tuple[str, str]:
     kind, _unused, pattern = text.partition(":")
     if kind not in Patterns.__struct_fields__ or not pattern:
         raise ArgumentTypeError(
-            _("write KIND:PATTERN, where KIND is one of {kinds}").format(kinds=", ".join(Patterns.__struct_fields__))
+            _("write KIND:PATTERN, where KIND is one of {kinds}").format(kinds=_(", ").join(Patterns.__struct_fields__))
         )
     return kind, pattern
 

@@ -276,13 +276,16 @@ async def _transcribe(client: EmbeddedClient, record: Event) -> str:
                 title=record["title"], workspace=record["workspace"], model=record["model"], mode=record["mode"]
             )
         case {"type": "message", "role": role, "status": status} if record["text"]:
-            label = in_words(role) if status == "complete" else f"{in_words(role)}, {in_words(status)}"
+            label = in_words(role)
+            if status != "complete":
+                label = _("{what}, {detail}").format(what=label, detail=in_words(status))
             return f"[{label}]\n{await client.whole_field(record, 'text')}"
         case {"type": "tool", "status": "unknown"}:
             verdict = _("settle it with: yuuki sessions resolve {id} yes|no").format(id=record["id"])
             if "resolution" in record:
                 verdict = _("it happened") if record["resolution"]["happened"] else _("it did not happen")
-            return f"→ {record['title']} [{in_words('unknown')}; {verdict}]\n{record['output']}"
+            separator = _("; ")
+            return f"→ {record['title']} [{in_words('unknown')}{separator}{verdict}]\n{record['output']}"
         case {"type": "tool", "status": status}:
             return f"→ {record['title']} [{in_words(status)}]\n{record['output']}"
         case {"type": "rewind", "outcome": done}:

@@ -126,7 +126,7 @@ def _described(definition: Event) -> str:
     lines = [_line(f"{title}  ({definition['file']})"), indent(revealed(definition["definition"]), "    ")]
     if files := definition["files"]:
         more = [_("and {count} more").format(count=rest)] if (rest := definition["fileCount"] - len(files)) else []
-        lines.append(_line(_("    With the present contents of: {files}").format(files=", ".join(files + more))))
+        lines.append(_line(_("    With the present contents of: {files}").format(files=_(", ").join(files + more))))
     return "\n".join(lines) + "\n"
 
 

@@ -1,5 +1,8 @@
 """Columns that line up in any script, and answers to yes-or-no questions."""
 
+import os
+import shutil
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -17,15 +20,30 @@ def padded(text: str, width: int) -> str:
 
 
 def aligned(rows: Iterable[Sequence[str]], figures: int = 0) -> list[str]:
-    """The last `figures` columns are set to the right."""
+    """A text for each row. The last `figures` columns are set to the right.
+
+    Columns that do not fit the terminal go on further lines, since it would break them inside a word.
+    """
     table = list(rows)
     widths = [max(map(_columns, column)) for column in zip(*table, strict=True)]
+    room = shutil.get_terminal_size().columns if os.isatty(1) else sys.maxsize
+    starts, used = [], 0
+    for width in widths:
+        if used and used + 2 + width > room:
+            starts.append("\n  ")
+            used = 2 + width
+        else:
+            starts.append("  " if starts else "")
+            used += len(starts[-1]) + width
 
     def cell(index: int, text: str) -> str:
         gap = " " * (widths[index] - _columns(text))
-        return text + gap if index < len(widths) - figures else gap + text
+        return starts[index] + (text + gap if index < len(widths) - figures else gap + text)
 
-    return ["  ".join(cell(index, text) for index, text in enumerate(row)).rstrip(" ") for row in table]
+    def trimmed(text: str) -> str:
+        return "\n".join(filter(None, (line.rstrip(" ") for line in text.split("\n"))))
+
+    return [trimmed("".join(cell(index, text) for index, text in enumerate(row))) for row in table]
 
 
 def plain_answer(typed: str) -> str:

@@ -65,7 +65,7 @@ async def examine_workday(home: Home, env: Mapping[str, str]) -> int:
     if hosts := dict.fromkeys(host for workflow in possible for host in workflow.hosts):
         print(
             _("They install small packages from {hosts}, or from the mirrors that your settings name.").format(
-                hosts=", ".join(hosts)
+                hosts=_(", ").join(hosts)
             )
         )
     print(flush=True)
@@ -75,7 +75,7 @@ async def examine_workday(home: Home, env: Mapping[str, str]) -> int:
         print(describe(result), flush=True)
     for workflow in WORKFLOWS:
         if missing := missing_programs(workflow, env):
-            absent = _("not installed: {programs}").format(programs=", ".join(missing))
+            absent = _("not installed: {programs}").format(programs=_(", ").join(missing))
             print(padded(in_words("skipped"), 9) + padded(translated(workflow.name), 38) + absent)
     print(_("\n{count} of {total} work.").format(count=len(possible) - failed, total=len(possible)))
     return int(failed > 0)
@@ -86,7 +86,7 @@ def describe(result: WorkflowResult) -> str:
         host if count == 1 else _("{host} ({count} times)").format(host=host, count=count)
         for host, count in result.hosts.items()
     )
-    asked = _("asked about {hosts}").format(hosts=", ".join(hosts)) if result.hosts else ""
+    asked = _("asked about {hosts}").format(hosts=_(", ").join(hosts)) if result.hosts else ""
     level, name = in_words("problem" if result.failure else "ok"), translated(result.workflow.name)
     lines = [f"{padded(level, 9)}{padded(name, 36)}{result.seconds:4.0f} s  {asked}"]
     details = [

@@ -101,7 +101,7 @@ def _revoke(options: Namespace) -> None:
     ]
     if len(ids) > 1:
         raise YuukiError(
-            "usage", _("Several devices have that name. Give one of their ids: {ids}.").format(ids=", ".join(ids))
+            "usage", _("Several devices have that name. Give one of their ids: {ids}.").format(ids=_(", ").join(ids))
         )
     device_id = ids[0] if ids else options.device
     ask("device.revoke", deviceId=device_id)

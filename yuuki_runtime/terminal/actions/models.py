@@ -46,7 +46,7 @@ async def choose_mode(ui: Ui, mode: str) -> None:
     if mode and mode not in MODES:
         raise YuukiError(
             "invalid_command",
-            _("There is no mode {mode!r}. Use one of {modes}.").format(mode=mode, modes=", ".join(MODES)),
+            _("There is no mode {mode!r}. Use one of {modes}.").format(mode=mode, modes=_(", ").join(MODES)),
         )
     if mode := mode or await ui.ask(Sheet(_("Mode"), options, start=ui.tabs.in_force.mode)):
         await ui.tabs.choose(mode=mode)
@@ -55,7 +55,7 @@ async def choose_mode(ui: Ui, mode: str) -> None:
 async def choose_reasoning(ui: Ui, level: str) -> None:
     if level and level not in REASONING_LEVELS:
         message = _("There is no level {level!r}. Use one of {levels}.")
-        raise YuukiError("invalid_command", message.format(level=level, levels=", ".join(REASONING_LEVELS)))
+        raise YuukiError("invalid_command", message.format(level=level, levels=_(", ").join(REASONING_LEVELS)))
     options = _named_options(REASONING_LEVELS)
     sheet = Sheet(_("Reasoning in this session"), options, start=ui.tabs.in_force.reasoning)
     if level := level or await ui.ask(sheet):

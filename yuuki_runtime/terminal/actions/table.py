@@ -32,7 +32,7 @@ _TYPING_KEYS = {
     "enter": N_("Send, or steer the run under way"),
     "tab": N_("Queue behind the run under way"),
     "ctrl+j": N_("New line; also shift+enter, or \\ and enter"),
-    "↑ ↓": N_("Prompts that came back, then earlier ones"),
+    "↑ ↓": N_("Recall your prompts, unsent ones first"),
     "pgup pgdn": N_("Scroll"),
     "ctrl+c": N_("Clear the draft, stop the run, or quit"),
     N_("click, drag"): N_("Unfold a block; copy text"),

@@ -169,7 +169,7 @@ class Card(Panel):
         if listening and not self.seen:
             return _("pgdn to read it before allowing")
         if listening:
-            keys = [_("↑↓ choose"), _("enter confirm"), *[_("←→ how long")] * bool(self.lasting_scopes)]
+            keys = [_("↑↓ choose"), _("enter confirm"), *[_("←→ how long to allow")] * bool(self.lasting_scopes)]
             return " · ".join([*keys, *[_("or type an answer")] * self.takes_text, _("esc stop")])
         if self._drafting() and not self.aimed:
             return _("enter sends your answer") if self.takes_text else _("tab to answer · your draft stays")
