@@ -277,7 +277,8 @@ def test_only_what_may_be_left_is_declared(agent, command, expected):
 def test_a_command_says_what_it_destroyed_for_good(agent, host, user):
     user("echo KEY=made-up >.env; echo KEY=made-up >.env.local")
     agent.does(shell("mv .env.local .env.moved"), shell("mv .env.moved .env.back; rm .env a.txt"))
-    assert [call["output"] for call in host.records("tool")] == ["", "[Undo has no copy of what this removed: .env.]"]
+    told = "[Undo has no copy of what was removed or overwritten during this command: .env.]"
+    assert [call["output"] for call in host.records("tool")] == ["", told]
 
 
 GENERATOR = """

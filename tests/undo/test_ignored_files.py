@@ -1,7 +1,10 @@
-"""A script can destroy ignored files without a question, so undo keeps copies of the small ones."""
+"""A script can destroy ignored files without a question, so undo keeps copies of the small ones, and links to the rest."""
+
+import os
 
 import pytest
 
+from tests.support.waiting import eventually
 from tests.undo.conftest import reasons, shell, tree
 from yuuki_runtime.system.coverage import MAX_IGNORED_FILE_BYTES
 
@@ -49,9 +52,107 @@ def test_what_the_user_writes_afterwards_stays(agent, user, workspace):
     assert (workspace / "dev.db").read_text() == "mine\n"
 
 
-def test_secrets_logs_and_large_files_get_no_copy(agent, user, workspace):
-    user("echo KEY=made-up >.env; echo started >app.log")
-    (workspace / "data/big.bin").write_bytes(bytes(MAX_IGNORED_FILE_BYTES + 1))
-    runs_script(agent, workspace, "rm -r .env app.log data")
-    assert reasons(agent.rewind(all=True)).keys() == {".env", "app.log", "data/big.bin"}
-    assert (workspace / "data/b.csv").exists()
+@pytest.fixture
+def large(user, workspace):
+    user("echo KEY=made-up >.env; echo started >app.log; echo weights >model.pt; truncate -s 17M model.pt")
+    (workspace / "data/第一/big.bin").write_bytes(b"x" * (MAX_IGNORED_FILE_BYTES + 1))
+
+
+def spares(home):
+    return [x for x in home.path.glob("undo/*/*/*") if not x.is_symlink()]
+
+
+@pytest.mark.parametrize("mode", ["auto", "full"])
+def test_large_files_and_logs_come_back_but_no_secret(agent, home, host, workspace, large, mode):
+    home.set(mode=mode)
+    before = tree(workspace, without=[".git"])
+    (workspace / "clean.sh").write_text("rm -r app.log data model.pt" + " .env" * (mode == "full"))
+    agent.does(shell("sh clean.sh"))
+    assert len(spares(home)) == 3
+    host.restart()
+    result = agent.rewind(all=True)
+    (workspace / "clean.sh").unlink()
+    if mode == "full":
+        del before[".env"]
+    assert tree(workspace, without=[".git"]) == before and reasons(result).keys() <= {".env"}
+    assert (workspace / "model.pt").stat().st_nlink == 1 and not spares(home)
+
+
+def test_a_replaced_file_comes_back_and_so_does_its_replacement(agent, workspace, large):
+    before = tree(workspace)
+    runs_script(agent, workspace, "truncate -s 18M new; mv new model.pt")
+    after = tree(workspace)
+    result = agent.rewind(all=True)
+    assert tree(workspace) == before and result["restored"] == ["model.pt"]
+    agent.rewind(result["rewindId"], all=True)
+    assert tree(workspace) == after
+
+
+def test_a_new_file_of_the_user_is_not_replaced(agent, user, workspace, large):
+    runs_script(agent, workspace, "rm model.pt")
+    user("echo mine >model.pt")
+    assert agent.rewind(all=True)["conflicts"] == ["model.pt"]
+    assert (workspace / "model.pt").read_text() == "mine\n"
+
+
+def test_files_that_survive_are_not_held_or_reported(agent, home, workspace, large):
+    first = runs_script(agent, workspace, "touch one data/第一/two; rm data/第一/two")
+    runs_script(agent, workspace, "mv model.pt moved.pt")
+    assert not spares(home) and (workspace / "moved.pt").stat().st_nlink == 1
+    result = agent.rewind(first, all=True)
+    assert (result["restored"], result["removed"], reasons(result)) == (["model.pt"], ["moved.pt", "one"], {})
+
+
+def test_a_file_that_git_tracks_is_left_untouched(agent, user, workspace, large):
+    user("git add model.pt")
+    changed = (workspace / "model.pt").stat().st_ctime_ns
+    runs_script(agent, workspace, "touch one")
+    assert (workspace / "model.pt").stat().st_ctime_ns == changed
+
+
+def test_a_compressor_is_not_stopped_by_a_link(agent, host, user, workspace, large):
+    user("echo other >other.log")
+    agent.does(shell("gzip app.log"))
+    assert (workspace / "app.log.gz").exists()
+    (workspace.parent / "pack.sh").write_text("gzip other.log")
+    agent.does(shell("sh ../pack.sh"), shell("sh ../pack.sh"))
+    assert (workspace / "other.log.gz").exists()
+
+
+def test_a_write_in_place_is_undone_or_told(agent, home, host, workspace, large):
+    before = tree(workspace)
+    runs_script(agent, workspace, "echo short >model.pt")
+    # Only a clone survives it, and the disk decides whether there is one.
+    cloned = bool(spares(home))
+    assert ("model.pt" in host.records("tool")[-1]["output"]) != cloned
+    agent.rewind(all=True)
+    assert (tree(workspace) == before) == cloned
+
+
+def test_the_oldest_give_way_and_what_cannot_fit_is_told(agent, home, host, user, workspace, large):
+    home.set(undo={"max_bytes": 30 * 2**20})
+    user("truncate -s 18M second.db; truncate -s 31M huge.db")
+    first = runs_script(agent, workspace, "rm model.pt")
+    runs_script(agent, workspace, "rm second.db huge.db")
+    told = "Undo has no copy of what was removed or overwritten during this command: huge.db."
+    assert host.records("tool")[-1]["output"] == f"[{told}]" and told in [x["text"] for x in host.records("notice")]
+    assert reasons(agent.rewind(first, all=True)).keys() == {"model.pt", "huge.db"}
+    assert (workspace / "second.db").exists()
+
+
+def test_they_go_with_their_session(agent, home, host, workspace, large):
+    runs_script(agent, workspace, "rm model.pt")
+    assert spares(home)
+    host.request("session.delete", sessionId=host.session_id)
+    eventually(lambda: not spares(home), "the erasure")
+
+
+def test_after_a_kill_what_went_comes_back_and_the_rest_is_let_go(agent, host, model, workspace, large):
+    (workspace.parent / "script.sh").write_text("rm model.pt; sleep 60")
+    model.responds(shell("sh ../script.sh"))
+    host.prompt("Do it")
+    eventually(lambda: not (workspace / "model.pt").exists(), "the removal")
+    host.kill()
+    host.restart()
+    agent.rewind(all=True)
+    assert [os.stat(workspace / name).st_nlink for name in ("model.pt", "app.log")] == [1, 1]

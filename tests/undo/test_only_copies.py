@@ -60,7 +60,8 @@ def test_what_was_renamed_without_a_copy_is_moved_back_and_that_can_be_undone(ag
     ],
     ids=str,
 )
-def test_what_may_be_the_only_copy_stays_and_the_rest_goes_back(agent, host, cli, workspace, commands, kept):
+def test_what_may_be_the_only_copy_stays_and_the_rest_goes_back(agent, home, host, cli, workspace, commands, kept):
+    home.set(undo={"max_bytes": MAX_IGNORED_FILE_BYTES})
     os.truncate(workspace / "data/x", MAX_IGNORED_FILE_BYTES + 1)
     agent.does(edit("app/a", "a", "b"), shell("echo new >plain"), *map(shell, commands))
     content = (workspace / kept).read_bytes()

@@ -1,6 +1,5 @@
 """On a disk that ignores letter case and Unicode form, names come back as they were spelled and nothing is lost."""
 
-import sys
 import unicodedata
 
 import pytest
@@ -40,14 +39,14 @@ def renaming(old, new):
         f"{renaming('src', 'Src')} && {renaming('Src/deep', 'Src/DEEP')} && rm Src/a && echo new >Src/new",
     ],
 )
-def test_the_old_spelling_comes_back_and_that_can_be_undone(agent, workspace, command):
+@pytest.mark.parametrize("ending", ["", " # gdb"], ids=["traced", "untraced"])
+def test_the_old_spelling_comes_back_and_that_can_be_undone(agent, workspace, command, ending):
     before = tree(workspace)
-    agent.does(shell(command))
+    agent.does(shell(command + ending))
     after = tree(workspace)
     assert after != before
 
-    # Without a trace, nothing shows who made a file that went by way of another name.
-    result = agent.rewind(all=sys.platform != "linux")
+    result = agent.rewind()
     assert tree(workspace) == before and not (result["conflicts"] or result["uncertain"] or result["notUndone"])
     agent.rewind(result["rewindId"])
     assert tree(workspace) == after

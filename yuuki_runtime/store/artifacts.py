@@ -62,6 +62,10 @@ class Artifacts:
         """What hooks read. It lies apart from the artifacts, which the model may read."""
         return self.root.parent / "transcripts" / f"{session_id}.jsonl"
 
+    def spares(self, session_id: str) -> Path:
+        """The large files that undo has saved. They too lie apart."""
+        return self.root.parent / "undo" / session_id
+
     def path(self, artifact_id: str) -> Path:
         if not is_artifact_id(artifact_id):
             raise YuukiError("not_found", N_("There is no artifact {artifact_id!r}.").format(artifact_id=artifact_id))

@@ -73,6 +73,9 @@ def freed_bytes(db: sqlite3.Connection, artifacts: Artifacts, ids: list[str]) ->
             size += artifacts.transcript(session_id).stat().st_size
         with suppress(FileNotFoundError), os.scandir(artifacts.folder(session_id)) as entries:
             size += sum(entry.stat().st_size for entry in entries)
+        for spare in artifacts.spares(session_id).glob("*/*"):
+            with suppress(FileNotFoundError):
+                size += spare.lstat().st_size
     return size
 
 
@@ -101,8 +104,9 @@ def erase(db: sqlite3.Connection, database: Database, artifacts: Artifacts) -> N
         # They go first, since that makes room.
         for session_id in ids:
             artifacts.transcript(session_id).unlink(missing_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.rmtree(artifacts.folder(session_id))
+            for folder in artifacts.folder(session_id), artifacts.spares(session_id):
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(folder)
     finally:
         reserve.spend(partial(_erase, db, ids, None), partial(_erase, db, ids, reserve))
     reserve.spend(partial(_clean_files, db, database, ids))

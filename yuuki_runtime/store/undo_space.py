@@ -45,8 +45,7 @@ def trim(db: sqlite3.Connection, session_id: str, max_bytes: int) -> list[str]:
 
     Undo cannot take more than the file does without what else was last found in it, so it is seldom measured.
     """
-    (at_most,) = db.execute(f"SELECT ({_USED_BYTES}) - other_bytes FROM undo_space").fetchone()
-    if at_most > max_bytes:
+    if bytes_at_most(db) > max_bytes:
         db.execute("BEGIN IMMEDIATE")
         with db:
             if (total := _total_bytes(db)) > max_bytes:
@@ -56,6 +55,10 @@ def trim(db: sqlite3.Connection, session_id: str, max_bytes: int) -> list[str]:
                 total = _total_bytes(db)
             db.execute(f"UPDATE undo_space SET other_bytes = ({_USED_BYTES}) - ?", (total,))
     return _untold_runs(db, session_id)
+
+
+def bytes_at_most(db: sqlite3.Connection) -> int:
+    return int(db.execute(f"SELECT ({_USED_BYTES}) - other_bytes FROM undo_space").fetchone()[0])
 
 
 def forget_measurement(db: sqlite3.Connection) -> None:

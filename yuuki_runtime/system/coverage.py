@@ -12,6 +12,8 @@ MAX_COPIED_BYTES = 512 * 1024 * 1024
 MAX_IGNORED_FILE_BYTES = 4 * 1024 * 1024
 MAX_IGNORED_BYTES = 16 * 1024 * 1024
 MAX_IGNORED_FILES = 1000
+# Of the files without a copy, the largest get a clone or a hard link for each command.
+MAX_SPARES = 256
 # Of `undo.max_bytes`. Making room reads every snapshot, so it frees more than the next step needs.
 TRIMMED_SHARE = 0.85
 

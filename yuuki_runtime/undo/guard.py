@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import stat
 import tempfile
 import time
@@ -29,7 +30,7 @@ from yuuki_runtime.sandbox.history import recover
 from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.sandbox.repositories import repository_around
 from yuuki_runtime.sandbox.temp import TEMP_FOLDERS
-from yuuki_runtime.store import undo
+from yuuki_runtime.store import undo, undo_space
 from yuuki_runtime.store.database import Database, Statement
 from yuuki_runtime.store.undo import Change, State, UndoStep, UndoUpdate
 from yuuki_runtime.system.places import Places, within
@@ -40,6 +41,7 @@ from yuuki_runtime.tools.base import Action, FileWrite, ToolResult
 from yuuki_runtime.undo import contents, states
 from yuuki_runtime.undo.proof import Evidence, Proof, evidence_of
 from yuuki_runtime.undo.snapshots import FAILURES, Snapshots
+from yuuki_runtime.undo.spares import Spares
 from yuuki_runtime.undo.states import ABSENT, ANY_MODE
 from yuuki_runtime.undo.survey import TooManyPathsError
 from yuuki_runtime.undo.words import Words, may_be_traced, words_of
@@ -53,6 +55,11 @@ _WAS_TRACED = (
     "[Yuuki was tracing this command to see what it changes, so it could not debug a process or check one for leaks. "
     "If that is why it failed, run it again: the next commands are not traced.]"
 )
+_REFUSED_LINK = re.compile(r"has \d+ other link|more than one hard link")
+_WAS_LINKED = (
+    "[Yuuki held hard links to large files, to be able to undo their removal. "
+    "If a program refused a file for that, run it again: the next commands get no links.]"
+)
 
 
 class _Watched(NamedTuple):
@@ -63,7 +70,7 @@ class _Watched(NamedTuple):
 
 async def settle_leftover(journal: Journal, places: Places) -> None:
     """Look for the changes of a command whose run was cancelled or killed before that was done."""
-    database = journal.store.database
+    database, spares = journal.store.database, Spares(journal.store.artifacts.spares(journal.session_id))
     if step := await database.run(undo.open_step, journal.session_id):
         then = replace(places, workspace=present_place(step, places.workspace))
         if repository := await to_thread.run_sync(repository_around, then.workspace):
@@ -78,9 +85,12 @@ async def settle_leftover(journal: Journal, places: Places) -> None:
         proof = Proof(then.workspace, evidence, ended_at, seen.trace or evidence.trace, partial(_load, database))
         # It may have run for a little longer than its last heartbeat shows.
         step = step._replace(alive=ended_at + int(2 * HEARTBEAT_SECONDS * 10**9))
-        await _settle(
-            Snapshots(database, journal.session_id, then), journal, step, proof, outside=evidence.went_outside
-        )
+        snapshots = Snapshots(database, journal.session_id, then, spares)
+        await _settle(snapshots, journal, step, proof, outside=evidence.went_outside)
+        await to_thread.run_sync(spares.recover)
+        await to_thread.run_sync(spares.release, proof.arrived)
+    elif spares.in_use():
+        await to_thread.run_sync(spares.recover)
 
 
 def _report_path(places: Places, pos: int) -> str:
@@ -109,13 +119,14 @@ def present_place(step: UndoStep, workspace: str) -> str:
 
 class UndoGuard:
     def __init__(
-        self, journal: Journal, places: Places, seen_files: dict[str, str], writable: Sequence[str], *, network: bool
+        self, journal: Journal, places: Places, seen_files: dict[str, str], writable: Sequence[str], *, network: bool, max_bytes: int
     ) -> None:
         """`seen_files` are the session's. `writable` and `network` are what the sandbox allows besides."""
         self._journal, self._places, self._seen_files, self._network = journal, places, seen_files, network
         self._elsewhere = [x for x in (*places.roots, *writable) if not within(x, places.workspace)]
         self._database = journal.store.database
-        self._snapshots = Snapshots(self._database, journal.session_id, places)
+        self._spares, self._max_bytes = Spares(journal.store.artifacts.spares(journal.session_id)), max_bytes
+        self._snapshots = Snapshots(self._database, journal.session_id, places, self._spares)
         self._settled = self._given_up = self._untraced = False
         self._declared: set[int] = set()
 
@@ -168,6 +179,13 @@ class UndoGuard:
         return update
 
     async def _command(self, action: Action, need: RunCommand, verdict: Verdict) -> ToolResult:
+        try:
+            return await self._watch_command(action, need, verdict)
+        finally:
+            # Only a cancel or a failure before the command began leaves any.
+            self._spares.release()
+
+    async def _watch_command(self, action: Action, need: RunCommand, verdict: Verdict) -> ToolResult:
         call, session_id = self._journal.acting_call(), self._journal.session_id
         watched = "read_only" if verdict.read_only else await self._before_command(need, verdict)
         if isinstance(watched, str):
@@ -195,6 +213,9 @@ class UndoGuard:
         if observation.trace and observation.trace[3]:
             self._untraced = True
             notes += [_WAS_TRACED] * result.failed
+        if self._spares.linked and _REFUSED_LINK.search(result.text):
+            self._spares.may_link = False
+            notes.append(_WAS_LINKED)
         return replace(result, text="\n".join(filter(None, (result.text, *notes))))
 
     async def _before_command(self, need: RunCommand, verdict: Verdict) -> _Watched | str:
@@ -212,6 +233,12 @@ class UndoGuard:
                 if not (effects.unproven or any(step.git for step in effects.steps)):
                     return "read_only"
                 await self._snapshots.refresh(words.destroys())
+                if uncopied := [x for x in await self._snapshots.uncopied() if x.size <= self._max_bytes]:
+                    await to_thread.run_sync(self._spares.hold, uncopied, command)
+                    if self._spares.linked:
+                        # A link moves its file's change time, which would look like someone else's write.
+                        since = time.time_ns()
+                        await self._snapshots.refresh()
                 evidence = await to_thread.run_sync(evidence_of, words, self._places.workspace, since)
                 report = _report_path(self._places, self._journal.acting_call().pos)
                 observation = Observation(command, self._trace_request(command, effects, verdict, since), report)
@@ -278,10 +305,17 @@ class UndoGuard:
             with anyio.move_on_after(CANCEL_GRACE_SECONDS, shield=True), suppress(*FAILURES):
                 await settle()
         self._keep_up_with(proof)
-        if not (lost := proof.lost()):
+        if self._spares.in_use():
+            with anyio.CancelScope(shield=True), suppress(*FAILURES):
+                await to_thread.run_sync(self._spares.release, proof.arrived)
+                room = self._max_bytes - await self._database.run(undo_space.bytes_at_most)
+                await to_thread.run_sync(self._spares.trim, room)
+        if not (lost := proof.lost(self._spares.has)):
             return []
         shown = first_few(lost, LOSSES_NAMED)
-        return [f"[Undo has no copy of what this removed: {shown}.]"]
+        text = N_("Undo has no copy of what was removed or overwritten during this command: {shown}.").format(shown=shown)
+        self._journal.put(Notice(kind="worktree", text=text, run_id=self._journal.acting_call().run_id))
+        return [f"[{text}]"]
 
     def _keep_up_with(self, proof: Proof) -> None:
         """The model knows what its own command did, so it may edit such a file without reading it again."""

@@ -48,6 +48,8 @@ class PastStep(NamedTuple):
 class FileHistory:
     """What was done from just before a run until now, by sub-agents too. Paths are absolute."""
 
+    # The session, and then its sub-agents.
+    session_ids: list[str] = field(default_factory=list)
     # Each path's changes, oldest first.
     chains: dict[str, list[Change]] = field(default_factory=dict)
     steps: list[PastStep] = field(default_factory=list)
@@ -60,7 +62,7 @@ async def read_history(
     database: Database, session: Session, records: Sequence[Record], start: Run, children: Mapping[str, ChildWork]
 ) -> FileHistory:
     """`records` are the session's, removed ones included, since their effects may still be there."""
-    history = FileHistory()
+    history = FileHistory([session.id, *children])
     runs = {run.id: run for run in records if isinstance(run, Run) and run.pos >= start.pos and not run.copy_of}
     calls = [call for call in records if isinstance(call, ToolCall) and call.run_id in runs]
     done = await _steps(database, history, session, calls, {run.pos for run in runs.values()})

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 
 from anyio import to_thread
 
@@ -13,15 +14,16 @@ from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.store import undo
 from yuuki_runtime.store.database import Database
+from yuuki_runtime.store.store import Store
 from yuuki_runtime.store.undo import Change, State
 from yuuki_runtime.system.places import within
 from yuuki_runtime.system.regenerable import has_regenerable_name
 from yuuki_runtime.system.spelling import Spellings, folded
-from yuuki_runtime.undo import contents
+from yuuki_runtime.undo import contents, spares
 from yuuki_runtime.undo.history import FileHistory, is_certain
 from yuuki_runtime.undo.only_copies import only_copies
-from yuuki_runtime.undo.renames import is_at, lost_folders, renamed_files, unlisted_entries, with_other_names
-from yuuki_runtime.undo.states import ABSENT, RESTORABLE, UNSURE, SecretsNeededError, look, same
+from yuuki_runtime.undo.renames import is_at, is_unbroken, lost_folders, renamed_files, unlisted_entries, with_other_names
+from yuuki_runtime.undo.states import ABSENT, RESTORABLE, UNSURE, SecretsNeededError, identity_in, look, same
 
 # From what is there now to what was there before.
 Move = tuple[State, State]
@@ -43,6 +45,8 @@ class FilePlan:
     carried: dict[str, str] = field(default_factory=dict)
     # From the old spelling to the present one, for folders that the disk takes for the same.
     respelled: dict[str, str] = field(default_factory=dict)
+    # For a destroyed file without a saved copy, the spare that takes its place.
+    spares: dict[str, Path] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
     commands: list[tuple[str, str]] = field(default_factory=list)
     # For a path that is left as `secret_needed`.
@@ -53,7 +57,7 @@ class FilePlan:
 
 async def plan_files(
     history: FileHistory,
-    database: Database,
+    store: Store,
     workspace: str,
     paths: Sequence[str] | None = None,
     everything: bool = False,
@@ -62,7 +66,8 @@ async def plan_files(
     chosen = None if paths is None else await to_thread.run_sync(choose, history, workspace, paths)
     plan = FilePlan(left=dict(history.left), commands=list(history.commands))
     await to_thread.run_sync(_judge_all, plan, history)
-    await _leave_what_cannot_be_loaded(plan, history, database)
+    await to_thread.run_sync(_use_spares, plan, history, [*map(store.artifacts.spares, history.session_ids)])
+    await _leave_what_cannot_be_loaded(plan, history, store.database)
     await to_thread.run_sync(_narrow, plan, history, workspace, chosen, everything)
     return plan
 
@@ -116,6 +121,28 @@ def _judge_all(plan: FilePlan, history: FileHistory) -> None:
     # What happened to an ignored folder is told by its entries.
     folders = set(map(os.path.dirname, history.chains))
     plan.left = {path: why for path, why in plan.left.items() if not (why == "ignored" and path in folders)}
+
+
+def _use_spares(plan: FilePlan, history: FileHistory, folders: list[Path]) -> None:
+    originals = {identity_in(chain[0].old) for chain in history.chains.values()} - {b""}
+    for path, chain in history.chains.items():
+        earlier, latest = chain[0].old, chain[-1].new
+        if earlier.kind not in ("ignored", "large") or path not in plan.left or path in plan.moves:
+            continue
+        if any(is_at(path, state) for state in spares.stand_ins(folders, earlier)):
+            del plan.left[path]
+        # A file that was renamed to this path has no other place to go.
+        elif (spare := spares.find(folders, identity_in(earlier))) and identity_in(latest) not in originals:
+            if not os.path.lexists(path):
+                now = ABSENT
+            elif is_unbroken(chain) and os.path.isfile(path) and _is_as_before(path, latest, Spellings([path])):
+                now = look(path) if latest.kind in RESTORABLE else latest
+            else:
+                plan.conflicts.add(path)
+                del plan.left[path]
+                continue
+            if now.kind != "secret":
+                plan.moves[path], plan.spares[path] = (now, spares.state_of(spare, earlier.kind)), spare
 
 
 def _judge(plan: FilePlan, path: str, chain: list[Change], spellings: Spellings) -> None:

@@ -14,6 +14,7 @@ import msgspec
 from yuuki_runtime.sandbox.repositories import repository_around
 from yuuki_runtime.store.undo import State
 from yuuki_runtime.system.git import ask_git
+from yuuki_runtime.system.spelling import folded
 from yuuki_runtime.system.tracing import TraceAnswer, is_traced, stamp_of, status_of
 from yuuki_runtime.undo.states import ABSENT, RESTORABLE, identity_in
 from yuuki_runtime.undo.words import Words, identity
@@ -89,7 +90,8 @@ class Proof:
         self._until, self._load = until, load
         self._traced, self._all_traced = trace[:2] if trace else ({}, False)
         self._lost: list[tuple[bytes, State]] = []
-        self._arrived: set[bytes] = set()
+        # The identities of the changed files without a copy, as they are now.
+        self.arrived: set[bytes] = set()
         # The files that the command has changed, each with its digest before and after.
         self.rewritten: dict[bytes, tuple[bytes, bytes]] = {}
 
@@ -97,10 +99,13 @@ class Proof:
         certain = self._is_own(path, old, new, status)
         if certain and old.kind == new.kind == "file":
             self.rewritten[path] = old.digest, new.digest
-        if certain and new == ABSENT and old.kind not in RESTORABLE:
+        # Without a trace, nothing shows that it was a script that removed a file.
+        removed = new == ABSENT and old.kind not in RESTORABLE and (certain or not self._all_traced)
+        overwritten = certain and old.kind in ("ignored", "large") and new != ABSENT and not path.endswith(b".log")
+        if removed or overwritten:
             self._lost.append((path, old))
-        elif known_as := identity_in(new):
-            self._arrived.add(known_as)
+        if known_as := identity_in(new):
+            self.arrived.add(known_as)
         return certain
 
     def is_foreign(self, path: bytes) -> bool:
@@ -111,9 +116,10 @@ class Proof:
         facts = (self._evidence.refs, _refs_of), (self._evidence.staged, _staged_in)
         return any(before and before != now(self._workspace) for before, now in facts)
 
-    def lost(self) -> list[str]:
-        """Once all changes have been judged: the files that the command removed, and of which there is no copy."""
-        return sorted(os.fsdecode(path) for path, old in self._lost if identity_in(old) not in self._arrived)
+    def lost(self, has_spare: Callable[[bytes], bool]) -> list[str]:
+        """Once all changes have been judged: the files that the command destroyed, and of which there is no copy."""
+        lost = ((path, identity_in(old)) for path, old in self._lost)
+        return sorted(os.fsdecode(path) for path, x in lost if x not in self.arrived and not has_spare(x))
 
     def _is_own(self, path: bytes, old: State, new: State, status: os.stat_result | None) -> bool:
         whole = os.path.join(self._root, path)
@@ -146,7 +152,9 @@ class Proof:
     def _fits_words(self, path: bytes, whole: bytes, old: State, new: State, status: os.stat_result | None) -> bool:
         words, above = self._words, list(_upwards(whole))
         if whole in words.named:
-            return words.named[whole] == (old != ABSENT)
+            # Where the disk ignores case, a new spelling seems to be there before the old one is moved away.
+            respelled = old == ABSENT and any(x != whole and _alike(x, whole) for x in words.removed)
+            return respelled or words.named[whole] == (old != ABSENT)
         if status is None:
             name = os.path.basename(whole)
             removals = (words.removed[top] for top in above[1:] if top in words.removed)
@@ -201,6 +209,10 @@ class Proof:
         rows = (row.partition("\t") for row in (ask_git(self._workspace, *arguments) or "").split("\0") if row)
         files = {os.fsencode(path): facts.split()[column] for facts, _, path in rows}
         return {folder: "" for each in set(map(os.path.dirname, files)) for folder in _upwards(each)} | files
+
+
+def _alike(one: bytes, other: bytes) -> bool:
+    return folded(os.fsdecode(one)) == folded(os.fsdecode(other))
 
 
 def _upwards(path: bytes) -> Iterator[bytes]:

@@ -41,7 +41,7 @@ def renamed_files(history: FileHistory, spellings: Spellings) -> dict[str, str]:
             old = vanished.get(states.identity_in(states.uncopied("", os.lstat(path))))
             if (
                 old
-                and _is_unbroken(chain)
+                and is_unbroken(chain)
                 and chain[0].old.kind != "folder"
                 and is_at(path, history.chains[old][0].old)
             ):
@@ -54,10 +54,10 @@ def _can_be_freed(path: str, chain: list[Change], spellings: Spellings) -> bool:
     if not os.path.lexists(path) or spellings.is_alias(path):
         return True
     latest = chain[-1].new
-    return latest.kind == "file" and is_certain(chain) and _is_unbroken(chain) and same(states.look(path), latest)
+    return latest.kind == "file" and is_certain(chain) and is_unbroken(chain) and same(states.look(path), latest)
 
 
-def _is_unbroken(chain: list[Change]) -> bool:
+def is_unbroken(chain: list[Change]) -> bool:
     return all(same(x.new, y.old) or same_file(x.new, y.old) for x, y in pairwise(chain))
 
 

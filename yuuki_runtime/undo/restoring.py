@@ -16,7 +16,7 @@ from yuuki_runtime.store.database import Database, Statement
 from yuuki_runtime.store.undo import Change, State, UndoUpdate
 from yuuki_runtime.system.spelling import Spellings
 from yuuki_runtime.tools.files.disk import inherit, temporary_path
-from yuuki_runtime.undo import contents, states
+from yuuki_runtime.undo import contents, spares, states
 from yuuki_runtime.undo.history import whole_path
 from yuuki_runtime.undo.planning import FilePlan, Move
 from yuuki_runtime.undo.renames import is_at
@@ -38,7 +38,7 @@ async def restore(journal: Journal, run: Run, plan: FilePlan) -> None:
     batch.add(undo.begin_step(journal.session_id, undo.UndoStep(run.pos, workspace, None, None)))
     batch.synced = True
     await journal.stored()
-    await to_thread.run_sync(_apply, plan, database)
+    await to_thread.run_sync(_apply, plan, database, journal.store.artifacts.spares(journal.session_id))
 
 
 async def take_stock(journal: Journal, run: Run, plan: FilePlan) -> list[Statement]:
@@ -92,7 +92,7 @@ def _overwritten(plan: FilePlan, workspace: str) -> Iterator[UndoUpdate | None]:
     yield update
 
 
-def _apply(plan: FilePlan, database: Database) -> None:
+def _apply(plan: FilePlan, database: Database, spares_folder: Path) -> None:
     """A folder comes before its entries, goes after them, and has to be writable in between."""
 
     made: set[str] = set()
@@ -123,6 +123,18 @@ def _apply(plan: FilePlan, database: Database) -> None:
             _expect(path, ABSENT)
             os.mkdir(path, 0o700)
 
+    def put_spare(path: str, move: Move) -> None:
+        now, earlier = move
+        if not is_at(spare := os.path.realpath(plan.spares[path]), earlier):
+            raise FileNotFoundError(spare)
+        if now.kind in RESTORABLE:
+            _expect(path, now)
+        elif is_at(path, now):
+            spares.set_aside(path, spares_folder)
+        else:
+            raise _ChangedError
+        os.replace(spare, path)
+
     paths = sorted(plan.moves.keys() - plan.respelled.values())
     phases: list[tuple[Callable[[str, Move], None], list[str]]] = [
         (_open_up, paths),
@@ -131,6 +143,7 @@ def _apply(plan: FilePlan, database: Database) -> None:
         (lambda path, _: _rename(plan.carried[path], path), list(plan.carried)),
         (_clear, paths[::-1]),
         (put_folder, paths),
+        (put_spare, sorted(plan.spares.keys() & paths)),
     ]
 
     def carry_out(phase: Callable[[str, Move], None], order: list[str]) -> None:

@@ -1,11 +1,13 @@
 """Keeps a workspace's snapshot in the store, and tells from it what a command changed."""
 
+import heapq
 import logging
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -27,11 +29,13 @@ from yuuki_runtime.system.coverage import (
     MAX_IGNORED_BYTES,
     MAX_IGNORED_FILE_BYTES,
     MAX_IGNORED_FILES,
+    MAX_SPARES,
 )
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.tracing import status_of
 from yuuki_runtime.undo import contents, states, tracked
 from yuuki_runtime.undo.proof import Proof
+from yuuki_runtime.undo.spares import Spares, Uncopied
 from yuuki_runtime.undo.states import ABSENT, UNSURE, Contents, identity_of, stamp_of
 from yuuki_runtime.undo.survey import IGNORED, Entries, ListedFolder, Look, PathEntry, WorkspaceSurvey, pack, unpack
 
@@ -53,6 +57,28 @@ class _Shared:
         self.survey = WorkspaceSurvey(workspace)
         self.version: bytes | None = None
         self.lock = anyio.Lock(fast_acquire=True)
+        # By folder, the files without a copy. Only the folders in `unsearched` have to be looked at again.
+        self.uncopied: dict[bytes, list[Uncopied]] = {}
+        self.unsearched: set[bytes] = set()
+        self.largest: list[Uncopied] = []
+        # Those of them that git tracks, and what that was asked for.
+        self.in_git: tuple[object, set[bytes]] = None, set()
+
+    def search(self, places: Places) -> None:
+        changed = False
+        for folder in self.unsearched:
+            files = (
+                Uncopied(x.size, self.survey.absolute(folder + name), x.identity, x.kind == "large")
+                for name, x in unpack(self.survey.rows.get(folder)).items()
+                if _lacks_copy(x) and x.size
+            )
+            found = heapq.nlargest(MAX_SPARES, (file for file in files if not places.is_secret(file.path)))
+            changed |= found != self.uncopied.pop(folder, [])
+            if found:
+                self.uncopied[folder] = found
+        self.unsearched.clear()
+        if changed:
+            self.largest = heapq.nlargest(MAX_SPARES, chain.from_iterable(self.uncopied.values()))
 
 
 # They outlast runs and sessions, and go with their store.
@@ -79,8 +105,8 @@ class _Batch:
 
 
 class Snapshots:
-    def __init__(self, database: Database, session_id: str, places: Places) -> None:
-        self._database, self._session_id, self._places = database, session_id, places
+    def __init__(self, database: Database, session_id: str, places: Places, spares: Spares) -> None:
+        self._database, self._session_id, self._places, self._spares = database, session_id, places, spares
         self._shared = _SHARED.setdefault(database, lru_cache(REMEMBERED_WORKSPACES)(_Shared))
 
     async def refresh(self, first: Sequence[str] = ()) -> None:
@@ -94,6 +120,20 @@ class Snapshots:
                 with suppress(OutdatedError):
                     version = await self._take(shared, first, after_command=False)
                     return await self._database.run(snapshots.hold, shared.name, version, self._session_id)
+
+    async def uncopied(self) -> list[Uncopied]:
+        """The largest files that the last snapshot has no copy of, but for secrets."""
+        shared = self._shared(self._places.workspace, self._places.workspace)
+        async with shared.lock:
+            if shared.unsearched:
+                await to_thread.run_sync(shared.search, self._places)
+            survey = shared.survey
+            inner = {x.path: os.fsencode(x.path).removeprefix(survey.root) for x in shared.largest if x.in_git}
+            if inner and shared.in_git[0] != (question := (survey.git_version, inner)):
+                has_git = survey.rules.get(b"", (None,))[0] is not None
+                found = await tracked.tracked_among(survey.workspace, [*inner.values()]) if has_git else ()
+                shared.in_git = question, set(found)
+            return [x._replace(in_git=inner.get(x.path) in shared.in_git[1]) for x in shared.largest]
 
     async def settle(self, step: UndoStep, proof: Proof | None = None) -> None:
         """After a command: store what it changed, or that this is not known."""
@@ -124,6 +164,7 @@ class Snapshots:
             differing = {folder for folder, _ in rows.items() ^ survey.rows.items()}
             shared.version, survey.rows = version, rows
             survey.stale |= differing
+            shared.unsearched |= differing
             if not rows:
                 survey.doubt_git()
         assert shared.version is not None
@@ -140,6 +181,7 @@ class Snapshots:
                     snapshots.write, shared.name, shared.version, batch.rows, self._session_id
                 )
             for folder, entries, _ in batch.rows:
+                shared.unsearched.add(folder)
                 if entries:
                     survey.rows[folder] = entries
                 else:
@@ -156,7 +198,7 @@ class Snapshots:
                 break
         rows = shared.survey.rows
         if (held := await self._database.run(snapshots.held, self._session_id)) is not None:
-            return await to_thread.run_sync(lambda: _compared({x: unpack(row) for x, row in held.items()}, rows))
+            return await to_thread.run_sync(lambda: _compared({x: unpack(row) for x, row in held.items()}, rows, self._spares))
         if not (files := await self._database.run(snapshots.of_format_7, self._session_id)):
             raise OSError("the snapshot before the command is no longer kept")
         before: dict[bytes, Entries] = {folder: {} for folder in rows}
@@ -165,7 +207,7 @@ class Snapshots:
             entry = PathEntry(state.kind, state.mode, stamp, identity, 0, state.digest)
             before.setdefault(folder + slash, {})[name] = entry
         # That format had regenerable paths, and nothing inside an ignored folder.
-        found = _compared(before, rows)
+        found = _compared(before, rows, self._spares)
         return [x for x in found if not (x.new and x.new.kind in IGNORED) and (x.new or not self._status(x.path))]
 
     async def _save_changes(
@@ -339,22 +381,35 @@ class _Copier:
         return found
 
 
-def _compared(before: dict[bytes, Entries], rows: dict[bytes, bytes]) -> list[_Difference]:
+def _compared(before: dict[bytes, Entries], rows: dict[bytes, bytes], spares: Spares) -> list[_Difference]:
     """The paths that may differ. One whose stamp has stayed does not, even if it is now kept in another way."""
     found = []
     for folder, then in before.items():
         now = unpack(rows.get(folder))
         for name in then.keys() | now.keys():
             old, new = (x if x and x.kind != "skipped" else None for x in (then.get(name), now.get(name)))
-            if old != new and not (old and new and old.stamp and old.stamp == new.stamp):
+            if old != new and not (old and new and _is_unchanged(old, new)):
                 found.append(_Difference(folder + name, old, new))
     arrived = {each.new.identity for each in found if each.new}
     found = [_with_ignored_copies(each, arrived) for each in found]
     # Those files need their folders back.
-    needed = {os.fsencode(x) for each in found if each.ignored for x in PurePath(os.fsdecode(each.path)).parents}
+    gone = (x for x in found if x.old and _lacks_copy(x.old) and x.old.identity not in arrived)
+    saved = [x for x in found if x.ignored] + [x for x in gone if x.old and spares.has(x.old.identity.to_bytes(8, signed=True))]
+    needed = {os.fsencode(x) for each in saved for x in PurePath(os.fsdecode(each.path)).parents}
     return [
         x._replace(old=replace(x.old, kind="folder")) if x.old and not x.new and x.path in needed else x for x in found
     ]
+
+
+def _lacks_copy(entry: PathEntry) -> bool:
+    return entry.kind in ("ignored", "large") and stat.S_ISREG(entry.mode) and not entry.digest
+
+
+def _is_unchanged(old: PathEntry, new: PathEntry) -> bool:
+    """A hard link to a file without a copy moves its change time, and so its stamp."""
+    if _lacks_copy(old):
+        return (old.identity, old.mode) == (new.identity, new.mode)
+    return bool(old.stamp) and old.stamp == new.stamp
 
 
 def _with_ignored_copies(difference: _Difference, arrived: set[int]) -> _Difference:

@@ -104,7 +104,8 @@ class Words(msgspec.Struct, omit_defaults=True):
     removed: dict[bytes, list[bytes]] = {}
     # Where a file will be once it is moved, and what it will be known by there.
     moved: dict[bytes, int] = {}
-    # Each destination's source.
+    # Each destination's source, for `mv` and for `cp`.
+    sources: dict[bytes, bytes] = {}
     copied: dict[bytes, bytes] = {}
     modes: set[bytes] = set()
     # The endings of the files that a formatter takes from each folder.
@@ -156,6 +157,10 @@ def words_of(command: str, places: Places, cwd: str = "") -> tuple[Words, Effect
         apt = [each for each in readings if any(map(os.path.lexists, each.paths()))] or readings
         if len(apt) == 1 or not any(os.path.lexists(path) for each in apt for path in each.paths()):
             for reading in apt:
+                # What an earlier `mv` brings to a source is moved on.
+                for place, source in reading.sources.items():
+                    below = ((path, known) for path, known in words.moved.items() if (path + b"/").startswith(source + b"/"))
+                    reading.moved |= {place + path[len(source) :]: known for path, known in below}
                 for field in ("named", "removed", "moved", "copied", "modes", "formatted", "cleaned"):
                     getattr(words, field).update(getattr(reading, field))
     gits = {call.name for call in effects.git_calls}
@@ -276,6 +281,7 @@ class _Reading:
                     found = ((path, status_of(path)) for path in islice(paths_below(source), MAX_MOVED_PATHS))
                     below = [(path, identity(status)) for path, status in found if status]
                     for place in self._paths(places):
+                        self.words.sources[place] = source
                         self.words.moved |= {place + path[len(source) :]: known for path, known in below}
 
 

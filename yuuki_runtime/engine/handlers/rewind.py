@@ -45,7 +45,7 @@ async def rewind(engine: Engine, host: Host, command: SessionRewind) -> Rewound:
             require_workspace(own.workspace)
         places = session_places(engine.home, own, await session.options())
         history = await history_since(engine, session, journal, entries, start)
-        plan = partial(plan_files, history, sessions.store.database, own.workspace, command.paths, command.all)
+        plan = partial(plan_files, history, sessions.store, own.workspace, command.paths, command.all)
         files = await plan()
         if files.variables:
             # A runtime that has run no command yet has not met the login shell's secrets.
