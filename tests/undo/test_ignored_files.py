@@ -1,4 +1,4 @@
-"""A script can destroy ignored files without a question, so undo keeps copies of the small ones, and links to the rest."""
+"""A script can destroy ignored files without a question, so undo copies the small ones and links to the rest."""
 
 import os
 
@@ -150,7 +150,7 @@ def test_they_go_with_their_session(agent, home, host, workspace, large):
 def test_after_a_kill_what_went_comes_back_and_the_rest_is_let_go(agent, host, model, workspace, large):
     (workspace.parent / "script.sh").write_text("rm model.pt; sleep 60")
     model.responds(shell("sh ../script.sh"))
-    host.prompt("Do it")
+    host.submit("Do it")
     eventually(lambda: not (workspace / "model.pt").exists(), "the removal")
     host.kill()
     host.restart()

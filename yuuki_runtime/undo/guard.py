@@ -119,7 +119,14 @@ def present_place(step: UndoStep, workspace: str) -> str:
 
 class UndoGuard:
     def __init__(
-        self, journal: Journal, places: Places, seen_files: dict[str, str], writable: Sequence[str], *, network: bool, max_bytes: int
+        self,
+        journal: Journal,
+        places: Places,
+        seen_files: dict[str, str],
+        writable: Sequence[str],
+        *,
+        network: bool,
+        max_bytes: int,
     ) -> None:
         """`seen_files` are the session's. `writable` and `network` are what the sandbox allows besides."""
         self._journal, self._places, self._seen_files, self._network = journal, places, seen_files, network
@@ -313,7 +320,9 @@ class UndoGuard:
         if not (lost := proof.lost(self._spares.has)):
             return []
         shown = first_few(lost, LOSSES_NAMED)
-        text = N_("Undo has no copy of what was removed or overwritten during this command: {shown}.").format(shown=shown)
+        text = N_("Undo has no copy of what was removed or overwritten during this command: {shown}.").format(
+            shown=shown
+        )
         self._journal.put(Notice(kind="worktree", text=text, run_id=self._journal.acting_call().run_id))
         return [f"[{text}]"]
 

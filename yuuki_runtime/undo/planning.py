@@ -22,7 +22,14 @@ from yuuki_runtime.system.spelling import Spellings, folded
 from yuuki_runtime.undo import contents, spares
 from yuuki_runtime.undo.history import FileHistory, is_certain
 from yuuki_runtime.undo.only_copies import only_copies
-from yuuki_runtime.undo.renames import is_at, is_unbroken, lost_folders, renamed_files, unlisted_entries, with_other_names
+from yuuki_runtime.undo.renames import (
+    is_at,
+    is_unbroken,
+    lost_folders,
+    renamed_files,
+    unlisted_entries,
+    with_other_names,
+)
 from yuuki_runtime.undo.states import ABSENT, RESTORABLE, UNSURE, SecretsNeededError, identity_in, look, same
 
 # From what is there now to what was there before.

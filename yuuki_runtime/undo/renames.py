@@ -39,12 +39,7 @@ def renamed_files(history: FileHistory, spellings: Spellings) -> dict[str, str]:
             continue
         with suppress(OSError):
             old = vanished.get(states.identity_in(states.uncopied("", os.lstat(path))))
-            if (
-                old
-                and is_unbroken(chain)
-                and chain[0].old.kind != "folder"
-                and is_at(path, history.chains[old][0].old)
-            ):
+            if old and is_unbroken(chain) and chain[0].old.kind != "folder" and is_at(path, history.chains[old][0].old):
                 found[old] = path
     return found
 

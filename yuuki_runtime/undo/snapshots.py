@@ -198,7 +198,9 @@ class Snapshots:
                 break
         rows = shared.survey.rows
         if (held := await self._database.run(snapshots.held, self._session_id)) is not None:
-            return await to_thread.run_sync(lambda: _compared({x: unpack(row) for x, row in held.items()}, rows, self._spares))
+            return await to_thread.run_sync(
+                lambda: _compared({x: unpack(row) for x, row in held.items()}, rows, self._spares)
+            )
         if not (files := await self._database.run(snapshots.of_format_7, self._session_id)):
             raise OSError("the snapshot before the command is no longer kept")
         before: dict[bytes, Entries] = {folder: {} for folder in rows}
@@ -394,7 +396,9 @@ def _compared(before: dict[bytes, Entries], rows: dict[bytes, bytes], spares: Sp
     found = [_with_ignored_copies(each, arrived) for each in found]
     # Those files need their folders back.
     gone = (x for x in found if x.old and _lacks_copy(x.old) and x.old.identity not in arrived)
-    saved = [x for x in found if x.ignored] + [x for x in gone if x.old and spares.has(x.old.identity.to_bytes(8, signed=True))]
+    saved = [x for x in found if x.ignored] + [
+        x for x in gone if x.old and spares.has(x.old.identity.to_bytes(8, signed=True))
+    ]
     needed = {os.fsencode(x) for each in saved for x in PurePath(os.fsdecode(each.path)).parents}
     return [
         x._replace(old=replace(x.old, kind="folder")) if x.old and not x.new and x.path in needed else x for x in found

@@ -159,7 +159,9 @@ def words_of(command: str, places: Places, cwd: str = "") -> tuple[Words, Effect
             for reading in apt:
                 # What an earlier `mv` brings to a source is moved on.
                 for place, source in reading.sources.items():
-                    below = ((path, known) for path, known in words.moved.items() if (path + b"/").startswith(source + b"/"))
+                    below = (
+                        (path, known) for path, known in words.moved.items() if (path + b"/").startswith(source + b"/")
+                    )
                     reading.moved |= {place + path[len(source) :]: known for path, known in below}
                 for field in ("named", "removed", "moved", "copied", "modes", "formatted", "cleaned"):
                     getattr(words, field).update(getattr(reading, field))
