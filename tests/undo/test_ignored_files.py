@@ -110,12 +110,13 @@ def test_a_file_that_git_tracks_is_left_untouched(agent, user, workspace, large)
     assert (workspace / "model.pt").stat().st_ctime_ns == changed
 
 
-def test_a_compressor_is_not_stopped_by_a_link(agent, host, user, workspace, large):
+def test_a_compressor_is_not_stopped_by_a_link(agent, model, user, workspace, large):
     user("echo other >other.log")
     agent.does(shell("gzip app.log"))
     assert (workspace / "app.log.gz").exists()
     (workspace.parent / "pack.sh").write_text("gzip other.log")
-    agent.does(shell("sh ../pack.sh"), shell("sh ../pack.sh"))
+    model.responds(shell("sh ../pack.sh"))
+    agent.does(shell("test -f other.log.gz || sh ../pack.sh"))
     assert (workspace / "other.log.gz").exists()
 
 

@@ -15,6 +15,7 @@ from yuuki_runtime.policy.shell.git import GitCall
 from yuuki_runtime.policy.shell.programs import FILE_PROGRAMS, starts_of_find
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.regenerable import is_regenerable
+from yuuki_runtime.system.spelling import Spellings
 from yuuki_runtime.system.tracing import paths_below, status_of
 from yuuki_runtime.tools.base import ToolError
 from yuuki_runtime.tools.files.disk import open_regular
@@ -269,7 +270,9 @@ class _Reading:
         *sources, target = [*operands, *into] or [""]
         if not target or isinstance(target, Unknown):
             return
-        is_folder = os.path.isdir(os.path.join(self._folder, target))
+        whole = os.path.normpath(os.path.join(self._folder, target))
+        # Under another spelling, it may be the very folder that is being renamed.
+        is_folder = os.path.isdir(whole) and not (program == "mv" and Spellings([whole]).is_alias(whole))
         for word in sources:
             # The target may be a folder by the time that this runs.
             places = [os.path.join(target, os.path.basename(word.rstrip("/"))), *[target] * (not is_folder)]
