@@ -110,14 +110,14 @@ def test_a_file_that_git_tracks_is_left_untouched(agent, user, workspace, large)
     assert (workspace / "model.pt").stat().st_ctime_ns == changed
 
 
-def test_a_compressor_is_not_stopped_by_a_link(agent, model, user, workspace, large):
+def test_a_compressor_is_not_stopped_by_a_link(agent, host, model, user, workspace, large):
     user("echo other >other.log")
     agent.does(shell("gzip app.log"))
     assert (workspace / "app.log.gz").exists()
     (workspace.parent / "pack.sh").write_text("gzip other.log")
     model.responds(shell("sh ../pack.sh"))
     agent.does(shell("test -f other.log.gz || sh ../pack.sh"))
-    assert (workspace / "other.log.gz").exists()
+    assert (workspace / "other.log.gz").exists(), [x["output"] for x in host.records("tool")]
 
 
 def test_a_write_in_place_is_undone_or_told(agent, home, host, workspace, large):

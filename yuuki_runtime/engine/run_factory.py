@@ -403,7 +403,9 @@ class RunFactory:
 
         assert session.runner
         writable, network = _writable(places, settings), bool(settings.sandbox.network)
-        guard = UndoGuard(gate.journal, places, session.seen_files, writable, network=network)
+        guard = UndoGuard(
+            gate.journal, places, session.seen_files, writable, network=network, max_bytes=settings.undo.max_bytes
+        )
         return SetAsideGuard(capped(guard, gate.journal, settings.undo.max_bytes), gate, session.runner, sandbox)
 
     async def _has_sandbox(self) -> bool:

@@ -15,7 +15,7 @@ from yuuki_runtime.policy.shell.git import GitCall
 from yuuki_runtime.policy.shell.programs import FILE_PROGRAMS, starts_of_find
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.regenerable import is_regenerable
-from yuuki_runtime.system.spelling import Spellings
+from yuuki_runtime.system.spelling import as_on_disk
 from yuuki_runtime.system.tracing import paths_below, status_of
 from yuuki_runtime.tools.base import ToolError
 from yuuki_runtime.tools.files.disk import open_regular
@@ -272,7 +272,9 @@ class _Reading:
             return
         whole = os.path.normpath(os.path.join(self._folder, target))
         # Under another spelling, it may be the very folder that is being renamed.
-        is_folder = os.path.isdir(whole) and not (program == "mv" and Spellings([whole]).is_alias(whole))
+        is_folder = os.path.isdir(whole) and not (
+            program == "mv" and as_on_disk(whole, os.path.dirname(whole)) != whole
+        )
         for word in sources:
             # The target may be a folder by the time that this runs.
             places = [os.path.join(target, os.path.basename(word.rstrip("/"))), *[target] * (not is_folder)]
