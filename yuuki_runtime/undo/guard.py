@@ -220,10 +220,15 @@ class UndoGuard:
         if observation.trace and observation.trace[3]:
             self._untraced = True
             notes += [_WAS_TRACED] * result.failed
-        if self._spares.linked and _REFUSED_LINK.search(result.text):
+        if self._spares.linked and result.failed and await self._refused_a_link(call.id):
             self._spares.may_link = False
             notes.append(_WAS_LINKED)
         return replace(result, text="\n".join(filter(None, (result.text, *notes))))
+
+    async def _refused_a_link(self, call_id: str) -> bool:
+        with anyio.CancelScope(shield=True):
+            call, _ = await self._journal.find(ToolCall, call_id)
+        return bool(_REFUSED_LINK.search(call.output or ""))
 
     async def _before_command(self, need: RunCommand, verdict: Verdict) -> _Watched | str:
         """Why the command is not covered, if it is not."""
