@@ -20,7 +20,7 @@ from tests.support.home import CHECKOUT, YUUKI
 from tests.support.site import Site
 from yuuki_runtime.cli.workflows import WORKFLOWS
 from yuuki_runtime.sandbox import seeding
-from yuuki_runtime.sandbox.caches import cache_folder, remove_caches
+from yuuki_runtime.sandbox.caches import cache_folder, caches_folder, remove_caches
 from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.toolchains import readable, user_caches
 
@@ -282,7 +282,7 @@ def test_filling_follows_no_link_that_a_command_left(tmp_path):
 
 
 def test_an_interpreter_that_uv_downloaded_outlasts_the_cache(tmp_path):
-    cache = Path(cache_folder(str(tmp_path), "/made/up"))
+    cache = Path(cache_folder(caches_folder(str(tmp_path)), "/made/up"))
     write(cache, {"kept/uv-python/cpython-3/bin/python": "", "uv/wheel": ""})
     remove_caches(str(tmp_path), [])
     assert [path.name for path in cache.rglob("*") if path.is_file()] == ["python"]

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from io import BytesIO
 from typing import NamedTuple
 
-from yuuki_runtime.config.secret_files import MAX_BYTES, learn_file, learn_text, worth_learning
+from yuuki_runtime.config.secret_files import learn_file, worth_learning
 from yuuki_runtime.protocol.needs import Opening
+from yuuki_runtime.sandbox.committed_secrets import learn_committed, learn_history, learn_recent_history
 from yuuki_runtime.sandbox.crowds import Crowd, crowds_among
 from yuuki_runtime.sandbox.layout import Layout
 from yuuki_runtime.sandbox.new_projects import awaited_in
@@ -25,8 +25,6 @@ from yuuki_runtime.sandbox.repositories import (
 )
 from yuuki_runtime.sandbox.scratch import Scratch
 from yuuki_runtime.sandbox.survey import Survey, survey_of
-from yuuki_runtime.system.git import ask_git
-from yuuki_runtime.system.key_files import ENDINGS
 from yuuki_runtime.system.places import (
     GUARDED,
     HOME_CODE_LATER,
@@ -39,10 +37,6 @@ from yuuki_runtime.system.stubs import is_vacant
 
 # Each takes several mounts. The git folders of any further ones are read-only.
 MAX_INNER_REPOSITORIES = 64
-MAX_OLD_VERSIONS = 200
-RECENT_COMMITS = 1000
-# By repository, the commits whose whole history has been searched for secrets.
-_SEARCHED: dict[str, set[str]] = {}
 
 # Apart, or many small folders would push out a large workspace.
 _small_survey = lru_cache(maxsize=512)(Survey)
@@ -113,7 +107,7 @@ class Planner:
                 self._hide(path)
         self._learn(secrets)
         for top in self._repositories:
-            _learn_recent_history(top, places)
+            learn_recent_history(top, places)
         self._await_new_project(command)
         self._open_repositories(
             writable,
@@ -122,7 +116,7 @@ class Planner:
         # A long history takes seconds to search, which other commands should not wait for.
         if command and re.search(r"\bgit\b", command):
             for top in self._repositories:
-                _learn_history(top, places)
+                learn_history(top, places)
         self._guard_code(writable, notable)
         for path in self._exceptions.protects:
             layout.protect(path)
@@ -261,7 +255,7 @@ class Planner:
         _learn_present(opened, self._places)
         for top, paths in self._by_repository(_learn_present(secrets, self._places)).items():
             if paths:
-                _learn_committed(top, tracked_among(self._repositories[top], paths).intersection(paths))
+                learn_committed(top, tracked_among(self._repositories[top], paths).intersection(paths))
 
     def _hide_known(self) -> None:
         places = self._places
@@ -370,54 +364,3 @@ def _learn_present(paths: Iterable[str], places: Places) -> list[str]:
         if not places.is_own(real := os.path.realpath(path)):
             learn_file(real, os.path.basename(path))
     return chosen
-
-
-@lru_cache(maxsize=128)
-def _learn_committed(top: str, paths: frozenset[str]) -> None:
-    """Once is enough: a version that is checked out later is learned from the disk."""
-    names = [os.path.relpath(path, top) for path in paths if "\n" not in path]
-    for name, content in _contents(top, {f"HEAD:./{name}": name for name in names}):
-        learn_text(os.path.basename(name), content.decode(errors="replace"))
-
-
-def _learn_recent_history(top: str, places: Places) -> None:
-    """Once, since a script may run git. A version that is committed later is learned from the disk."""
-    if top not in _SEARCHED:
-        if commits := (ask_git(top, "rev-list", f"-{RECENT_COMMITS}", "--all", "--reflog") or "").split():
-            _learn_versions(top, places, "--no-walk", commits)
-        _SEARCHED.setdefault(top, set())
-
-
-def _learn_history(top: str, places: Places) -> None:
-    """In all commits that have not been searched yet."""
-    tips = {*(ask_git(top, "rev-list", "--no-walk", "--all", "--reflog") or "").split()}
-    if not tips <= (searched := _SEARCHED.setdefault(top, set())):
-        _learn_versions(top, places, "--do-walk", [*tips, *(f"^{tip}" for tip in searched.copy())])
-        # Also if git ran out of time, or every later command would wait as long.
-        searched |= tips
-
-
-def _learn_versions(top: str, places: Places, walking: str, commits: list[str]) -> None:
-    """Of the secret files that these commits have changed."""
-    walk = ("--ignore-missing", walking, "--stdin", "--root", "-m", "--diff-filter=AMT")
-    shape = ("--raw", "-z", "--no-abbrev", "--no-renames", "--format=")
-    # Given the names as patterns, git would open every folder of every commit.
-    log = ask_git(top, "log", *walk, *shape, lines=commits)
-    changes = re.findall(r":\d+ 100\d+ \w+ (\w+) \w\0([^\0]+)\0", log or "")
-    # A key file is told by its content.
-    secret = {x for x in {name for _, name in changes} if x.endswith(ENDINGS) or places.is_secret(f"{top}/{x}")}
-    versions = dict([*{blob: name for blob, name in changes if name in secret}.items()][:MAX_OLD_VERSIONS])
-    sizes = ask_git(top, "cat-file", "--batch-check", lines=versions) if versions else ""
-    small = {x: versions[x] for x, size in re.findall(r"(\w+) blob (\d+)", sizes or "") if int(size) <= MAX_BYTES}
-    for name, content in _contents(top, small):
-        if places.is_secret(f"{top}/{name}", content):
-            learn_text(os.path.basename(name), content.decode(errors="replace"))
-
-
-def _contents(top: str, names: dict[str, str]) -> Iterator[tuple[str, bytes]]:
-    """`names` has each file's name by what git calls its object."""
-    answer = BytesIO(os.fsencode((ask_git(top, "cat-file", "--batch", lines=names) or "") if names else ""))
-    for name in names.values():
-        # Each object follows a line that ends in its size, or in "missing".
-        if (size := answer.readline().rstrip().rpartition(b" ")[2]).isdigit():
-            yield name, answer.read(int(size) + 1)[:-1]
