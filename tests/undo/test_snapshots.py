@@ -254,14 +254,14 @@ def test_a_command_that_was_cut_off_in_store_format_7_is_covered(agent, home, ho
     assert files(workspace) == before and not rows(home, "undo_files")
 
 
-def test_a_file_past_the_budget_is_declared_unless_the_command_names_it(home, spawn_host, model, user, workspace):
+def test_a_file_past_the_budget_comes_back_too(home, spawn_host, model, user, workspace):
     home.set(mode="full")
     user("mkdir d; echo s >small; echo larger | tee d/named other; echo 'rm small other' >../clear")
     lower = "from yuuki_runtime.undo import snapshots; snapshots.MAX_PLAIN_FILES = 1\n"
     agent = Agent(spawn_host(command=[sys.executable, "-c", lower + MAIN, "serve"]), model)
     agent.does(shell("sh ../clear"), shell("rm -r d"))
     result = agent.rewind(all=True)
-    assert (result["restored"], reasons(result)) == (["d/named", "small"], {"other": "large"})
+    assert (result["restored"], reasons(result)) == (["d/named", "other", "small"], {})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
