@@ -103,6 +103,36 @@ async def test_a_change_after_the_preview_undoes_nothing_and_is_shown(terminal, 
     assert (workspace / "b.md").read_text() == "mine\n"
 
 
+async def test_the_users_later_lines_stay_and_a_conflict_cannot_be_ticked(terminal, model, workspace):
+    (hello := workspace / "hello.txt").write_text("hello\n")
+    model.responds(
+        steps.call("write_file", path="a.md", content="agent\n"),
+        steps.call("edit_file", path="hello.txt", old_text="hello", new_text="hi"),
+    )
+    model.says("Written.")
+    async with terminal(mode="auto") as user:
+        await run(user, "Write")
+        hello.write_text("hi\nmine\n")
+        (workspace / "a.md").write_text("mine\n")
+        user.submit("/undo")
+        await user.sees("[x] M hello.txt", "A ! a.md", "Undo keeps this file", "1 marked !", without=["unless ticked"])
+        user.press("space", "enter")
+        await user.sees("restore     hello.txt", "keep        a.md")
+        user.press("enter")
+        await user.sees("Undo of files and chat", "restored    hello.txt")
+        await user.until(lambda: user.draft == "Write")
+        assert hello.read_text() == "hello\nmine\n"
+
+        user.press("ctrl+c")
+        user.submit("/undo")
+        await user.sees("Undo “the undo”", "[x] M hello.txt")
+        user.press("enter")
+        await user.sees("restore     hello.txt")
+        user.press("enter")
+        await user.sees("Redo of files and chat")
+    assert hello.read_text() == "hi\nmine\n"
+
+
 async def test_with_no_file_ticked_only_the_chat_goes_back(terminal, model, workspace):
     writes(model, {"a.md": "a\n"})
     async with terminal(mode="auto") as user:

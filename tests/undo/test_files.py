@@ -60,8 +60,8 @@ def test_an_edit_between_two_of_the_agents_calls_is_kept(agent, user, workspace)
     agent.does(shell("echo 2 | tee -a shared own"))
 
     result = agent.rewind(first)
-    assert (result["restored"], result["removed"], result["conflicts"]) == (["own"], [], ["shared"])
-    assert [(workspace / name).read_text() for name in ("shared", "own")] == ["0\n1\nuser\n2\n", "0\n"]
+    assert (result["restored"], result["removed"], result["conflicts"]) == (["own", "shared"], [], [])
+    assert [(workspace / name).read_text() for name in ("shared", "own")] == ["0\nuser\n", "0\n"]
 
 
 def test_nothing_is_restored_through_a_link_that_the_user_has_made(agent, user, workspace):

@@ -82,6 +82,9 @@ def test_the_users_lines_are_not_passed_off_as_the_agents(agent, host, user):
     files = listed(host)
     assert {path: file["certain"] for path, file in files.items()} == {"after": False, "between": False, "redone": True}
     assert changed_lines(files["after"]) == ["+agent"]
+    preview = agent.rewind(host.records("run")[0]["id"], preview=True)
+    assert preview["conflicts"] == [path for path, file in files.items() if file["conflict"]] == ["after", "between"]
+    assert preview["removed"] == ["redone"]
 
 
 def test_what_cannot_be_shown_has_a_note_and_no_content(agent, host, user, workspace):

@@ -97,7 +97,8 @@ def _drawn(files: list[FileDiff]) -> Iterator[str]:
     yield describe_changes(len(files), sum(x.added for x in files), sum(x.removed for x in files))
     for file in files:
         counts = f"+{file.added} -{file.removed}" if file.diff else file.note
-        yield f"{_LETTERS[file.status]}{' ' if file.certain else '?'} {one_line(file.path, 4096)}  {counts}"
+        mark = " " if file.certain else "!" if file.conflict else "?"
+        yield f"{_LETTERS[file.status]}{mark} {one_line(file.path, 4096)}  {counts}"
     for file in files:
         yield from styled([[], *file_heading(file, console.width)])
         diff = ColouredDiff(file.diff, file.path)

@@ -7,7 +7,7 @@ The journal outlasts ownership, as a cache that is checked whenever ownership is
 import asyncio
 import time
 import zlib
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol, get_args
 
@@ -340,6 +340,10 @@ class Session:
 
     def rewind_seen_files(self, digests: Mapping[str, str]) -> None:
         self._seen_files.update({path: digests[path] for path in digests.keys() & self._seen_files.keys()})
+
+    def forget_seen_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._seen_files.pop(path, None)
 
     def refuse_if_working(self, *, jobs: bool = True) -> None:
         if self._journal and (self._journal.open if jobs else any(self._journal.open_of(Run))):

@@ -428,12 +428,13 @@ class Notice(Record, frozen=True, kw_only=True, tag="notice"):
 
 
 class Rewind(Record, frozen=True, kw_only=True, tag="rewind"):
-    """What a run of kind `rewind` has done, also if it was cut short."""
+    """What a run of kind `rewind` has done, also if it was cut short. A `redo` takes back an undo."""
 
     run_id: str
     files: bool
     chat: bool
     outcome: FileReport
+    redo: bool = False
 
 
 AnyRecord = Session | Run | Message | ToolCall | Steer | Approval | Question | Plan | Job | Notice | Rewind

@@ -235,6 +235,7 @@ class Rewound(Result, frozen=True):
 class FileDiff(Struct, frozen=True, kw_only=True, rename="camel"):
     """`added` and `removed` count lines. `certain` is false if some of the change may be someone else's.
 
+    With `conflict`, someone else's change cannot be told from the agent's, so every rewind keeps the file.
     With a `note`, `diff` is empty or is not the whole change, and the note says why. `remark` says so to a person.
     """
 
@@ -246,6 +247,7 @@ class FileDiff(Struct, frozen=True, kw_only=True, rename="camel"):
     diff: str
     note: DiffNote | None = None
     remark: str | None = None
+    conflict: bool = False
 
 
 class Changes(Result, frozen=True):

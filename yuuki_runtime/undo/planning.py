@@ -21,6 +21,7 @@ from yuuki_runtime.system.regenerable import has_regenerable_name
 from yuuki_runtime.system.spelling import Spellings, folded
 from yuuki_runtime.undo import contents, spares
 from yuuki_runtime.undo.history import FileHistory, is_certain
+from yuuki_runtime.undo.merging import is_agents, is_shared, merge_back
 from yuuki_runtime.undo.only_copies import only_copies
 from yuuki_runtime.undo.renames import (
     is_at,
@@ -54,6 +55,8 @@ class FilePlan:
     respelled: dict[str, str] = field(default_factory=dict)
     # For a destroyed file without a saved copy, the spare that takes its place.
     spares: dict[str, Path] = field(default_factory=dict)
+    # What a file is to hold that someone else changed too. No copy of that is saved yet.
+    merged: dict[str, bytes] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
     commands: list[tuple[str, str]] = field(default_factory=list)
     # For a path that is left as `secret_needed`.
@@ -75,6 +78,7 @@ async def plan_files(
     await to_thread.run_sync(_judge_all, plan, history)
     await to_thread.run_sync(_use_spares, plan, history, [*map(store.artifacts.spares, history.session_ids)])
     await _leave_what_cannot_be_loaded(plan, history, store.database)
+    await _merge_conflicts(plan, history, store.database)
     await to_thread.run_sync(_narrow, plan, history, workspace, chosen, everything)
     return plan
 
@@ -114,6 +118,14 @@ async def _leave_what_cannot_be_loaded(plan: FilePlan, history: FileHistory, dat
                 plan.left[path] = "expired" if isinstance(error, contents.ExpiredError) else "failed"
                 if isinstance(error, SecretsNeededError):
                     plan.left[path], plan.variables[path] = "secret_needed", error.variables
+
+
+async def _merge_conflicts(plan: FilePlan, history: FileHistory, database: Database) -> None:
+    for path in plan.conflicts - plan.moves.keys():
+        if merged := await merge_back(database, path, history.chains[path]):
+            plan.conflicts.remove(path)
+            if merged.now != merged.undone:
+                plan.moves[path], plan.merged[path] = (merged.now.state, merged.undone.state), merged.undone.data
 
 
 def _judge_all(plan: FilePlan, history: FileHistory) -> None:
@@ -163,10 +175,10 @@ def _judge(plan: FilePlan, path: str, chain: list[Change], spellings: Spellings)
     unbroken = all(same(change.new, following.old) for change, following in pairwise(chain))
     if (unbroken and same(earlier, latest)) or same(now := ABSENT if spellings.is_alias(path) else look(path), earlier):
         return
-    if unbroken and same(now, latest):
-        plan.moves[path] = now, earlier
-    else:
+    if is_shared(chain, now):
         plan.conflicts.add(path)
+    else:
+        plan.moves[path] = now, earlier
 
 
 def _is_as_before(path: str, earlier: State, spellings: Spellings) -> bool:
@@ -178,7 +190,8 @@ def _is_as_before(path: str, earlier: State, spellings: Spellings) -> bool:
 def _narrow(plan: FilePlan, history: FileHistory, workspace: str, chosen: set[str] | None, everything: bool) -> None:
     """Keeps of all that could go back what was asked for, and of that what can be done safely."""
     possible, spellings = plan.moves, Spellings(history.chains)
-    wanted = {x for x in possible if everything or is_certain(history.chains[x])} if chosen is None else set(chosen)
+    certain = (x for x in possible if everything or (is_agents if x in plan.merged else is_certain)(history.chains[x]))
+    wanted = set(certain if chosen is None else chosen)
     wanted.update(*(pair for pair in plan.renames.items() if not wanted.isdisjoint(pair)))
     plan.moves = {path: move for path, move in possible.items() if path in wanted}
     _add_folders(plan.moves, possible, emptied=chosen is not None)

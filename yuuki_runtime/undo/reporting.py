@@ -97,7 +97,9 @@ def _bounded(items: list[T]) -> list[T]:
     return [item for item, size in zip(items, sizes, strict=False) if size <= LIST_BYTES]
 
 
-def for_model(found: FileReport, *, files: bool, chat: bool, unchosen: Sequence[str] = ()) -> UserTurn | None:
+def for_model(
+    found: FileReport, *, files: bool, chat: bool, unchosen: Sequence[str] = (), merged: Sequence[str] = ()
+) -> UserTurn | None:
     """Nothing, if the chat and the files agree. It quotes no prompt and no command, which may have been rewound."""
     left = [item for item in found.not_undone if item.reason not in _COMMONPLACE]
     stayed = [*found.conflicts, *found.uncertain, *(item.path for item in left if item.path), *unchosen]
@@ -106,6 +108,7 @@ def for_model(found: FileReport, *, files: bool, chat: bool, unchosen: Sequence[
     facts = [_listed("These were not put back, so they may differ from what the conversation shows", stayed)]
     if not chat:
         facts[:0] = _listed("Put back as they were earlier", found.restored), _listed("Removed", found.removed)
+    facts.append(_listed("These lost your changes and kept someone else's", merged))
     if any(item.path is None and item.reason != "external" for item in left):
         facts.append("Commands had been run whose effects were not undone.")
     if any(item.reason == "external" for item in left):

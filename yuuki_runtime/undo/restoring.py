@@ -83,6 +83,8 @@ def _overwritten(plan: FilePlan, workspace: str) -> Iterator[UndoUpdate | None]:
             del plan.moves[path]
             plan.conflicts.add(path)
             continue
+        if path in plan.merged:
+            states.digest_of(plan.merged[path], saved)
         update.contents |= saved
         update.changes.append(Change(os.fsencode(path.removeprefix(f"{workspace}/")), now, earlier))
         size += sum(map(len, saved.values()))

@@ -23,6 +23,7 @@ from yuuki_runtime.system.places import within
 from yuuki_runtime.system.spelling import Spellings
 from yuuki_runtime.undo import contents
 from yuuki_runtime.undo.history import ChildWork, FileHistory, read_history
+from yuuki_runtime.undo.merging import is_agents, is_shared, merge_back
 from yuuki_runtime.undo.patches import Patch, Side, patch
 from yuuki_runtime.undo.states import ABSENT, RESTORABLE, SecretsNeededError, look, same, same_file
 
@@ -37,11 +38,12 @@ _UNCOPIED: Mapping[str, DiffNote] = {"secret": "secret", "large": "large", "igno
 
 
 class _Entry(NamedTuple):
-    """`name` is the path as hosts see it."""
+    """`name` is the path as hosts see it. It is `shared` if someone else has changed the file too."""
 
     name: str
     path: str
     change: Change
+    shared: bool
 
 
 async def records_from(database: Database, session_id: str, pos: int = 1) -> list[Record]:
@@ -78,9 +80,22 @@ async def diff_page(
     room = PAGE_BYTES
     while some := await to_thread.run_sync(lambda: list(islice(entries, _FILES_AT_ONCE))):
         patches = await _patches(database, [(entry.path, entry.change) for entry in some], workspace)
-        for (name, path, change), ready in zip(some, patches, strict=True):
-            found = ready or await _patch(database, path, change, workspace)
-            file = with_remark(_fitted(_file_diff(name, change, found), PAGE_BYTES if only else LISTED_DIFF_BYTES))
+        for (name, path, change, shared), ready in zip(some, patches, strict=True):
+            chain = history.chains[path]
+            merged = await merge_back(database, path, chain) if shared else None
+            if merged and merged.now == merged.undone:
+                continue
+            if merged and len(_stretches(chain)) > 1:
+                # From the first state to the last would show the lines that someone else wrote in between.
+                own = change._replace(old=merged.undone.state, new=merged.now.state)
+                loaded = {side.state.digest: side.data for side in merged}
+                found = await to_thread.run_sync(_compare, path, own, loaded, workspace, abandon_on_cancel=True)
+            else:
+                found = ready or await _patch(database, path, change, workspace)
+            file = _file_diff(name, change, found)
+            if shared:
+                file = replace(file, certain=bool(merged) and is_agents(chain), conflict=not merged)
+            file = with_remark(_fitted(file, PAGE_BYTES if only else LISTED_DIFF_BYTES))
             if (room := room - len(codec.encode_line(file))) < 0 and files:
                 return Changes(files, more=True, unlisted=unlisted)
             files.append(file)
@@ -167,14 +182,15 @@ def _entries(
             continue
         old, new = stretches[0].old, stretches[-1].new
         certain = len(stretches) == 1 and stretches[0].certain and new.kind != "unsure"
+        shared = new.kind == "unsure" and old.kind in RESTORABLE
         if old.kind in RESTORABLE and new.kind in RESTORABLE:
-            now = _as_file(ABSENT if spellings.is_alias(path) else look(path))
-            if same(now, old) or same(old, new):
+            now = ABSENT if spellings.is_alias(path) else look(path)
+            if same(_as_file(now), old) or same(old, new):
                 continue
-            certain = certain and same(now, new)
+            shared = is_shared(history.chains[path], now)
         elif old == ABSENT and not os.path.lexists(path):
             continue
-        yield _Entry(name, path, Change(b"", old, new, certain, ignored=stretches[0].ignored))
+        yield _Entry(name, path, Change(b"", old, new, certain, ignored=stretches[0].ignored), shared)
 
 
 def _name(path: str, workspace: str) -> str:

@@ -1403,7 +1403,7 @@ export interface Notice {
   total?: number | null;
 }
 /**
- * What a run of kind `rewind` has done, also if it was cut short.
+ * What a run of kind `rewind` has done, also if it was cut short. A `redo` takes back an undo.
  */
 export interface Rewind {
   type: "rewind";
@@ -1420,6 +1420,7 @@ export interface Rewind {
   files: boolean;
   chat: boolean;
   outcome: FileReport;
+  redo?: boolean;
 }
 /**
  * Paths in `conflicts` were also changed by someone else, and are kept. `omitted` counts what did not fit.
@@ -1662,6 +1663,7 @@ export interface Changes {
 /**
  * `added` and `removed` count lines. `certain` is false if some of the change may be someone else's.
  *
+ * With `conflict`, someone else's change cannot be told from the agent's, so every rewind keeps the file.
  * With a `note`, `diff` is empty or is not the whole change, and the note says why. `remark` says so to a person.
  */
 export interface FileDiff {
@@ -1685,6 +1687,7 @@ export interface FileDiff {
     | (string & {})
     | null;
   remark?: string | null;
+  conflict?: boolean;
 }
 /**
  * `more` says that the provider has more models than a line can hold.

@@ -67,7 +67,8 @@ async def rewind(engine: Engine, host: Host, command: SessionRewind) -> Rewound:
         if command.preview or not has_effect:
             rewind_id, found = None, await to_thread.run_sync(report, files, own.workspace)
         else:
-            rewind_id, found = await _carry_out(session, journal, command, start, files, chat)
+            redo = any(isinstance(x, Rewind) and x.run_id == start.id and not x.redo for x, _ in entries)
+            rewind_id, found = await _carry_out(session, journal, command, start, files, chat, redo=redo)
     done = found if command.files else _NO_FILES
     result = Rewound(
         rewind_id=rewind_id,
@@ -125,7 +126,14 @@ def find_start(entries: list[Entry], run_id: str | None) -> Run:
 
 
 async def _carry_out(
-    session: Session, journal: Journal, command: SessionRewind, start: Run, files: FilePlan, chat: ChatPlan
+    session: Session,
+    journal: Journal,
+    command: SessionRewind,
+    start: Run,
+    files: FilePlan,
+    chat: ChatPlan,
+    *,
+    redo: bool,
 ) -> tuple[str, FileReport]:
     what = (
         N_("Rewind")
@@ -151,9 +159,14 @@ async def _carry_out(
     if session.runner:
         session.runner.jobs.forget(record.pos for record in chat.remove if isinstance(record, Job))
     outcome = found if command.files else _NO_FILES
-    record = Rewind(run_id=run.id, files=command.files, chat=command.rewinds_chat, outcome=outcome)
+    record = Rewind(run_id=run.id, files=command.files, chat=command.rewinds_chat, outcome=outcome, redo=redo)
     unchosen = [shown_path(journal.session.workspace, path) for path in files.unchosen if command.rewinds_chat]
-    journal.put(record, for_model(found, files=command.files, chat=command.rewinds_chat, unchosen=unchosen), sync=True)
+    merged = files.merged.keys() & files.moves.keys() if command.files else set()
+    names = [shown_path(journal.session.workspace, path) for path in merged]
+    told = for_model(found, files=command.files, chat=command.rewinds_chat, unchosen=unchosen, merged=names)
+    journal.put(record, told, sync=True)
+    # They hold lines that the model has not seen, and still will if this rewind is undone.
+    session.forget_seen_files(merged)
     if command.rewinds_chat:
         journal.change(journal.session, context=None)
         # These follow the chat. Where the file does not, the model has to read it before it can change it.

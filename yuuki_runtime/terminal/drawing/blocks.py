@@ -84,10 +84,17 @@ def _content(record: Record, width: int, unfolded: bool, growing: GrowingMarkdow
             lines = _remark(record.text + progress, width, WARNING if record.error else FAINT)
             return lines + (hang(_INDENT, markdown(record.summary, width - 2)) if unfolded and record.summary else [])
         case Rewind():
-            what = _("Undo of files and chat") if record.chat else _("Undo of files")
-            title = [Segment("↶ ", ACCENT), Segment(what if record.files else _("Undo of chat"), BOLD)]
+            title = [Segment("↷ " if record.redo else "↶ ", ACCENT), Segment(_rewind_title(record), BOLD)]
             return [title, *hang(_INDENT, file_report(record.outcome, width - 2, preview=False))]
     return []
+
+
+def _rewind_title(rewind: Rewind) -> str:
+    if not rewind.files:
+        return _("Redo of chat") if rewind.redo else _("Undo of chat")
+    if not rewind.chat:
+        return _("Redo of files") if rewind.redo else _("Undo of files")
+    return _("Redo of files and chat") if rewind.redo else _("Undo of files and chat")
 
 
 def _answer(message: Message, width: int, unfolded: bool, growing: GrowingMarkdown | None) -> list[Line]:

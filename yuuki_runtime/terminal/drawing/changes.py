@@ -29,10 +29,8 @@ from yuuki_runtime.terminal.drawing.lines import (
 )
 
 _LETTERS = {"added": Segment("A ", GOOD), "changed": Segment("M "), "removed": Segment("D ", BAD)}
-_UNCERTAIN = N_(
-    "This may be your own work: it changed while a command ran and nothing shows that the command did it, or"
-    " someone else has changed it too."
-)
+_UNCERTAIN = N_("This may be your own work: it changed while a command ran and nothing shows that the command did it.")
+_CONFLICT = N_("Undo keeps this file: someone else changed it too, and the two changes cannot be separated.")
 # Below this width, a file's name needs the room of its counts.
 _NARROW = 30
 
@@ -51,9 +49,9 @@ def total(files: Sequence[FileDiff]) -> ChangeCounts:
 def file_row(file: FileDiff, width: int, *, chosen: bool, ticked: bool) -> Line:
     marks = [
         Segment("❯ " if chosen else "  ", CHOSEN),
-        Segment("[x] " if ticked else "[ ] ", PLAIN if ticked else FAINT),
+        Segment("[x] " if ticked else "    " if file.conflict else "[ ] ", PLAIN if ticked else FAINT),
         _LETTERS[file.status],
-        Segment("" if file.certain else "? ", WARNING + BOLD),
+        _mark(file),
     ]
     counts = [] if width < _NARROW else _line_counts(file) or [Segment(word(file.note or ""), FAINT)]
     name = _end_of(revealed(file.path), width - cells(marks) - (cells(counts) + 2 if counts else 0))
@@ -64,7 +62,7 @@ def file_heading(file: FileDiff, width: int) -> list[Line]:
     """What goes above the diff: the whole name, and all that the diff does not say."""
     lines = wrap([*exposed(file.path, BOLD), Segment(f"  {word(file.status)}", FAINT)], width)
     if not file.certain:
-        lines += hang(Segment("? ", WARNING + BOLD), prose(_(_UNCERTAIN), width - 2, WARNING))
+        lines += hang(_mark(file), prose(_(_CONFLICT if file.conflict else _UNCERTAIN), width - 2, WARNING))
     if file.remark:
         lines += prose(file.remark, width, WARNING)
     elif not (file.added or file.removed):
@@ -96,6 +94,10 @@ def file_report(report: FileReport | Rewound, width: int, *, preview: bool) -> l
 def unlisted_lines(unlisted: Sequence[NotUndone], width: int) -> list[Line]:
     texts = (f"{each.path or each.command} ({_why_left(each)})" for each in unlisted)
     return [line for text in texts for line in hang(Segment("• ", FAINT), wrap(exposed(text), width - 2))]
+
+
+def _mark(file: FileDiff) -> Segment:
+    return Segment("" if file.certain else "! " if file.conflict else "? ", WARNING + BOLD)
 
 
 def _line_counts(counts: ChangeCounts | FileDiff) -> Line:

@@ -207,7 +207,7 @@ class ReviewScreen(ModalScreen[None]):
         self._draw()
 
     def _is_ticked(self, file: FileDiff) -> bool:
-        return self._ticks.get(file.path, file.certain)
+        return not file.conflict and self._ticks.get(file.path, file.certain)
 
     def _close(self) -> None:
         if self.is_active:
@@ -361,8 +361,10 @@ class ReviewScreen(ModalScreen[None]):
         if self._tab.outline.active_run():
             return prose(_("A run is under way. Press r for its latest changes."), width, FAINT)
         texts = [_("This list may lack some changes. i says why.")] * bool(self._unlisted)
-        if roomy and (unsure := sum(not (file.certain or self._is_ticked(file)) for file in self._files)):
+        if roomy and (unsure := sum(not (x.certain or x.conflict or self._is_ticked(x)) for x in self._files)):
             texts.append(_("{unsure:,} marked ? will be kept unless ticked. n goes to the next.").format(unsure=unsure))
+        if roomy and (count := sum(file.conflict for file in self._files)):
+            texts.append(_("{count:,} marked ! cannot be undone.").format(count=count))
         return [line for text in texts for line in prose(text, width, WARNING)]
 
     def _hints(self, width: int) -> list[Line]:

@@ -146,8 +146,8 @@ impl Files {
             }),
         };
         let doubt = t(
-            "Some of this may be your own work: nothing shows that Yuuki made all of it. It stays unless you tick it.",
-            "其中可能有你自己的改动：无法确定全部出自 Yuuki。不勾选就会保留。",
+            "Some of this may be your own work. The preview of an undo shows whether the file can go back.",
+            "其中可能有你自己的改动。撤销前的预览会显示这个文件能否恢复。",
         );
         let path = text::plain("path", visible(&current.path)).flex_1().font_weight(gpui_kit::FontWeight::MEDIUM);
         let head = stack().px_3().py_2().child(row().min_h_5().child(path).children(copy));
