@@ -89,11 +89,11 @@ class Scene:
         with self.timed():
             return self.host.request(op, **fields)["result"]
 
-    def until(self, kind: str, status: str | None) -> Json:
-        """The next such record since the last command."""
+    def until(self, kind: str, status: str | None, record_id: str | None = None) -> Json:
+        """The next such record since the last command. Without its id, it may be another process's."""
         while True:
             _, line = self.host.backlog.popleft() if self.host.backlog else self.host.receive()
-            if (line["type"], line.get("status")) == (kind, status):
+            if (line["type"], line.get("status")) == (kind, status) and record_id in (None, line.get("id")):
                 return line
             if line["type"] in ("run", "tool") and line["status"] in ("failed", "denied", "incomplete"):
                 raise PeerError(str(line)[:500])
@@ -102,8 +102,7 @@ class Scene:
     def run(self, op: str, /, ending: str = "completed", **fields: Any) -> Json:
         """Time a command to the end of its run."""
         with self.timed():
-            self.ask(op, **fields)
-            return self.until("run", ending)
+            return self.until("run", ending, self.ask(op, **fields).get("runId"))
 
     def prompt(self, *steps: Step, session: str = "", text: str = "", **fields: Any) -> Json:
         return self.run("run.start", sessionId=session or self.new(), text=text + self.mock.script(*steps), **fields)
