@@ -184,8 +184,8 @@ def test_undoing_a_rewind_of_files_says_nothing_of_the_chat(agent, host, cli):
 
 
 def test_a_removed_file_that_does_not_come_back_exits_3_and_is_counted_in_an_export(agent, host, cli, user):
-    user("truncate -s 17M big")
-    agent.does(edit("a", "0", "1"), shell("rm big"))
+    user("echo TOKEN=made-up-value >.env")
+    agent.does(edit("a", "0", "1"), shell("rm .env"))
     assert cli("sessions", "rewind", host.session_id, "--files-only").code == 3
     assert "1 not put back." in cli("sessions", "export", host.session_id, "--format", "markdown").stdout
 
