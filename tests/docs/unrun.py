@@ -30,6 +30,7 @@ _ROWS = [
     ("docs/reference/mcp.md", "npm install", INSTALL),
     ("docs/performance.md", "peers.install", BENCHMARK),
     ("docs/performance.md", "benchmarks.tasks", BENCHMARK),
+    ("docs/performance.md", "store-memory", BENCHMARK),
     ("docs/providers.md", "yuuki auth login", "It needs OpenAI's service."),
     ("docs/providers.md", "yuuki models deepseek", "It needs DeepSeek's service."),
     ("docs/reference/providers.md", "YUUKI_TEST_LLAMA_URL", "It needs a llama.cpp server."),
