@@ -3,15 +3,14 @@ import { ShieldQuestion } from "lucide-react";
 import { useState } from "react";
 import { named, t } from "../labels";
 import { useAnswer } from "../parts/async";
-import { Form } from "../parts/Form";
-import { Problem } from "../parts/Problem";
+import { Button, Form, Problem } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
-import { editDraft, useDraft } from "../state/drafts";
+import { useDraft } from "../state/drafts";
 import { Diff } from "../text/Diff";
 import { Label } from "../text/Label";
 import { Markdown } from "../text/Markdown";
 import { useAnswering } from "./answering";
-import { RequestCard } from "./RequestCard";
+import { ReplyInput, RequestCard } from "./RequestCard";
 
 export function ApprovalCard({ approval }: { approval: Approval }) {
   const note = useDraft(approval.id).text;
@@ -55,9 +54,8 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
           )}
           <div className="scopes">
             {scopes.map((scope) => (
-              <button
+              <Button
                 key={scope}
-                type="button"
                 className={scope === "once" ? "button primary" : "button"}
                 data-testid={`allow-${scope}`}
                 aria-describedby={scope === "once" ? undefined : "grants"}
@@ -67,23 +65,16 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
                 }
               >
                 {approval.kind === "plan" && scope === "once" ? t.goAhead : named(t.scopes, scope)}
-              </button>
+              </Button>
             ))}
           </div>
         </>
       )}
       <Form className="cluster" onSubmit={() => respond({ allow: false, note: note.trim() || undefined })}>
-        <input
-          className="input"
-          aria-label={t.denyNote}
-          placeholder={t.denyNote}
-          disabled={disabled}
-          value={note}
-          onChange={(event) => editDraft(approval.id, { text: event.target.value })}
-        />
-        <button type="submit" className="button danger" data-testid="deny" disabled={disabled}>
+        <ReplyInput id={approval.id} label={t.denyNote} disabled={disabled} />
+        <Button type="submit" className="button danger" data-testid="deny" disabled={disabled}>
           {t.deny}
-        </button>
+        </Button>
       </Form>
       <Problem text={error} />
     </>

@@ -6,7 +6,7 @@ import { ModeDialog } from "../dialogs/ModeDialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { ReasoningButton } from "../dialogs/ReasoningDialog";
 import { t } from "../labels";
-import { IconButton } from "../parts/IconButton";
+import { Button, IconButton } from "../parts/controls";
 import { useConnection } from "../state/connection";
 import { isBlank, NEW, useDraft } from "../state/drafts";
 import { useChoices } from "../state/place";
@@ -52,9 +52,9 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
         <span className="grow" />
         {question && sendable && <span className="tag">{t.answering}</span>}
         {steers && sendable && (
-          <button type="button" className="quiet fixed" aria-label={t.queue} onClick={() => submit({ queue: true })}>
+          <Button className="quiet fixed" aria-label={t.queue} onClick={() => submit({ queue: true })}>
             <ListEnd /> <span className="wide-only">{t.queue}</span>
-          </button>
+          </Button>
         )}
         <DictateButton draftKey={draftKey} questionId={question?.id} />
         {run && (
@@ -89,23 +89,21 @@ const Choices = memo(() => {
   const modelName = model?.slice(model.indexOf("/") + 1) ?? (lacksModel(setup) ? t.chooseModel : t.defaultModel);
   return (
     <>
-      <button
-        type="button"
+      <Button
         className={`quiet fixed ${mode === "full" ? "danger" : ""}`}
         aria-label={`${t.mode}: ${modeName}`}
         onClick={() => openDialog(<ModeDialog />)}
       >
         {modeName} <ChevronDown />
-      </button>
-      <button
-        type="button"
+      </Button>
+      <Button
         className="quiet"
         aria-label={`${t.model}: ${modelName}`}
         title={model ?? ""}
         onClick={() => openDialog(<ModelDialog />)}
       >
         <span className="clip">{modelName}</span> <ChevronDown />
-      </button>
+      </Button>
       <ReasoningButton />
     </>
   );

@@ -1,6 +1,6 @@
 import { Check, Mic, X } from "lucide-react";
 import { named, t } from "../labels";
-import { IconButton } from "../parts/IconButton";
+import { IconButton } from "../parts/controls";
 import { can, useConnection } from "../state/connection";
 import { cancelDictation, finishDictation, startDictation, useDictation } from "./dictation";
 import { focusComposer } from "./focus";

@@ -1,7 +1,7 @@
 import { isActive, type Run, type Steer } from "@yuuki/client";
 import { X } from "lucide-react";
 import { t } from "../labels";
-import { IconButton } from "../parts/IconButton";
+import { IconButton } from "../parts/controls";
 import { outbox } from "../state/outbox";
 import { useUnsettled } from "../state/records";
 import { useRequests } from "../state/requests";

@@ -1,7 +1,7 @@
 import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { t } from "../labels";
-import { isComposing } from "../parts/keys";
+import { Button, isComposing } from "../parts/controls";
 import { editDraft, setComposing } from "../state/drafts";
 import { attach } from "./Attachments";
 import { actionIn } from "./actions";
@@ -56,10 +56,9 @@ export function Editor({ draftKey, text, questionId, placeholder, onSend }: Prop
       {suggesting && (
         <div id="suggestions" className="suggestions" role="listbox" aria-label={t.suggestions}>
           {items.map((item, index) => (
-            <button
+            <Button
               key={item.insert}
               id={`suggestion-${index}`}
-              type="button"
               role="option"
               className="item"
               tabIndex={-1}
@@ -69,7 +68,7 @@ export function Editor({ draftKey, text, questionId, placeholder, onSend }: Prop
             >
               <span className="mono clip">{item.insert}</span>
               <span className="faint clip">{item.hint}</span>
-            </button>
+            </Button>
           ))}
         </div>
       )}

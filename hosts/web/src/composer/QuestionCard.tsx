@@ -1,12 +1,11 @@
 import type { Question } from "@yuuki/client";
 import { MessageCircleQuestion } from "lucide-react";
 import { t } from "../labels";
-import { Form } from "../parts/Form";
-import { Problem } from "../parts/Problem";
+import { Button, Form, Problem } from "../parts/controls";
 import { client } from "../state/connection";
-import { editDraft, useDraft } from "../state/drafts";
+import { useDraft } from "../state/drafts";
 import { useAnswering } from "./answering";
-import { RequestCard } from "./RequestCard";
+import { ReplyInput, RequestCard } from "./RequestCard";
 
 export function QuestionCard({ question }: { question: Question }) {
   const { text } = useDraft(question.id);
@@ -18,27 +17,20 @@ export function QuestionCard({ question }: { question: Question }) {
       {question.choices.length > 0 && (
         <div className="choices">
           {question.choices.map((choice, index) => (
-            <button key={index} type="button" className="button" disabled={disabled} onClick={() => respond(choice)}>
+            <Button key={index} disabled={disabled} onClick={() => respond(choice)}>
               {question.shown?.choices?.[index] ?? choice}
-            </button>
+            </Button>
           ))}
         </div>
       )}
       <Form className="cluster" onSubmit={() => respond(text)}>
-        <input
-          className="input"
-          aria-label={t.yourAnswer}
-          placeholder={t.yourAnswer}
-          disabled={disabled}
-          value={text}
-          onChange={(event) => editDraft(question.id, { text: event.target.value })}
-        />
-        <button type="submit" className="button primary" disabled={disabled || !text.trim()}>
+        <ReplyInput id={question.id} label={t.yourAnswer} disabled={disabled} />
+        <Button type="submit" className="button primary" disabled={disabled || !text.trim()}>
           {t.answer}
-        </button>
-        <button type="button" className="quiet" disabled={disabled} onClick={() => respond()}>
+        </Button>
+        <Button className="quiet" disabled={disabled} onClick={() => respond()}>
           {t.skip}
-        </button>
+        </Button>
       </Form>
       <Problem text={error} />
     </>

@@ -3,8 +3,9 @@ import { type LucideIcon, Maximize2 } from "lucide-react";
 import { type ReactNode, useCallback, useState } from "react";
 import { Dialog } from "../dialogs/Dialog";
 import { t } from "../labels";
-import { IconButton } from "../parts/IconButton";
+import { Button, IconButton, Input } from "../parts/controls";
 import { isAdmin } from "../state/connection";
+import { editDraft, useDraft } from "../state/drafts";
 import { useRecord } from "../state/records";
 import { marks } from "../transcript/marks";
 
@@ -52,9 +53,9 @@ export function RequestCard({ record, icon: Icon, tags, children, whole = childr
         <div>{children}</div>
       </div>
       {(overflows || record.cut) && (
-        <button type="button" className="link more" onClick={() => setOpened(true)}>
+        <Button className="link more" onClick={() => setOpened(true)}>
           {t.goesOn}
-        </button>
+        </Button>
       )}
       {opened ? (
         <Dialog title={title} size="full" onClose={() => setOpened(false)}>
@@ -71,6 +72,13 @@ export function RequestCard({ record, icon: Icon, tags, children, whole = childr
       )}
     </section>
   );
+}
+
+/** A note or an answer, which is kept as a draft under the id of its record. */
+export function ReplyInput({ id, label, disabled }: { id: string; label: string; disabled: boolean }) {
+  const { text } = useDraft(id);
+  const edit = (text: string) => editDraft(id, { text });
+  return <Input aria-label={label} placeholder={label} disabled={disabled} value={text} onChange={edit} />;
 }
 
 /** Where scroll bars are hidden, blank lines could pass a long command off as its harmless start. */

@@ -2,7 +2,7 @@ import { isActive, type Notice, neverSent, type Run } from "@yuuki/client";
 import { RotateCw } from "lucide-react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Problem } from "../parts/Problem";
+import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { useIds, useUnsettled } from "../state/records";
 
@@ -26,14 +26,9 @@ function RetryIfLatest({ after }: { after: Run | Notice }) {
   if (!applies) return null;
   return (
     <div className="retry">
-      <button
-        type="button"
-        className="button"
-        disabled={busy}
-        onClick={() => run(() => client.requestOnce("run.retry", { sessionId }))}
-      >
+      <Button disabled={busy} onClick={() => run(() => client.requestOnce("run.retry", { sessionId }))}>
         <RotateCw /> {t.retryRun}
-      </button>
+      </Button>
       <Problem text={error} />
     </div>
   );

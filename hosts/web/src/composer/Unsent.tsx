@@ -1,7 +1,7 @@
 import { type Prompt, YuukiError } from "@yuuki/client";
 import { Paperclip, Trash2, X } from "lucide-react";
 import { t } from "../labels";
-import { IconButton } from "../parts/IconButton";
+import { Button, IconButton } from "../parts/controls";
 import { useConnection } from "../state/connection";
 import { edit, outbox, usePrompts } from "../state/outbox";
 import { show } from "../state/place";
@@ -25,9 +25,9 @@ export function Unsent({ sessionId }: { sessionId?: string }) {
       ))}
       {other && (
         <div className="late">
-          <button type="button" className="link" onClick={() => show(outbox.sessionOf(other))}>
+          <Button className="link" onClick={() => show(outbox.sessionOf(other))}>
             {t.elsewhere(unsent.length - here.length)}
-          </button>
+          </Button>
         </div>
       )}
     </div>
@@ -55,9 +55,9 @@ function UnsentRow({ prompt }: { prompt: Prompt }) {
         )}
         {state === "returned" && (
           <>
-            <button type="button" className="link" onClick={() => edit(prompt).then(() => focusComposer(), complain)}>
+            <Button className="link" onClick={() => edit(prompt).then(() => focusComposer(), complain)}>
               {t.edit}
-            </button>
+            </Button>
             <IconButton
               className="small"
               icon={Trash2}

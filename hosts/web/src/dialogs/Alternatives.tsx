@@ -1,6 +1,6 @@
 import { Check, type LucideIcon } from "lucide-react";
 import { useAction } from "../parts/async";
-import { Problem } from "../parts/Problem";
+import { Button, Problem } from "../parts/controls";
 import { choose, useChoices } from "../state/place";
 import { closeDialog } from "./Dialog";
 
@@ -18,20 +18,14 @@ export function Alternatives({ setting, offered }: Props) {
     <>
       <div className="alternatives">
         {offered.map(({ value, name = value, description, icon: Icon }) => (
-          <button
-            key={value}
-            type="button"
-            className="item"
-            aria-pressed={value === current}
-            onClick={() => pick(value)}
-          >
+          <Button key={value} className="item" aria-pressed={value === current} onClick={() => pick(value)}>
             {Icon && <Icon />}
             <span className="grow">
               <b>{name}</b>
               <span className="faint">{description}</span>
             </span>
             {value === current && <Check />}
-          </button>
+          </Button>
         ))}
       </div>
       <Problem text={error} />

@@ -2,7 +2,7 @@ import type { ArtifactPage } from "@yuuki/client";
 import { useEffect, useState } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Problem } from "../parts/Problem";
+import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { Exact } from "../text/Exact";
 import { Dialog } from "./Dialog";
@@ -24,9 +24,9 @@ export function ArtifactDialog({ artifactId }: { artifactId: string }) {
       </pre>
       <Problem text={error} />
       {offset != null && (
-        <button type="button" className="button" disabled={busy} onClick={readOn}>
+        <Button disabled={busy} onClick={readOn}>
           {busy ? t.loading : t.showMore}
-        </button>
+        </Button>
       )}
     </Dialog>
   );

@@ -2,7 +2,7 @@ import type { Session } from "@yuuki/client";
 import { t } from "../labels";
 import { count } from "../labels/format";
 import { useAction, useAnswer } from "../parts/async";
-import { Problem } from "../parts/Problem";
+import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { useRecord } from "../state/records";
 import { closeDialog, Dialog } from "./Dialog";
@@ -49,9 +49,9 @@ export function ContextDialog({ sessionId }: { sessionId: string }) {
       )}
       <Problem text={error ?? setup.error ?? action.error} />
       <div className="actions cluster">
-        <button type="button" className="button" disabled={action.busy} onClick={() => action.run(compact)}>
+        <Button disabled={action.busy} onClick={() => action.run(compact)}>
           {t.compact}
-        </button>
+        </Button>
       </div>
     </Dialog>
   );

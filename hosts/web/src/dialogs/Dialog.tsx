@@ -3,8 +3,7 @@ import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import { create } from "zustand";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { IconButton } from "../parts/IconButton";
-import { Problem } from "../parts/Problem";
+import { Button, IconButton, Problem } from "../parts/controls";
 import { Exact } from "../text/Exact";
 
 const useShown = create<{ dialog?: ReactNode }>(() => ({}));
@@ -59,9 +58,7 @@ export function Dialog({ title, size, onClose = closeDialog, tabs, children }: P
 export function Actions({ onCancel = closeDialog, children }: { onCancel?: () => void; children: ReactNode }) {
   return (
     <div className="actions cluster wrap">
-      <button type="button" className="button" onClick={onCancel}>
-        {t.cancel}
-      </button>
+      <Button onClick={onCancel}>{t.cancel}</Button>
       {children}
     </div>
   );
@@ -84,14 +81,9 @@ export function Confirm({ title, verb, action, onClose = closeDialog, children }
       {children}
       <Problem text={error} />
       <Actions onCancel={onClose}>
-        <button
-          type="button"
-          className="button danger"
-          disabled={busy}
-          onClick={() => run(() => action().then(onClose))}
-        >
+        <Button className="button danger" disabled={busy} onClick={() => run(() => action().then(onClose))}>
           {verb}
-        </button>
+        </Button>
       </Actions>
     </Dialog>
   );
@@ -104,9 +96,9 @@ export function ConfirmButton({ verb, subject, warning, action }: ConfirmButtonP
   const [asking, setAsking] = useState(false);
   return (
     <>
-      <button type="button" className="quiet danger" aria-label={`${verb} ${subject}`} onClick={() => setAsking(true)}>
+      <Button className="quiet danger" aria-label={`${verb} ${subject}`} onClick={() => setAsking(true)}>
         {verb}
-      </button>
+      </Button>
       {asking && (
         <Confirm title={verb} verb={verb} action={action} onClose={() => setAsking(false)}>
           <b>

@@ -5,9 +5,7 @@ import { useEffect, useState } from "react";
 import { t } from "../labels";
 import { count } from "../labels/format";
 import { useAction, useAnswer } from "../parts/async";
-import { Field } from "../parts/Field";
-import { Form } from "../parts/Form";
-import { Problem } from "../parts/Problem";
+import { Button, Checkbox, Field, Form, Problem } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
 import { choose, shownChoices } from "../state/place";
 import { saveSettings, useSetup } from "../state/setup";
@@ -78,16 +76,15 @@ function Choice({ provider, all, current, forNewSessions, close }: ChoiceProps) 
         <Field name={t.model} value={model} onChange={setModel} />
         {form.models && <Offered models={form.models} typed={model} onPick={setModel} />}
         {isAdmin() && !forNewSessions && (
-          <label className="cluster">
-            <input type="checkbox" checked={asDefault} onChange={(event) => setAsDefault(event.target.checked)} />
+          <Checkbox checked={asDefault} onChange={setAsDefault}>
             {t.makeDefault}
-          </label>
+          </Checkbox>
         )}
         <Problem text={error} />
         <Actions onCancel={close}>
-          <button type="submit" className="button primary" disabled={busy || !form.complete || !model.trim()}>
+          <Button type="submit" className="button primary" disabled={busy || !form.complete || !model.trim()}>
             {t.useModel}
-          </button>
+          </Button>
         </Actions>
       </Form>
     </>
@@ -100,11 +97,11 @@ function Offered({ models, typed, onPick }: { models: ListedModel[]; typed: stri
   return (
     <div className="list short">
       {(narrowed ? fitting : models).map(({ id, contextWindow }) => (
-        <button key={id} type="button" className="item" aria-pressed={id === typed} onClick={() => onPick(id)}>
+        <Button key={id} className="item" aria-pressed={id === typed} onClick={() => onPick(id)}>
           <span className="clip grow">{id}</span>
           {contextWindow ? <span className="faint">{count(contextWindow)}</span> : null}
           {id === typed && <Check />}
-        </button>
+        </Button>
       ))}
     </div>
   );

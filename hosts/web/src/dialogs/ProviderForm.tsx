@@ -3,10 +3,7 @@ import type { ListedModel, ListedProvider } from "@yuuki/client";
 import { useState } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Field } from "../parts/Field";
-import { Form } from "../parts/Form";
-import { Problem } from "../parts/Problem";
-import { Select } from "../parts/Select";
+import { Button, Field, Form, Input, Problem, Select } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
 import { refreshSetup, useSetup } from "../state/setup";
 import { messageOf } from "../state/toasts";
@@ -101,9 +98,9 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
   const { provider, typed, edit } = form;
   const takesKey = isAdmin() && (!provider || provider.auth === "api_key" || Boolean(provider.keyVariables?.length));
   const connect = (
-    <button type="submit" className="button" disabled={form.busy || !form.complete}>
+    <Button type="submit" disabled={form.busy || !form.complete}>
       {form.busy ? t.connecting : t.connect}
-    </button>
+    </Button>
   );
   return (
     <Form className="stack" onSubmit={form.connect}>
@@ -129,14 +126,13 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
         <div className="field">
           <label htmlFor="key">{t.apiKey}</label>
           <div className="cluster">
-            <input
+            <Input
               id="key"
-              className="input"
               type="password"
               autoComplete="off"
               placeholder={form.hasKey && !form.moved ? t.keyPresent : t.keyAbsent}
               value={typed.key}
-              onChange={({ target }) => edit({ key: target.value })}
+              onChange={(key) => edit({ key })}
             />
             {connect}
           </div>

@@ -1,5 +1,6 @@
 import { Brain } from "lucide-react";
 import { t } from "../labels";
+import { Button } from "../parts/controls";
 import { useChoices } from "../state/place";
 import { useSetup } from "../state/setup";
 import { Alternatives } from "./Alternatives";
@@ -9,8 +10,7 @@ export function ReasoningButton() {
   const level = useChoices().reasoning ?? "default";
   const name = useSetup((setup) => setup.reasoningLevels?.[level]?.name) ?? level;
   return (
-    <button
-      type="button"
+    <Button
       className="quiet fixed"
       aria-label={`${t.reasoningLevel}: ${name}`}
       title={t.reasoningLevel}
@@ -18,7 +18,7 @@ export function ReasoningButton() {
     >
       <Brain />
       {level !== "default" && <span className="wide-only">{name}</span>}
-    </button>
+    </Button>
   );
 }
 

@@ -4,9 +4,7 @@ import { t } from "../labels";
 import { count } from "../labels/format";
 import { useAction } from "../parts/async";
 import { CopyButton } from "../parts/CopyButton";
-import { Form } from "../parts/Form";
-import { Pair } from "../parts/Pair";
-import { Problem } from "../parts/Problem";
+import { Button, Form, Input, Pair, Problem } from "../parts/controls";
 import { addressOf, overBridge } from "../state/address";
 import { client } from "../state/connection";
 import { show } from "../state/place";
@@ -47,27 +45,21 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
   return (
     <Dialog title={t.sessionDetails}>
       <Form className="cluster" onSubmit={finish(() => client.request("session.update", { sessionId, title }))}>
-        <input
-          className="input"
-          aria-label={t.title}
-          value={title}
-          onChange={(event) => setTitle(event.target.value)}
-        />
-        <button type="submit" className="button" disabled={busy || title === session?.title}>
+        <Input aria-label={t.title} value={title} onChange={setTitle} />
+        <Button type="submit" disabled={busy || title === session?.title}>
           {t.save}
-        </button>
+        </Button>
       </Form>
       <section>
         <Pair name={t.workspace}>
-          <button type="button" className="link" onClick={() => openDialog(<WorkspaceDialog start={workspace} />)}>
+          <Button className="link" onClick={() => openDialog(<WorkspaceDialog start={workspace} />)}>
             {workspace}
-          </button>
+          </Button>
         </Pair>
         <Pair name={t.model}>{session?.model ?? "–"}</Pair>
         <Pair name={t.usage}>{session?.spent || "–"}</Pair>
         <Pair name={t.context}>
-          <button
-            type="button"
+          <Button
             className="link"
             title={t.showContext}
             onClick={() => openDialog(<ContextDialog sessionId={sessionId} />)}
@@ -75,7 +67,7 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
             {context
               ? `${context.estimated ? "≈ " : ""}${count(context.tokens)}${context.window ? ` / ${count(context.window)}` : ""}`
               : t.showContext}
-          </button>
+          </Button>
         </Pair>
         {!overBridge && (
           <Pair name={t.link}>
@@ -87,45 +79,28 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
       <section>
         <Pair name={t.exportAs}>
           {Object.entries(FORMATS).map(([format, name]) => (
-            <button
-              key={format}
-              type="button"
-              className="button"
-              disabled={busy}
-              onClick={() => run(() => download(format as Format))}
-            >
+            <Button key={format} disabled={busy} onClick={() => run(() => download(format as Format))}>
               {name}
-            </button>
+            </Button>
           ))}
           <CopyButton text={() => exported("markdown")} />
         </Pair>
       </section>
       <Problem text={error} />
       <div className="cluster wrap">
-        <button
-          type="button"
-          className="button"
+        <Button
           disabled={busy}
           onClick={finish(async () => show((await client.request("session.fork", { sessionId })).sessionId))}
         >
           {t.fork}
-        </button>
-        <button
-          type="button"
-          className="button"
-          disabled={busy}
-          onClick={finish(() => client.request("session.compact", { sessionId }))}
-        >
+        </Button>
+        <Button disabled={busy} onClick={finish(() => client.request("session.compact", { sessionId }))}>
           {t.compact}
-        </button>
+        </Button>
         <span className="grow" />
-        <button
-          type="button"
-          className="button danger"
-          onClick={() => openDialog(<DeleteDialog sessionId={sessionId} />)}
-        >
+        <Button className="button danger" onClick={() => openDialog(<DeleteDialog sessionId={sessionId} />)}>
           {t.delete}
-        </button>
+        </Button>
       </div>
     </Dialog>
   );

@@ -1,6 +1,7 @@
 import type { Notice, Op } from "@yuuki/client";
 import { type ComponentType, useState } from "react";
 import { t } from "../labels";
+import { Button } from "../parts/controls";
 import { can } from "../state/connection";
 import { Dialog, openDialog } from "./Dialog";
 import { Devices } from "./settings/Devices";
@@ -30,9 +31,9 @@ function SettingsDialog({ first }: { first: Tab }) {
   const tabs = (Object.keys(TABS) as Tab[])
     .filter((tab) => can(TABS[tab].needs))
     .map((tab) => (
-      <button key={tab} type="button" className="quiet" aria-pressed={tab === shown} onClick={() => setShown(tab)}>
+      <Button key={tab} className="quiet" aria-pressed={tab === shown} onClick={() => setShown(tab)}>
         {t.tabs[tab]}
-      </button>
+      </Button>
     ));
   return (
     <Dialog title={t.settings} size="tabbed" tabs={<nav className="tabs">{tabs}</nav>}>
@@ -46,8 +47,8 @@ export function TrustLink({ notice }: { notice: Notice }) {
   const waits = useWaitsForTrust(notice);
   if (!waits) return null;
   return (
-    <button type="button" className="link" onClick={() => openSettings("trust")}>
+    <Button className="link" onClick={() => openSettings("trust")}>
       {t.reviewTrust}
-    </button>
+    </Button>
   );
 }

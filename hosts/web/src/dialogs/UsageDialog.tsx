@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import { t } from "../labels";
 import { cachedShare, cost, count } from "../labels/format";
 import { useAnswer } from "../parts/async";
-import { Problem } from "../parts/Problem";
+import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { show } from "../state/place";
 import { closeDialog, Dialog } from "./Dialog";
@@ -19,9 +19,9 @@ function nameOf({ group }: UsageRow, titles: Record<string, string> = {}): React
     show(session);
   }
   return (
-    <button type="button" className="link" onClick={open}>
+    <Button className="link" onClick={open}>
       {titles[session] || t.untitled}
-    </button>
+    </Button>
   );
 }
 
@@ -34,9 +34,9 @@ export function UsageDialog() {
     <Dialog title={t.usage} size="wide">
       <div className="cluster wrap segments">
         {GROUPS.map((group) => (
-          <button key={group} type="button" className="quiet" aria-pressed={group === by} onClick={() => setBy(group)}>
+          <Button key={group} className="quiet" aria-pressed={group === by} onClick={() => setBy(group)}>
             {group === "session" ? t.bySession : t.usageBy[group]}
-          </button>
+          </Button>
         ))}
       </div>
       <Problem text={error} />

@@ -3,8 +3,7 @@ import { useState } from "react";
 import { t } from "../labels";
 import { folderName } from "../labels/format";
 import { useAction, useAnswer } from "../parts/async";
-import { Form } from "../parts/Form";
-import { Problem } from "../parts/Problem";
+import { Button, Form, Input, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { choose } from "../state/place";
 import { useSessions } from "../state/records";
@@ -23,46 +22,41 @@ export function WorkspaceDialog({ start = "" }: { start?: string }) {
   return (
     <Dialog title={t.chooseWorkspace}>
       <Form className="stack" onSubmit={use}>
-        <input
+        <Input
           className="input mono"
           aria-label={t.folderPath}
           spellCheck={false}
           autoCapitalize="off"
           value={path}
-          onChange={(event) => setPath(event.target.value)}
+          onChange={setPath}
         />
         {recent.length > 0 && (
           <div className="cluster wrap">
             {recent.slice(0, RECENT).map((each) => (
-              <button key={each} type="button" className="tag" title={each} onClick={() => setPath(each)}>
+              <Button key={each} className="tag" title={each} onClick={() => setPath(each)}>
                 {folderName(each)}
-              </button>
+              </Button>
             ))}
           </div>
         )}
         <div className="list">
           {folder?.parent && (
-            <button type="button" className="item" onClick={() => setPath(folder.parent ?? "")}>
+            <Button className="item" onClick={() => setPath(folder.parent ?? "")}>
               <CornerLeftUp /> {t.parentFolder}
-            </button>
+            </Button>
           )}
           {folder?.folders.map((name) => (
-            <button
-              key={name}
-              type="button"
-              className="item"
-              onClick={() => setPath(`${folder.path.replace(/\/$/, "")}/${name}`)}
-            >
+            <Button key={name} className="item" onClick={() => setPath(`${folder.path.replace(/\/$/, "")}/${name}`)}>
               <Folder /> <span className="clip">{name}</span>
-            </button>
+            </Button>
           ))}
           <p className="faint">{error ?? (folder?.more ? t.andMore : folder?.folders.length === 0 && t.noFolders)}</p>
         </div>
         <Problem text={action.error} />
         <Actions>
-          <button type="submit" className="button primary" disabled={action.busy}>
+          <Button type="submit" className="button primary" disabled={action.busy}>
             {t.useFolder}
-          </button>
+          </Button>
         </Actions>
       </Form>
     </Dialog>

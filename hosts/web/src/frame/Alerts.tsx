@@ -1,6 +1,6 @@
 import { Unplug, X } from "lucide-react";
 import { t } from "../labels";
-import { IconButton } from "../parts/IconButton";
+import { IconButton } from "../parts/controls";
 import { overBridge } from "../state/address";
 import { client, useConnection } from "../state/connection";
 import { dismiss, useToast } from "../state/toasts";

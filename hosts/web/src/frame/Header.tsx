@@ -1,11 +1,11 @@
 import type { Session } from "@yuuki/client";
 import { ArrowLeft, Bell, Ellipsis, FileDiff, GitBranch, PanelLeft, Wrench } from "lucide-react";
-import type { ComponentProps } from "react";
+
 import { openDialog } from "../dialogs/Dialog";
 import { SessionDialog } from "../dialogs/SessionDialog";
 import { t } from "../labels";
 import { folderName } from "../labels/format";
-import { IconButton } from "../parts/IconButton";
+import { Button, IconButton, type IconButtonProps } from "../parts/controls";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { setNotifications, useAttention } from "../state/attention";
 import { usePlace } from "../state/place";
@@ -60,9 +60,9 @@ function Origin({ sessionId }: { sessionId: string }) {
   const title = useRecord<Session>(sessionId)?.title;
   const label = title ? t.forkOf(title) : t.forkTag;
   return (
-    <button type="button" className="tag" aria-label={label} title={label} onClick={() => goTo(sessionId)}>
+    <Button className="tag" aria-label={label} title={label} onClick={() => goTo(sessionId)}>
       <GitBranch /> <span className="wide-only">{t.forkTag}</span>
-    </button>
+    </Button>
   );
 }
 
@@ -73,11 +73,11 @@ function NotifyMe() {
 }
 
 /** A narrow screen shows only its icon. */
-function HeaderButton({ icon: Icon, label, ...rest }: ComponentProps<typeof IconButton>) {
+function HeaderButton({ icon: Icon, label, ...rest }: IconButtonProps) {
   return (
-    <button type="button" className="quiet" aria-label={label} {...rest}>
+    <Button className="quiet" aria-label={label} {...rest}>
       <Icon />
       <span className="wide-only">{label}</span>
-    </button>
+    </Button>
   );
 }

@@ -1,9 +1,7 @@
 import { useState } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Field } from "../parts/Field";
-import { Form } from "../parts/Form";
-import { Problem } from "../parts/Problem";
+import { Button, Field, Form, Input, Problem } from "../parts/controls";
 import { pairWith } from "../state/connection";
 import { deviceName } from "../state/device";
 import { Label } from "../text/Label";
@@ -20,7 +18,7 @@ export function Pairing({ why }: { why?: string }) {
         <Label text={t.pairText} />
       </p>
       <Form className="stack" onSubmit={() => run(() => pairWith(code, name.trim() || undefined))}>
-        <input
+        <Input
           className="input mono pair-code"
           aria-label={t.pairCode}
           placeholder="XXXXX-XXXXX"
@@ -28,12 +26,12 @@ export function Pairing({ why }: { why?: string }) {
           spellCheck={false}
           autoFocus
           value={code}
-          onChange={(event) => setCode(event.target.value)}
+          onChange={setCode}
         />
         <Field name={t.deviceName} value={name} onChange={setName} />
-        <button type="submit" className="button primary" disabled={busy || !code.trim()}>
+        <Button type="submit" className="button primary" disabled={busy || !code.trim()}>
           {t.pair}
-        </button>
+        </Button>
         <Problem text={error ?? why} />
       </Form>
     </main>

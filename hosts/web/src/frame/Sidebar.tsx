@@ -7,7 +7,7 @@ import { UsageDialog } from "../dialogs/UsageDialog";
 import { named, t } from "../labels";
 import { folderName, when } from "../labels/format";
 import { useAnswer } from "../parts/async";
-import { isComposing } from "../parts/keys";
+import { Button, isComposing } from "../parts/controls";
 import { useAttention } from "../state/attention";
 import { client } from "../state/connection";
 import { listMore, useListing } from "../state/follow";
@@ -26,9 +26,9 @@ export function Sidebar() {
         <span className="logo" />
         Yuuki
       </div>
-      <button type="button" className="item" onClick={() => goTo()}>
+      <Button className="item" onClick={() => goTo()}>
         <SquarePen /> {t.newSession}
-      </button>
+      </Button>
       <label className="search">
         <Search />
         <input
@@ -43,12 +43,12 @@ export function Sidebar() {
         />
       </label>
       <div className="sessions">{query.trim() ? <Found query={query} /> : <Recent />}</div>
-      <button type="button" className="item" onClick={() => openDialog(<UsageDialog />)}>
+      <Button className="item" onClick={() => openDialog(<UsageDialog />)}>
         <ChartColumn /> {t.usage}
-      </button>
-      <button type="button" className="item" onClick={() => openSettings()}>
+      </Button>
+      <Button className="item" onClick={() => openSettings()}>
         <Settings /> {t.settings}
-      </button>
+      </Button>
     </nav>
   );
 }
@@ -63,9 +63,9 @@ function Recent() {
       ))}
       {cursor === null && sessions.length === 0 && <p className="faint">{t.noSessions}</p>}
       {cursor && (
-        <button type="button" className="item faint" onClick={() => listMore().catch(complain)}>
+        <Button className="item faint" onClick={() => listMore().catch(complain)}>
           {t.showMore}
-        </button>
+        </Button>
       )}
     </>
   );
@@ -108,7 +108,7 @@ const Entry = memo(({ session, snippet }: { session: Session; snippet?: string }
   const current = usePlace((place) => place.sessionId === session.id);
   const unseen = useAttention(({ unseen }) => unseen.includes(session.id));
   return (
-    <button type="button" className="item session" aria-current={current} onClick={() => goTo(session.id)}>
+    <Button className="item session" aria-current={current} onClick={() => goTo(session.id)}>
       <span className="clip">{session.title || t.untitled}</span>
       <span className="cluster faint">
         {isFork(session) && (
@@ -125,6 +125,6 @@ const Entry = memo(({ session, snippet }: { session: Session; snippet?: string }
           <span className={`activity ${session.activity}`}>{named(t.activity, session.activity)}</span>
         )}
       </span>
-    </button>
+    </Button>
   );
 });

@@ -4,7 +4,7 @@ import { ModelDialog } from "../dialogs/ModelDialog";
 import { WorkspaceDialog } from "../dialogs/WorkspaceDialog";
 import { t } from "../labels";
 import { folderName } from "../labels/format";
-import { Problem } from "../parts/Problem";
+import { Button, Problem } from "../parts/controls";
 import { isAdmin } from "../state/connection";
 import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
@@ -18,9 +18,7 @@ export function Welcome() {
     <div className="centre">
       <span className="logo" />
       <h2>{t.welcome}</h2>
-      <button
-        type="button"
-        className="button"
+      <Button
         title={workspace}
         aria-label={`${t.workspace}: ${workspace ?? ""}`}
         onClick={() => openDialog(<WorkspaceDialog start={workspace} />)}
@@ -28,7 +26,7 @@ export function Welcome() {
         <Folder />
         <span className="clip">{workspace ? folderName(workspace) : t.chooseWorkspace}</span>
         <ChevronDown />
-      </button>
+      </Button>
       <Problem text={setup.error} />
       <div className="cluster wrap hints faint">
         {Object.entries(t.hints).map(([key, hint]) => (
@@ -48,9 +46,9 @@ function FirstStart() {
       <h2>{t.firstStart}</h2>
       <p>{isAdmin() ? t.firstStartText : t.firstStartElsewhere}</p>
       {isAdmin() && (
-        <button type="button" className="button primary" onClick={() => openDialog(<ModelDialog />)}>
+        <Button className="button primary" onClick={() => openDialog(<ModelDialog />)}>
           {t.setUpModel}
-        </button>
+        </Button>
       )}
     </div>
   );

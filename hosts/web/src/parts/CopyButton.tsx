@@ -2,7 +2,7 @@ import { Check, Copy } from "lucide-react";
 import { useState } from "react";
 import { t } from "../labels";
 import { complain } from "../state/toasts";
-import { IconButton } from "./IconButton";
+import { IconButton } from "./controls";
 
 export function CopyButton({ text }: { text: () => string | Promise<string> }) {
   const [copied, setCopied] = useState(false);

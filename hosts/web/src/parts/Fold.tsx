@@ -1,5 +1,6 @@
 import { ChevronRight } from "lucide-react";
 import { type ReactNode, useReducer } from "react";
+import { Button } from "./controls";
 
 // A row is unmounted when it scrolls away, and must come back as the reader left it.
 const chosen = new Map<string, boolean>();
@@ -21,10 +22,10 @@ export function Fold({ id, head, open: byDefault = false, children }: Props) {
   }
   return (
     <>
-      <button type="button" className="fold" aria-expanded={open} onClick={toggle}>
+      <Button className="fold" aria-expanded={open} onClick={toggle}>
         {head}
         <ChevronRight className="chevron" />
-      </button>
+      </Button>
       {open && <div className="folded">{children}</div>}
     </>
   );

@@ -3,7 +3,7 @@ import type { FileDiff } from "@yuuki/client";
 import { type CSSProperties, useMemo, useRef } from "react";
 import { t } from "../labels";
 import { useAnswer } from "../parts/async";
-import { Problem } from "../parts/Problem";
+import { Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { Exact } from "../text/Exact";
 import { useHighlighter } from "../text/highlighting";

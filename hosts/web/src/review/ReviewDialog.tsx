@@ -6,8 +6,7 @@ import { Dialog } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { when } from "../labels/format";
 import { useAction } from "../parts/async";
-import { IconButton } from "../parts/IconButton";
-import { Problem } from "../parts/Problem";
+import { Button, IconButton, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { useIds, useUnsettled } from "../state/records";
 import { messageOf } from "../state/toasts";
@@ -122,9 +121,9 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
             {files.length > 0 && t.filesChanged(files.length)} <Counts added={sum("added")} removed={sum("removed")} />{" "}
             {loading && t.loading}
             {readOn && (
-              <button type="button" className="link" onClick={readOn}>
+              <Button className="link" onClick={readOn}>
                 {t.showMore}
-              </button>
+              </Button>
             )}
           </span>
           <IconButton icon={RefreshCw} label={t.refresh} onClick={() => setRefreshes(refreshes + 1)} />
@@ -170,24 +169,18 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
         )}
         {file && (
           <div className="review-bar cluster">
-            <button
-              type="button"
-              className="quiet"
-              onClick={() => (ticked.length ? tick(files, false) : setTicks(new Map()))}
-            >
+            <Button className="quiet" onClick={() => (ticked.length ? tick(files, false) : setTicks(new Map()))}>
               {ticked.length ? t.untickAll : t.tickCertain}
-            </button>
+            </Button>
             <span className="faint grow">
               {busy ? t.stopBeforeUndo : <span className="wide-only">{t.reviewKeys}</span>}
             </span>
-            <button
-              type="button"
-              className="button"
+            <Button
               disabled={busy || loading || ticked.length === 0}
               onClick={() => targetId && setUndoing({ id: targetId, files: ticked })}
             >
               {t.undoTicked(ticked.length)}
-            </button>
+            </Button>
           </div>
         )}
       </Dialog>

@@ -3,8 +3,8 @@ import { useMemo, useState } from "react";
 import { Actions, closeDialog, Dialog } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { useAction, useAnswer } from "../parts/async";
+import { Button, Checkbox, Problem } from "../parts/controls";
 import { Fold } from "../parts/Fold";
-import { Problem } from "../parts/Problem";
 import { client } from "../state/connection";
 import { outbox } from "../state/outbox";
 import { Exact } from "../text/Exact";
@@ -55,34 +55,26 @@ export function UndoDialog({ run, only, onCancel }: Props) {
     closeDialog();
   }
 
+  const tick = (path: string, on: boolean) => setChoice({ ...choice, ticks: new Map(choice.ticks).set(path, on) });
   const row = (path: string, certain: boolean) => (
-    <label className="cluster">
-      <input
-        type="checkbox"
-        checked={choice.ticks.get(path) ?? certain}
-        onChange={({ target }) => setChoice({ ...choice, ticks: new Map(choice.ticks).set(path, target.checked) })}
-      />
+    <Checkbox checked={choice.ticks.get(path) ?? certain} onChange={(on) => tick(path, on)}>
       <span className="mono grow">
         <Exact text={path} />
       </span>
       <span className="faint">{OUTCOMES[shown?.outcomes.get(path) ?? "stays"]}</span>
-    </label>
+    </Checkbox>
   );
   return (
     <Dialog title={only ? t.undoFilesTitle : t.undoTitle} size="wide" onClose={onCancel}>
       <p>{only ? t.undoFilesText : t.undoText}</p>
       {!only && (
         <div className="cluster parts">
-          {(["files", "chat"] as const).map((part) => (
-            <label key={part} className="cluster">
-              <input
-                type="checkbox"
-                checked={choice[part]}
-                onChange={(event) => setChoice({ ...choice, [part]: event.target.checked })}
-              />
-              {part === "files" ? t.undoFiles : t.undoChat}
-            </label>
-          ))}
+          <Checkbox checked={choice.files} onChange={(files) => setChoice({ ...choice, files })}>
+            {t.undoFiles}
+          </Checkbox>
+          <Checkbox checked={choice.chat} onChange={(chat) => setChoice({ ...choice, chat })}>
+            {t.undoChat}
+          </Checkbox>
         </div>
       )}
       {anything && !shown && !error && <p className="faint">{t.loading}</p>}
@@ -124,14 +116,13 @@ export function UndoDialog({ run, only, onCancel }: Props) {
       <div className="confirm">
         <Problem text={action.error ?? error ?? (outdated ? t.previewOutdated : undefined)} />
         <Actions onCancel={onCancel}>
-          <button
-            type="button"
+          <Button
             className="button primary"
             disabled={!preview?.doesSomething || action.busy}
             onClick={() => action.run(undo)}
           >
             {t.undo}
-          </button>
+          </Button>
         </Actions>
       </div>
     </Dialog>

@@ -4,6 +4,7 @@ import { openDialog } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { size } from "../labels/format";
 import { useAnswer } from "../parts/async";
+import { Button } from "../parts/controls";
 import { client } from "../state/connection";
 
 /** Says that a field was cut, and leads to the whole of it. */
@@ -11,14 +12,9 @@ export function CutNote({ cut }: { cut?: Cut | null }) {
   if (!cut) return null;
   return [cut, ...(cut.also ?? [])].map(({ field, bytes, artifactId }) =>
     artifactId ? (
-      <button
-        key={field}
-        type="button"
-        className="link cut"
-        onClick={() => openDialog(<ArtifactDialog artifactId={artifactId} />)}
-      >
+      <Button key={field} className="link cut" onClick={() => openDialog(<ArtifactDialog artifactId={artifactId} />)}>
         {t.cut(size(bytes))}
-      </button>
+      </Button>
     ) : (
       <p key={field} className="faint cut">
         {t.errors.cut_lost}

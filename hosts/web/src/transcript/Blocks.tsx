@@ -1,6 +1,7 @@
 import type { Job, Plan, PlanItem, Rewind } from "@yuuki/client";
 import { Circle, CircleCheck, CircleDot, ListChecks, Terminal, Undo2 } from "lucide-react";
 import { named, t } from "../labels";
+import { Button } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { Report } from "../review/Report";
 import { tell } from "../state/connection";
@@ -55,9 +56,9 @@ export function JobBlock({ job }: { job: Job }) {
         <Output text={job.output} live={running} />
         <CutNote cut={job.cut} />
         {running && (
-          <button type="button" className="link note" onClick={() => tell("job.stop", { jobId: job.id })}>
+          <Button className="link note" onClick={() => tell("job.stop", { jobId: job.id })}>
             {t.stop}
-          </button>
+          </Button>
         )}
       </Fold>
     </div>

@@ -6,6 +6,7 @@ import { openDialog } from "../dialogs/Dialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { named, t } from "../labels";
 import { CopyButton } from "../parts/CopyButton";
+import { Button } from "../parts/controls";
 import { Counts } from "../review/FileChange";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { UndoDialog } from "../review/UndoDialog";
@@ -33,8 +34,7 @@ export function Ending({ run }: { run: Run }) {
         <span className="cluster wrap grow">
           <Status status={status === "cancelling" ? "running" : status} text={text} />
           {changes && (
-            <button
-              type="button"
+            <Button
               className="link"
               onClick={() => openDialog(<ReviewDialog sessionId={run.sessionId} from={run.id} />)}
             >
@@ -43,16 +43,16 @@ export function Ending({ run }: { run: Run }) {
                 {changes.added + changes.removed > 0 && t.comma}
                 <Counts {...changes} />
               </span>
-            </button>
+            </Button>
           )}
           <span className="faint">{run.spent}</span>
         </span>
         <span className="cluster">
           {run.answer && <CopyButton text={async () => (await client.readWhole(run, ["answer"])).answer ?? ""} />}
           {idle && (
-            <button type="button" className="quiet" onClick={() => openDialog(<UndoDialog run={run} />)}>
+            <Button className="quiet" onClick={() => openDialog(<UndoDialog run={run} />)}>
               <Undo2 /> {t.undo}
-            </button>
+            </Button>
           )}
         </span>
       </div>
@@ -64,9 +64,7 @@ export function Ending({ run }: { run: Run }) {
       <div className="cluster wrap remedies">
         <Retry after={run} />
         {error && MENDED_BY_THE_MODEL_DIALOG.includes(error.code) && (
-          <button type="button" className="button" onClick={() => openDialog(<ModelDialog />)}>
-            {t.setUpModel}
-          </button>
+          <Button onClick={() => openDialog(<ModelDialog />)}>{t.setUpModel}</Button>
         )}
       </div>
     </div>

@@ -5,6 +5,7 @@ import { CornerUpLeft, Info, MessageCircleQuestion, ShieldCheck, ShieldX } from 
 import { Retry } from "../composer/Retry";
 import { TrustLink } from "../dialogs/SettingsDialog";
 import { named, t } from "../labels";
+import { Button } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { useInDraft } from "../state/drafts";
 import { outbox, usePrompts } from "../state/outbox";
@@ -63,9 +64,9 @@ export function UnsentLine({ record }: { record: Run | Steer }) {
       <CornerUpLeft />
       <span className="clip">{joined(t.notSent, record.text.slice(0, 300))}</span>
       {!inDraft && (
-        <button type="button" className="link" onClick={() => outbox.bringBack(record)}>
+        <Button className="link" onClick={() => outbox.bringBack(record)}>
           {t.backToDraft}
-        </button>
+        </Button>
       )}
     </p>
   );

@@ -1,5 +1,6 @@
 import type { ToolCall } from "@yuuki/client";
 import { t } from "../labels";
+import { Button } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { Counts } from "../review/FileChange";
 import { client, tell } from "../state/connection";
@@ -59,15 +60,14 @@ function Verdict({ call }: { call: ToolCall }) {
         {[true, false].map((happened) => {
           const chosen = call.resolution?.happened === happened;
           return (
-            <button
+            <Button
               key={String(happened)}
-              type="button"
               className={chosen ? "button primary" : "button"}
               aria-pressed={chosen}
               onClick={() => tell("tool.resolve", { toolId: call.id, happened })}
             >
               {happened ? t.happened : t.didNotHappen}
-            </button>
+            </Button>
           );
         })}
       </div>

@@ -2,6 +2,7 @@ import { ArrowDown } from "lucide-react";
 import { useEffect, useMemo } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
+import { Button } from "../parts/controls";
 import { client } from "../state/connection";
 import { usePlace } from "../state/place";
 import { useIds } from "../state/records";
@@ -47,9 +48,9 @@ export function Transcript({ sessionId, toolsOnly }: { sessionId: string; toolsO
       >
         <div className="rows" style={{ height }}>
           {more && (
-            <button type="button" className="link older" title={older.error} disabled={older.busy} onClick={loadOlder}>
+            <Button className="link older" title={older.error} disabled={older.busy} onClick={loadOlder}>
               {older.busy ? t.loading : t.loadOlder}
-            </button>
+            </Button>
           )}
           {items.map(({ key, index, start }) => (
             <div key={key} ref={list.measureElement} className="row column" data-index={index} style={{ top: start }}>
@@ -60,9 +61,9 @@ export function Transcript({ sessionId, toolsOnly }: { sessionId: string; toolsO
       </section>
       {toolsOnly && !more && rows.length === 0 && <p className="nothing faint">{t.noTools}</p>}
       {!following && (
-        <button type="button" className="button jump" onClick={jump}>
+        <Button className="button jump" onClick={jump}>
           <ArrowDown /> {t.jumpToLatest}
-        </button>
+        </Button>
       )}
     </div>
   );

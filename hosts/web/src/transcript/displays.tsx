@@ -14,6 +14,7 @@ import {
 } from "lucide-react";
 import type { ReactNode } from "react";
 import { t } from "../labels";
+import { Button } from "../parts/controls";
 import { show } from "../state/place";
 import { Diff } from "../text/Diff";
 import { Exact } from "../text/Exact";
@@ -120,8 +121,8 @@ export function lookOf(call: ToolCall): Look {
 }
 
 const agentRow = ({ sessionId, title, status }: Agent) => (
-  <button key={sessionId} type="button" className="item note" onClick={() => show(sessionId)}>
+  <Button key={sessionId} className="item note" onClick={() => show(sessionId)}>
     <span className="clip grow">{title}</span>
     <Status status={status} />
-  </button>
+  </Button>
 );

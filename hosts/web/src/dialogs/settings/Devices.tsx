@@ -6,9 +6,7 @@ import { t } from "../../labels";
 import { when } from "../../labels/format";
 import { useAction } from "../../parts/async";
 import { CopyButton } from "../../parts/CopyButton";
-import { Field } from "../../parts/Field";
-import { Form } from "../../parts/Form";
-import { Problem } from "../../parts/Problem";
+import { Button, Checkbox, Field, Form, Problem } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { recall } from "../../state/storage";
 import { Label } from "../../text/Label";
@@ -42,9 +40,9 @@ export function Devices() {
         ))}
       </Listing>
       <div className="cluster">
-        <button type="button" className="button" onClick={() => setPairing(true)}>
+        <Button onClick={() => setPairing(true)}>
           <Plus /> {t.pairDevice}
-        </button>
+        </Button>
       </div>
       {pairing && (
         <PairDialog
@@ -71,16 +69,15 @@ function PairDialog({ onClose }: { onClose: () => void }) {
       ) : (
         <Form className="stack" onSubmit={() => run(make)}>
           <Field name={t.deviceName} placeholder={t.deviceNamePlaceholder} value={name} onChange={setName} />
-          <label className="cluster">
-            <input type="checkbox" checked={admin} onChange={({ target }) => setAdmin(target.checked)} />
+          <Checkbox checked={admin} onChange={setAdmin}>
             {t.asAdmin}
-          </label>
+          </Checkbox>
           <p className="faint">{t.adminHint}</p>
           <Problem text={error} />
           <Actions onCancel={onClose}>
-            <button type="submit" className="button primary" disabled={busy}>
+            <Button type="submit" className="button primary" disabled={busy}>
               {t.makeCode}
-            </button>
+            </Button>
           </Actions>
         </Form>
       )}
@@ -108,9 +105,9 @@ function Invitation({ pairing: { url, code, expires }, onClose }: { pairing: Pai
         </p>
       )}
       <div className="actions cluster">
-        <button type="button" className="button primary" onClick={onClose}>
+        <Button className="button primary" onClick={onClose}>
           {t.done}
-        </button>
+        </Button>
       </div>
     </>
   );

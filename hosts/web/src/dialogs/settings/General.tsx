@@ -2,11 +2,8 @@ import { useState } from "react";
 import { MODIFIER } from "../../frame/shortcuts";
 import { t } from "../../labels";
 import { useAction } from "../../parts/async";
-import { Form } from "../../parts/Form";
+import { Button, Form, Pair, Problem, Select } from "../../parts/controls";
 import { useFilePicker } from "../../parts/files";
-import { Pair } from "../../parts/Pair";
-import { Problem } from "../../parts/Problem";
-import { Select } from "../../parts/Select";
 import { setNotifications, useAttention } from "../../state/attention";
 import { can, client, isAdmin } from "../../state/connection";
 import { show, shownChoices } from "../../state/place";
@@ -72,9 +69,9 @@ function Defaults() {
   return (
     <section>
       <Pair name={t.defaultModel}>
-        <button type="button" className="button" onClick={() => setChoosing(true)}>
+        <Button onClick={() => setChoosing(true)}>
           <span className="clip">{model ?? t.chooseModel}</span>
-        </button>
+        </Button>
       </Pair>
       {choosing && <ModelDialog onClose={() => setChoosing(false)} />}
       <Form onSubmit={() => run(() => saveSettings(changes).then(() => setChanges({})))}>
@@ -88,12 +85,10 @@ function Defaults() {
         <Problem text={error} />
         {Object.keys(changes).length > 0 && (
           <div className="actions cluster">
-            <button type="button" className="button" onClick={() => setChanges({})}>
-              {t.cancel}
-            </button>
-            <button type="submit" className="button primary" disabled={busy}>
+            <Button onClick={() => setChanges({})}>{t.cancel}</Button>
+            <Button type="submit" className="button primary" disabled={busy}>
               {t.save}
-            </button>
+            </Button>
           </div>
         )}
       </Form>
@@ -111,9 +106,7 @@ function Notifications() {
         <p className="faint">{hindrance || t.notifyHint}</p>
       </div>
       {!hindrance && (
-        <button type="button" className="button" onClick={() => setNotifications(state !== "on")}>
-          {state === "on" ? t.turnOff : t.turnOn}
-        </button>
+        <Button onClick={() => setNotifications(state !== "on")}>{state === "on" ? t.turnOff : t.turnOn}</Button>
       )}
     </div>
   );
@@ -136,9 +129,9 @@ function Import() {
           <p>{t.importSession}</p>
           <p className="faint">{t.importHint}</p>
         </div>
-        <button type="button" className="button" disabled={busy} onClick={picker.open}>
+        <Button disabled={busy} onClick={picker.open}>
           {t.chooseFile}
-        </button>
+        </Button>
         {picker.input}
       </div>
       <Problem text={error} />

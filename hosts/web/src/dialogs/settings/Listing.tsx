@@ -2,7 +2,7 @@
 import { type ReactNode, useReducer } from "react";
 import { t } from "../../labels";
 import { useAnswer } from "../../parts/async";
-import { Problem } from "../../parts/Problem";
+import { Problem } from "../../parts/controls";
 import { useConnection } from "../../state/connection";
 import { Label } from "../../text/Label";
 

@@ -3,7 +3,7 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { named, t } from "../../labels";
 import { useAction } from "../../parts/async";
-import { Problem } from "../../parts/Problem";
+import { Button, Problem } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { refreshSetup, useSetup } from "../../state/setup";
 import { Actions, ConfirmButton, Dialog } from "../Dialog";
@@ -38,14 +38,9 @@ export function Providers() {
         actions={
           <>
             {provider && (
-              <button
-                type="button"
-                className="quiet"
-                aria-label={`${t.edit} ${name}`}
-                onClick={() => setEditing({ provider })}
-              >
+              <Button className="quiet" aria-label={`${t.edit} ${name}`} onClick={() => setEditing({ provider })}>
                 {t.edit}
-              </button>
+              </Button>
             )}
             {(configured.includes(name) || key?.stored || key?.source === "host") && (
               <ConfirmButton
@@ -67,9 +62,9 @@ export function Providers() {
         {value && names.map(entry)}
       </Listing>
       <div className="cluster">
-        <button type="button" className="button" disabled={!value} onClick={() => setEditing({})}>
+        <Button disabled={!value} onClick={() => setEditing({})}>
           <Plus /> {t.addProvider}
-        </button>
+        </Button>
       </div>
       {editing && value && (
         <ProviderDialog
@@ -109,14 +104,13 @@ function Editor({ provider, all, onClose }: Props & { provider?: ListedProvider 
       <ProviderForm form={form} address />
       <Problem text={error} />
       <Actions onCancel={onClose}>
-        <button
-          type="button"
+        <Button
           className="button primary"
           disabled={busy || !form.complete || !form.changed}
           onClick={() => run(() => form.save().then(onClose))}
         >
           {t.save}
-        </button>
+        </Button>
       </Actions>
     </>
   );

@@ -1,6 +1,6 @@
 import { RefreshCw } from "lucide-react";
 import { named, t } from "../../labels";
-import { Problem } from "../../parts/Problem";
+import { Button, Problem } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { scope } from "../../state/place";
 import { Label } from "../../text/Label";
@@ -33,9 +33,9 @@ export function Servers() {
       ) : null}
       {value?.more && <p className="faint">{t.andMore}</p>}
       <div className="cluster">
-        <button type="button" className="button" onClick={reload}>
+        <Button onClick={reload}>
           <RefreshCw /> {t.refresh}
-        </button>
+        </Button>
       </div>
     </>
   );

@@ -3,8 +3,8 @@ import { useEffect } from "react";
 import { create } from "zustand";
 import { named, t } from "../../labels";
 import { useAction } from "../../parts/async";
+import { Button, Problem } from "../../parts/controls";
 import { Fold } from "../../parts/Fold";
-import { Problem } from "../../parts/Problem";
 import { can, client } from "../../state/connection";
 import { scope } from "../../state/place";
 import { ConfirmButton } from "../Dialog";
@@ -71,15 +71,14 @@ export function Trust() {
           </div>
         )}
         {!trusted && can("trust.accept") && (
-          <button
-            type="button"
+          <Button
             className="button primary"
             aria-label={`${t.accept}: ${name}`}
             disabled={accepting.busy}
             onClick={() => accept(digest)}
           >
             {t.accept}
-          </button>
+          </Button>
         )}
       </Entry>
     );

@@ -2,8 +2,7 @@ import type { Result } from "@yuuki/client";
 import { useEffect, useRef, useState } from "react";
 import { t } from "../../labels";
 import { useAction } from "../../parts/async";
-import { Pair } from "../../parts/Pair";
-import { Problem } from "../../parts/Problem";
+import { Button, Pair, Problem } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { Label } from "../../text/Label";
 
@@ -23,9 +22,9 @@ export function UpdateCheck() {
   return (
     <>
       <Pair name={t.updates}>
-        <button type="button" className="button" disabled={busy} onClick={() => run(check)}>
+        <Button disabled={busy} onClick={() => run(check)}>
           {busy ? t.checkingForUpdate : t.checkForUpdate}
-        </button>
+        </Button>
       </Pair>
       <Problem text={error} />
       <div ref={outcome} className="stack" role="status" data-testid="update">
