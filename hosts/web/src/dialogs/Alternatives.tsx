@@ -2,7 +2,7 @@ import { Check, type LucideIcon } from "lucide-react";
 import { useAction } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
 import { choose, useChoices } from "../state/place";
-import { closeDialog } from "./Dialog";
+import { closeDialogs } from "./Dialog";
 
 interface Props {
   setting: "mode" | "reasoning";
@@ -13,7 +13,7 @@ interface Props {
 export function Alternatives({ setting, offered }: Props) {
   const current = useChoices()[setting] ?? "default";
   const { run, error } = useAction();
-  const pick = (value: string) => run(() => choose({ [setting]: value }).then(closeDialog));
+  const pick = (value: string) => run(() => choose({ [setting]: value }).then(closeDialogs));
   return (
     <>
       <div className="alternatives">

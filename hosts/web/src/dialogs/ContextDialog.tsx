@@ -5,7 +5,7 @@ import { useAction, useAnswer } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { useRecord } from "../state/records";
-import { closeDialog, Dialog } from "./Dialog";
+import { closeDialogs, Dialog } from "./Dialog";
 
 export function ContextDialog({ sessionId }: { sessionId: string }) {
   const filled = useRecord<Session>(sessionId)?.context?.tokens;
@@ -15,7 +15,7 @@ export function ContextDialog({ sessionId }: { sessionId: string }) {
   const workspace = useRecord<Session>(sessionId)?.workspace;
   const used = `${value?.estimated ? "≈ " : ""}${count(value?.tokens)}`;
   const action = useAction();
-  const compact = () => client.request("session.compact", { sessionId }).then(closeDialog);
+  const compact = () => client.request("session.compact", { sessionId }).then(closeDialogs);
   return (
     <Dialog title={t.context}>
       {!value && !error && <p className="faint">{t.loading}</p>}

@@ -4,35 +4,28 @@ import { Check } from "lucide-react";
 import { useEffect, useState } from "react";
 import { t } from "../labels";
 import { count } from "../labels/format";
-import { useAction, useAnswer } from "../parts/async";
+import { useAnswer } from "../parts/async";
 import { Button, Checkbox, Field, Form, Problem } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
 import { choose, shownChoices } from "../state/place";
 import { saveSettings, useSetup } from "../state/setup";
-import { Actions, closeDialog, Dialog } from "./Dialog";
+import { Actions, Dialog } from "./Dialog";
 import { ProviderForm, ProviderSelect, useProviderForm } from "./ProviderForm";
 
-/** Above Settings, which gives `onClose`, it chooses the model of new sessions and leaves the present one alone. */
-export function ModelDialog({ onClose }: { onClose?: () => void }) {
-  const forNewSessions = onClose !== undefined;
+/** With `forNewSessions`, it leaves the present session alone. */
+export function ModelDialog({ forNewSessions = false }) {
   const { value, error } = useAnswer(() => client.request("model.list"), []);
   const [current] = useState(() => (!forNewSessions && shownChoices().model) || useSetup.getState().model || "");
-  const [picked, pick] = useState(
-    () => current.split("/")[0] || useSetup.getState().keys?.find(({ source }) => source)?.provider,
-  );
+  const keyed = () => useSetup.getState().keys?.find(({ source }) => source)?.provider;
+  const [picked, pick] = useState(() => current.split("/")[0] || keyed());
   const name = picked ?? value?.providers[0]?.name;
   return (
-    <Dialog title={t.chooseModel} onClose={onClose}>
+    <Dialog title={t.chooseModel}>
       <Problem text={error} />
       {value && (
         <>
           <ProviderSelect offered={value.providers} value={name} onChange={pick} />
-          <Choice
-            key={name}
-            provider={value.providers.find((each) => each.name === name)}
-            all={value.providers}
-            {...{ current, forNewSessions, close: onClose ?? closeDialog }}
-          />
+          <Choice key={name} name={name} all={value.providers} current={current} forNewSessions={forNewSessions} />
         </>
       )}
     </Dialog>
@@ -40,28 +33,27 @@ export function ModelDialog({ onClose }: { onClose?: () => void }) {
 }
 
 interface ChoiceProps {
-  /** Absent for a server that is yet to be added. */
-  provider?: ListedProvider;
+  /** The provider's. None has it if a server is being added. */
+  name?: string;
   all: ListedProvider[];
   current: string;
   forNewSessions: boolean;
-  close: () => void;
 }
 
-function Choice({ provider, all, current, forNewSessions, close }: ChoiceProps) {
+function Choice({ name, all, current, forNewSessions }: ChoiceProps) {
+  const provider = all.find((each) => each.name === name);
   const form = useProviderForm(provider, all);
   const inUse = provider !== undefined && current.startsWith(`${provider.name}/`);
   const [typed, setModel] = useState(inUse ? current.slice(provider.name.length + 1) : provider?.defaultModel);
   const model = typed ?? form.models?.[0]?.id ?? "";
   const [asDefault, setAsDefault] = useState(forNewSessions || (isAdmin() && !useSetup.getState().model));
-  const { run, busy, error } = useAction();
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: only when the provider is chosen
   useEffect(() => {
     if (form.hasKey || inUse) void form.connect();
   }, []);
 
-  async function use() {
+  async function use(close: () => void) {
     await form.save();
     const id = `${form.name}/${model.trim()}`;
     if (asDefault) await saveSettings({ model: id });
@@ -72,7 +64,7 @@ function Choice({ provider, all, current, forNewSessions, close }: ChoiceProps) 
   return (
     <>
       <ProviderForm form={form} address={!provider} />
-      <Form className="stack" onSubmit={() => run(use)}>
+      <Form className="stack">
         <Field name={t.model} value={model} onChange={setModel} />
         {form.models && <Offered models={form.models} typed={model} onPick={setModel} />}
         {isAdmin() && !forNewSessions && (
@@ -80,12 +72,7 @@ function Choice({ provider, all, current, forNewSessions, close }: ChoiceProps) 
             {t.makeDefault}
           </Checkbox>
         )}
-        <Problem text={error} />
-        <Actions onCancel={close}>
-          <Button type="submit" className="button primary" disabled={busy || !form.complete || !model.trim()}>
-            {t.useModel}
-          </Button>
-        </Actions>
+        <Actions verb={t.useModel} action={use} disabled={!form.complete || !model.trim()} />
       </Form>
     </>
   );

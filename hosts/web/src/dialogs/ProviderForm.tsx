@@ -3,7 +3,7 @@ import type { ListedModel, ListedProvider } from "@yuuki/client";
 import { useState } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Button, Field, Form, Input, Problem, Select } from "../parts/controls";
+import { Button, Field, Form, Input, type Option, Problem, Select } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
 import { refreshSetup, useSetup } from "../state/setup";
 import { messageOf } from "../state/toasts";
@@ -48,6 +48,9 @@ export function useProviderForm(provider: ListedProvider | undefined, all: Liste
 
   const list = async () => (await client.request("model.list", command())).models ?? [];
 
+  const succeed = (models: ListedModel[]) => setTried({ typed, models });
+  const fail = (error: unknown) => setTried({ typed, error: messageOf(error) });
+
   async function save() {
     if (!changed) return;
     // A key that is replaced cannot be had back, so the new one has to work, or be confirmed twice.
@@ -69,13 +72,7 @@ export function useProviderForm(provider: ListedProvider | undefined, all: Liste
     complete: name !== "" && (url !== "" || (provider !== undefined && !provider.baseUrl)),
     moved: provider !== undefined && originOf(url) !== originOf(stored.url),
     edit: (change: Partial<typeof typed>) => setTyped({ ...typed, ...change }),
-    connect: () =>
-      trying.run(() =>
-        list().then(
-          (models) => setTried({ typed, models }),
-          (error) => setTried({ typed, error: messageOf(error) }),
-        ),
-      ),
+    connect: () => trying.run(() => list().then(succeed, fail)),
   };
 }
 
@@ -85,7 +82,7 @@ export const OWN_SERVER = "";
 type SelectProps = { offered: ListedProvider[]; value?: string; onChange: (name: string) => void };
 
 export function ProviderSelect({ offered, ...rest }: SelectProps) {
-  const options = offered.map(({ name, label }): [string, string] => [name, label ?? name]);
+  const options = offered.map(({ name, label }): Option => [name, label ?? name]);
   return (
     <label className="field">
       <span>{t.provider}</span>
@@ -97,6 +94,8 @@ export function ProviderSelect({ offered, ...rest }: SelectProps) {
 export function ProviderForm({ form, address }: { form: ReturnType<typeof useProviderForm>; address: boolean }) {
   const { provider, typed, edit } = form;
   const takesKey = isAdmin() && (!provider || provider.auth === "api_key" || Boolean(provider.keyVariables?.length));
+  // A stored key is never sent to another server.
+  const keyStays = form.hasKey && form.moved;
   const connect = (
     <Button type="submit" disabled={form.busy || !form.complete}>
       {form.busy ? t.connecting : t.connect}
@@ -136,11 +135,7 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
             />
             {connect}
           </div>
-          {form.hasKey && form.moved ? (
-            <p className="faint warn">{t.keyForNewAddress}</p>
-          ) : (
-            <p className="faint">{t.keyHint}</p>
-          )}
+          <p className={keyStays ? "faint warn" : "faint"}>{keyStays ? t.keyForNewAddress : t.keyHint}</p>
         </div>
       ) : (
         connect

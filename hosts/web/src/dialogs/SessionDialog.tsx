@@ -11,7 +11,7 @@ import { show } from "../state/place";
 import { useRecord } from "../state/records";
 import { inform } from "../state/toasts";
 import { ContextDialog } from "./ContextDialog";
-import { Confirm, closeDialog, Dialog, openDialog } from "./Dialog";
+import { Actions, closeDialogs, Dialog, openDialog } from "./Dialog";
 import { WorkspaceDialog } from "./WorkspaceDialog";
 
 const FORMATS = { markdown: "Markdown", jsonl: "JSONL" };
@@ -26,11 +26,16 @@ function saveFile(name: string, text: string): void {
   setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
 }
 
+const filled = ({ estimated, tokens, window }: NonNullable<Session["context"]>) =>
+  `${estimated ? "≈ " : ""}${count(tokens)}${window ? ` / ${count(window)}` : ""}`;
+
 export function SessionDialog({ sessionId }: { sessionId: string }) {
   const session = useRecord<Session>(sessionId);
   const [title, setTitle] = useState(session?.title ?? "");
   const { run, busy, error } = useAction();
-  const finish = (action: () => Promise<unknown>) => () => run(() => action().then(closeDialog));
+  const finish = (action: () => Promise<unknown>) => () => run(() => action().then(closeDialogs));
+  const fork = async () => show((await client.request("session.fork", { sessionId })).sessionId);
+  const showContext = () => openDialog(<ContextDialog sessionId={sessionId} />);
   const { context, workspace } = session ?? {};
 
   async function exported(format: Format): Promise<string> {
@@ -59,14 +64,8 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
         <Pair name={t.model}>{session?.model ?? "–"}</Pair>
         <Pair name={t.usage}>{session?.spent || "–"}</Pair>
         <Pair name={t.context}>
-          <Button
-            className="link"
-            title={t.showContext}
-            onClick={() => openDialog(<ContextDialog sessionId={sessionId} />)}
-          >
-            {context
-              ? `${context.estimated ? "≈ " : ""}${count(context.tokens)}${context.window ? ` / ${count(context.window)}` : ""}`
-              : t.showContext}
+          <Button className="link" title={t.showContext} onClick={showContext}>
+            {context ? filled(context) : t.showContext}
           </Button>
         </Pair>
         {!overBridge && (
@@ -88,10 +87,7 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
       </section>
       <Problem text={error} />
       <div className="cluster wrap">
-        <Button
-          disabled={busy}
-          onClick={finish(async () => show((await client.request("session.fork", { sessionId })).sessionId))}
-        >
+        <Button disabled={busy} onClick={finish(fork)}>
           {t.fork}
         </Button>
         <Button disabled={busy} onClick={finish(() => client.request("session.compact", { sessionId }))}>
@@ -107,13 +103,15 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
 }
 
 function DeleteDialog({ sessionId }: { sessionId: string }) {
-  async function remove() {
+  async function remove(close: () => void) {
     const { keptWorktrees } = await client.request("session.delete", { sessionId });
     if (keptWorktrees?.length) inform(keptWorktrees.map(({ text }) => text).join("\n"));
+    close();
   }
   return (
-    <Confirm title={t.delete} verb={t.deleteForGood} action={remove}>
+    <Dialog title={t.delete}>
       <p>{t.deleteWarning}</p>
-    </Confirm>
+      <Actions verb={t.deleteForGood} look="danger" action={remove} />
+    </Dialog>
   );
 }

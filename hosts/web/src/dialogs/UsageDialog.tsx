@@ -6,7 +6,7 @@ import { useAnswer } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
 import { show } from "../state/place";
-import { closeDialog, Dialog } from "./Dialog";
+import { closeDialogs, Dialog } from "./Dialog";
 
 const GROUPS = ["day", "model", "workspace", "session"] as const;
 
@@ -15,7 +15,7 @@ function nameOf({ group }: UsageRow, titles: Record<string, string> = {}): React
   if (!session) return Object.values(group).join(" ");
   if (!(session in titles)) return <span className="faint">{t.goneSession}</span>;
   function open() {
-    closeDialog();
+    closeDialogs();
     show(session);
   }
   return (

@@ -2,12 +2,12 @@ import { CornerLeftUp, Folder } from "lucide-react";
 import { useState } from "react";
 import { t } from "../labels";
 import { folderName } from "../labels/format";
-import { useAction, useAnswer } from "../parts/async";
-import { Button, Form, Input, Problem } from "../parts/controls";
+import { useAnswer } from "../parts/async";
+import { Button, Form, Input } from "../parts/controls";
 import { client } from "../state/connection";
 import { choose } from "../state/place";
 import { useSessions } from "../state/records";
-import { Actions, closeDialog, Dialog } from "./Dialog";
+import { Actions, Dialog } from "./Dialog";
 
 const RECENT = 5;
 const TYPING_PAUSE_MS = 60;
@@ -16,12 +16,13 @@ export function WorkspaceDialog({ start = "" }: { start?: string }) {
   const [path, setPath] = useState(start);
   const list = () => client.request("path.list", { path: path.trim() || undefined });
   const { value: folder, error } = useAnswer(list, [path], TYPING_PAUSE_MS);
-  const action = useAction();
+
   const recent = [...new Set(useSessions().map((session) => session.worktree?.origin ?? session.workspace))];
-  const use = () => action.run(async () => choose({ workspace: (await list()).path }).then(closeDialog));
+  const enter = (name: string) => setPath(`${folder?.path.replace(/\/$/, "")}/${name}`);
+  const use = async (close: () => void) => choose({ workspace: (await list()).path }).then(close);
   return (
     <Dialog title={t.chooseWorkspace}>
-      <Form className="stack" onSubmit={use}>
+      <Form className="stack">
         <Input
           className="input mono"
           aria-label={t.folderPath}
@@ -46,18 +47,13 @@ export function WorkspaceDialog({ start = "" }: { start?: string }) {
             </Button>
           )}
           {folder?.folders.map((name) => (
-            <Button key={name} className="item" onClick={() => setPath(`${folder.path.replace(/\/$/, "")}/${name}`)}>
+            <Button key={name} className="item" onClick={() => enter(name)}>
               <Folder /> <span className="clip">{name}</span>
             </Button>
           ))}
           <p className="faint">{error ?? (folder?.more ? t.andMore : folder?.folders.length === 0 && t.noFolders)}</p>
         </div>
-        <Problem text={action.error} />
-        <Actions>
-          <Button type="submit" className="button primary" disabled={action.busy}>
-            {t.useFolder}
-          </Button>
-        </Actions>
+        <Actions verb={t.useFolder} action={use} />
       </Form>
     </Dialog>
   );

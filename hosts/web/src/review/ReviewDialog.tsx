@@ -2,11 +2,11 @@ import { type FileDiff, isActive, type NotUndone, type Run } from "@yuuki/client
 import { RefreshCw } from "lucide-react";
 import { type KeyboardEvent, useEffect, useMemo, useRef, useState } from "react";
 import { flushSync } from "react-dom";
-import { Dialog } from "../dialogs/Dialog";
+import { Dialog, openAbove } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { when } from "../labels/format";
 import { useAction } from "../parts/async";
-import { Button, IconButton, Problem } from "../parts/controls";
+import { Button, IconButton, type Option, Problem, Select } from "../parts/controls";
 import { client } from "../state/connection";
 import { useIds, useUnsettled } from "../state/records";
 import { messageOf } from "../state/toasts";
@@ -60,9 +60,6 @@ function useChanges(sessionId: string, runId: string | undefined, version: strin
   return loaded && loaded.runId === runId ? loaded : { files: [], loading: true };
 }
 
-const startedRuns = (sessionId: string) =>
-  client.view.records(sessionId).filter((each): each is Run => each.type === "run" && !!each.times?.running);
-
 async function loadAll(sessionId: string): Promise<void> {
   while (await client.loadOlder(sessionId));
 }
@@ -72,29 +69,33 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   const [runId, setRunId] = useState(from);
   const [refreshes, setRefreshes] = useState(0);
   const busy = useUnsettled(sessionId).some(isActive);
-  const {
-    files,
-    unlisted = [],
-    targetId,
-    loading,
-    readOn,
-    error,
-  } = useChanges(sessionId, runId, `${busy} ${refreshes}`);
+  const version = `${busy} ${refreshes}`;
+  const { files, unlisted = [], targetId, loading, readOn, error } = useChanges(sessionId, runId, version);
   const [ticks, setTicks] = useState(new Map<string, boolean>());
   const [path, setPath] = useState<string>();
-  const [undoing, setUndoing] = useState<{ id: string; files: FileDiff[] }>();
+
   const action = useAction();
   const pane = useRef<HTMLDivElement>(null);
 
   const found = files.findIndex((each) => each.path === path);
   const current = Math.max(0, found);
   const file = files[current];
+  const shownKey = `${runId} ${file?.path}`;
   const isTicked = (each: FileDiff) => ticks.get(each.path) ?? each.certain;
   const ticked = files.filter(isTicked);
   const sum = (key: "added" | "removed") => files.reduce((total, each) => total + each[key], 0);
   const move = (by: number) => setPath(files[Math.max(0, Math.min(files.length - 1, current + by))]?.path);
   const tick = (some: FileDiff[], on: boolean) =>
     setTicks(new Map([...ticks, ...some.map((each) => [each.path, on] as const)]));
+
+  const tickOrUntick = () => (ticked.length ? tick(files, false) : setTicks(new Map()));
+  const undo = () => targetId && openAbove(<UndoDialog run={{ id: targetId, sessionId }} only={ticked} />);
+
+  function since(id: string) {
+    if (id === EARLIER) return action.run(() => loadAll(sessionId));
+    setRunId(id || undefined);
+    setTicks(new Map());
+  }
 
   function onKeyDown({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent) {
     if (ctrlKey || metaKey || altKey) return;
@@ -105,119 +106,80 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   }
 
   return (
-    <>
-      <Dialog title={t.changes} size="full">
-        <div className="review-bar cluster wrap">
-          <Span
-            sessionId={sessionId}
-            runId={runId}
-            onEarlier={() => action.run(() => loadAll(sessionId))}
-            onChange={(id) => {
-              setRunId(id);
-              setTicks(new Map());
-            }}
-          />
-          <span className="faint grow" role="status">
-            {files.length > 0 && t.filesChanged(files.length)} <Counts added={sum("added")} removed={sum("removed")} />{" "}
-            {loading && t.loading}
-            {readOn && (
-              <Button className="link" onClick={readOn}>
-                {t.showMore}
-              </Button>
-            )}
-          </span>
-          <IconButton icon={RefreshCw} label={t.refresh} onClick={() => setRefreshes(refreshes + 1)} />
-        </div>
-        <Problem text={action.error ?? error} />
-        {unlisted.length > 0 && (
-          <details className="unlisted report">
-            <summary className="warn">{t.unlisted}</summary>
-            <Reasons entries={unlisted} />
-          </details>
-        )}
-        {file ? (
-          // biome-ignore lint/a11y/noStaticElementInteractions: it hears the keys of the list and of the diff
-          <div className="review" onKeyDown={onKeyDown}>
-            <FileList
-              files={files}
-              current={current}
-              isTicked={isTicked}
-              onMove={move}
-              onToggle={(each) => tick([each], !isTicked(each))}
-            />
-            <div ref={pane} className="file-pane" tabIndex={-1}>
-              <h3 className="mono">
-                <Exact text={file.path} />
-              </h3>
-              {!file.certain && <p className="remark warn">{t.mayBeYours}</p>}
-              {/* A page has less room for a file than a request for that file alone. */}
-              {file.note === "cut" ? (
-                <ChangeSince
-                  key={`${runId} ${file.path}`}
-                  sessionId={sessionId}
-                  runId={runId}
-                  path={file.path}
-                  version={file}
-                />
-              ) : (
-                <FileChange key={`${runId} ${file.path}`} file={file} />
-              )}
-            </div>
-          </div>
-        ) : (
-          <p className="review empty faint">{!loading && !error && t.nothingChanged}</p>
-        )}
-        {file && (
-          <div className="review-bar cluster">
-            <Button className="quiet" onClick={() => (ticked.length ? tick(files, false) : setTicks(new Map()))}>
-              {ticked.length ? t.untickAll : t.tickCertain}
+    <Dialog title={t.changes} size="full">
+      <div className="review-bar cluster wrap">
+        <Span sessionId={sessionId} runId={runId} onChange={since} />
+        <span className="faint grow" role="status">
+          {files.length > 0 && t.filesChanged(files.length)} <Counts added={sum("added")} removed={sum("removed")} />{" "}
+          {loading && t.loading}
+          {readOn && (
+            <Button className="link" onClick={readOn}>
+              {t.showMore}
             </Button>
-            <span className="faint grow">
-              {busy ? t.stopBeforeUndo : <span className="wide-only">{t.reviewKeys}</span>}
-            </span>
-            <Button
-              disabled={busy || loading || ticked.length === 0}
-              onClick={() => targetId && setUndoing({ id: targetId, files: ticked })}
-            >
-              {t.undoTicked(ticked.length)}
-            </Button>
-          </div>
-        )}
-      </Dialog>
-      {undoing && (
-        <UndoDialog run={{ id: undoing.id, sessionId }} only={undoing.files} onCancel={() => setUndoing(undefined)} />
+          )}
+        </span>
+        <IconButton icon={RefreshCw} label={t.refresh} onClick={() => setRefreshes(refreshes + 1)} />
+      </div>
+      <Problem text={action.error ?? error} />
+      {unlisted.length > 0 && (
+        <details className="unlisted report">
+          <summary className="warn">{t.unlisted}</summary>
+          <Reasons entries={unlisted} />
+        </details>
       )}
-    </>
+      {file ? (
+        // biome-ignore lint/a11y/noStaticElementInteractions: it hears the keys of the list and of the diff
+        <div className="review" onKeyDown={onKeyDown}>
+          <FileList
+            files={files}
+            current={current}
+            isTicked={isTicked}
+            onMove={move}
+            onToggle={(each) => tick([each], !isTicked(each))}
+          />
+          <div ref={pane} className="file-pane" tabIndex={-1}>
+            <h3 className="mono">
+              <Exact text={file.path} />
+            </h3>
+            {!file.certain && <p className="remark warn">{t.mayBeYours}</p>}
+            {/* A page has less room for a file than a request for that file alone. */}
+            {file.note === "cut" ? (
+              <ChangeSince key={shownKey} sessionId={sessionId} runId={runId} path={file.path} version={file} />
+            ) : (
+              <FileChange key={shownKey} file={file} />
+            )}
+          </div>
+        </div>
+      ) : (
+        <p className="review empty faint">{!loading && !error && t.nothingChanged}</p>
+      )}
+      {file && (
+        <div className="review-bar cluster">
+          <Button className="quiet" onClick={tickOrUntick}>
+            {ticked.length ? t.untickAll : t.tickCertain}
+          </Button>
+          <span className="faint grow">
+            {busy ? t.stopBeforeUndo : <span className="wide-only">{t.reviewKeys}</span>}
+          </span>
+          <Button disabled={busy || loading || ticked.length === 0} onClick={undo}>
+            {t.undoTicked(ticked.length)}
+          </Button>
+        </div>
+      )}
+    </Dialog>
   );
 }
 
-interface SpanProps {
-  sessionId: string;
-  runId?: string;
-  onChange: (runId?: string) => void;
-  onEarlier: () => void;
-}
-
-function Span({ sessionId, runId, onChange, onEarlier }: SpanProps) {
+function Span({ sessionId, runId, onChange }: { sessionId: string; runId?: string; onChange: (id: string) => void }) {
   const ids = useIds(sessionId);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `ids` changes when a run comes or goes
-  const runs = useMemo(() => startedRuns(sessionId).reverse(), [sessionId, ids]);
-  return (
-    <select
-      className="input"
-      aria-label={t.changesSince}
-      value={runId ?? ""}
-      onChange={({ target: { value } }) => (value === EARLIER ? onEarlier() : onChange(value || undefined))}
-    >
-      <option value="">{t.wholeSession}</option>
-      {runs
-        .filter(({ id, removed, kind }) => id === runId || !(removed || kind === "compaction"))
-        .map(({ id, kind, text, times }) => (
-          <option key={id} value={id}>
-            {t.fromRun(when(times?.running ?? 0), kind === "rewind" ? t.undo : text.slice(0, 60))}
-          </option>
-        ))}
-      {client.openSessions.get(sessionId)?.more && <option value={EARLIER}>{t.earlierRuns}</option>}
-    </select>
-  );
+  const runs = useMemo(() => ids.map((id) => client.view.get(id)).filter((each) => each?.type === "run"), [ids]);
+  const started = runs.filter(({ id, kind, times }) => times?.running && (id === runId || kind !== "compaction"));
+  const options: Option[] = [["", t.wholeSession], ...started.reverse().map(optionOf)];
+  if (client.openSessions.get(sessionId)?.more) options.push([EARLIER, t.earlierRuns]);
+  return <Select aria-label={t.changesSince} value={runId ?? ""} options={options} onChange={onChange} />;
 }
+
+const optionOf = ({ id, kind, text, times }: Run): Option => [
+  id,
+  t.fromRun(when(times?.running ?? 0), kind === "rewind" ? t.undo : text.slice(0, 60)),
+];

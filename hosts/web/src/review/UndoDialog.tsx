@@ -1,9 +1,9 @@
 import { codeOf, type FileDiff, previewRewind, type RewindChoice, type Run, wasTyped } from "@yuuki/client";
-import { useMemo, useState } from "react";
-import { Actions, closeDialog, Dialog } from "../dialogs/Dialog";
+import { useState } from "react";
+import { Actions, closeDialogs, Dialog } from "../dialogs/Dialog";
 import { t } from "../labels";
-import { useAction, useAnswer } from "../parts/async";
-import { Button, Checkbox, Problem } from "../parts/controls";
+import { useAnswer } from "../parts/async";
+import { Checkbox } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { client } from "../state/connection";
 import { outbox } from "../state/outbox";
@@ -18,10 +18,9 @@ interface Props {
   run: Pick<Run, "id" | "sessionId">;
   /** The files that were ticked in the review. The rest, and the conversation, stay. */
   only?: FileDiff[];
-  onCancel?: () => void;
 }
 
-export function UndoDialog({ run, only, onCancel }: Props) {
+export function UndoDialog({ run, only }: Props) {
   const [choice, setChoice] = useState<RewindChoice>(() => ({
     files: true,
     chat: !only,
@@ -29,7 +28,7 @@ export function UndoDialog({ run, only, onCancel }: Props) {
     ticks: new Map(only?.filter(({ certain }) => !certain).map(({ path }) => [path, true])),
   }));
   const [outdated, setOutdated] = useState(false);
-  const paths = useMemo(() => only?.map(({ path }) => path), [only]);
+  const paths = only?.map(({ path }) => path);
   const anything = choice.files || choice.chat;
   const { value: shown, error } = useAnswer(
     () => (anything ? previewRewind(client, run, choice, paths) : undefined),
@@ -37,7 +36,8 @@ export function UndoDialog({ run, only, onCancel }: Props) {
   );
   // A preview of other choices stays in sight until the next comes, but cannot be confirmed.
   const preview = shown?.choice === choice ? shown : undefined;
-  const action = useAction();
+
+  const problem = error ?? (outdated ? t.previewOutdated : undefined);
 
   async function undo() {
     if (!preview) return;
@@ -52,7 +52,7 @@ export function UndoDialog({ run, only, onCancel }: Props) {
     }
     const undone = client.view.get(run.id);
     if (choice.chat && undone?.type === "run" && wasTyped(undone)) outbox.bringBack(undone);
-    closeDialog();
+    closeDialogs();
   }
 
   const tick = (path: string, on: boolean) => setChoice({ ...choice, ticks: new Map(choice.ticks).set(path, on) });
@@ -65,7 +65,7 @@ export function UndoDialog({ run, only, onCancel }: Props) {
     </Checkbox>
   );
   return (
-    <Dialog title={only ? t.undoFilesTitle : t.undoTitle} size="wide" onClose={onCancel}>
+    <Dialog title={only ? t.undoFilesTitle : t.undoTitle} size="wide">
       <p>{only ? t.undoFilesText : t.undoText}</p>
       {!only && (
         <div className="cluster parts">
@@ -114,16 +114,7 @@ export function UndoDialog({ run, only, onCancel }: Props) {
         </div>
       )}
       <div className="confirm">
-        <Problem text={action.error ?? error ?? (outdated ? t.previewOutdated : undefined)} />
-        <Actions onCancel={onCancel}>
-          <Button
-            className="button primary"
-            disabled={!preview?.doesSomething || action.busy}
-            onClick={() => action.run(undo)}
-          >
-            {t.undo}
-          </Button>
-        </Actions>
+        <Actions verb={t.undo} action={undo} disabled={!preview?.doesSomething} problem={problem} />
       </div>
     </Dialog>
   );

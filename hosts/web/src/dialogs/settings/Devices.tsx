@@ -4,13 +4,12 @@ import { useState } from "react";
 import { renderSVG } from "uqr";
 import { t } from "../../labels";
 import { when } from "../../labels/format";
-import { useAction } from "../../parts/async";
 import { CopyButton } from "../../parts/CopyButton";
-import { Button, Checkbox, Field, Form, Problem } from "../../parts/controls";
+import { Button, Checkbox, Field, Form } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { recall } from "../../state/storage";
 import { Label } from "../../text/Label";
-import { Actions, ConfirmButton, Dialog } from "../Dialog";
+import { Actions, ConfirmButton, Dialog, openAbove, useClose } from "../Dialog";
 import { Entry, Listing, useListed } from "./Listing";
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
@@ -18,7 +17,7 @@ const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 export function Devices() {
   const { value, error, reload } = useListed(() => client.request("device.list"));
   const own = recall("device");
-  const [pairing, setPairing] = useState(false);
+
   return (
     <>
       <Listing error={error} empty={t.noDevices}>
@@ -40,52 +39,40 @@ export function Devices() {
         ))}
       </Listing>
       <div className="cluster">
-        <Button onClick={() => setPairing(true)}>
+        <Button onClick={() => openAbove(<PairDialog />, reload)}>
           <Plus /> {t.pairDevice}
         </Button>
       </div>
-      {pairing && (
-        <PairDialog
-          onClose={() => {
-            setPairing(false);
-            reload();
-          }}
-        />
-      )}
     </>
   );
 }
 
-function PairDialog({ onClose }: { onClose: () => void }) {
+function PairDialog() {
   const [name, setName] = useState("");
   const [admin, setAdmin] = useState(false);
   const [pairing, setPairing] = useState<Pairing>();
-  const { run, busy, error } = useAction();
+
   const make = async () => setPairing(await client.request("device.pair", { admin, name: name.trim() || undefined }));
   return (
-    <Dialog title={t.pairDevice} onClose={onClose}>
+    <Dialog title={t.pairDevice}>
       {pairing ? (
-        <Invitation pairing={pairing} onClose={onClose} />
+        <Invitation pairing={pairing} />
       ) : (
-        <Form className="stack" onSubmit={() => run(make)}>
+        <Form className="stack">
           <Field name={t.deviceName} placeholder={t.deviceNamePlaceholder} value={name} onChange={setName} />
           <Checkbox checked={admin} onChange={setAdmin}>
             {t.asAdmin}
           </Checkbox>
           <p className="faint">{t.adminHint}</p>
-          <Problem text={error} />
-          <Actions onCancel={onClose}>
-            <Button type="submit" className="button primary" disabled={busy}>
-              {t.makeCode}
-            </Button>
-          </Actions>
+          <Actions verb={t.makeCode} action={make} />
         </Form>
       )}
     </Dialog>
   );
 }
 
-function Invitation({ pairing: { url, code, expires }, onClose }: { pairing: Pairing; onClose: () => void }) {
+function Invitation({ pairing: { url, code, expires } }: { pairing: Pairing }) {
+  const close = useClose();
   const link = new URL(`/#pair=${code}`, url);
   const picture = `data:image/svg+xml,${encodeURIComponent(renderSVG(link.href, { border: 4 }))}`;
   return (
@@ -105,7 +92,7 @@ function Invitation({ pairing: { url, code, expires }, onClose }: { pairing: Pai
         </p>
       )}
       <div className="actions cluster">
-        <Button className="button primary" onClick={onClose}>
+        <Button className="button primary" onClick={close}>
           {t.done}
         </Button>
       </div>

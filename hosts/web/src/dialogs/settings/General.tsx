@@ -8,9 +8,13 @@ import { setNotifications, useAttention } from "../../state/attention";
 import { can, client, isAdmin } from "../../state/connection";
 import { show, shownChoices } from "../../state/place";
 import { saveSettings, useSetup } from "../../state/setup";
-import { closeDialog } from "../Dialog";
+import { Actions, closeDialogs, openAbove } from "../Dialog";
 import { ModelDialog } from "../ModelDialog";
 import { UpdateCheck } from "./UpdateCheck";
+
+type Names = Record<string, { name: string }>;
+
+const LANGUAGES: Names = { default: { name: t.browserLanguage }, en: { name: "English" }, zh: { name: "简体中文" } };
 
 export function General() {
   const shortcuts = [
@@ -47,16 +51,11 @@ export function General() {
 
 function Defaults() {
   const { model, mode, stated, modes = {}, reasoningLevels = {} } = useSetup();
-  const [choosing, setChoosing] = useState(false);
+
   // Only what was changed here is saved, so that it cannot undo a change from elsewhere.
   const [changes, setChanges] = useState<Record<string, string | null>>({});
-  const { run, busy, error } = useAction();
-  const select = (
-    setting: string,
-    name: string,
-    now: string | undefined,
-    options: Record<string, { name: string }>,
-  ) => (
+  const forget = () => setChanges({});
+  const select = (setting: string, name: string, now: string | undefined, options: Names) => (
     <Pair name={name}>
       <Select
         aria-label={name}
@@ -69,27 +68,17 @@ function Defaults() {
   return (
     <section>
       <Pair name={t.defaultModel}>
-        <Button onClick={() => setChoosing(true)}>
+        <Button onClick={() => openAbove(<ModelDialog forNewSessions />)}>
           <span className="clip">{model ?? t.chooseModel}</span>
         </Button>
       </Pair>
-      {choosing && <ModelDialog onClose={() => setChoosing(false)} />}
-      <Form onSubmit={() => run(() => saveSettings(changes).then(() => setChanges({})))}>
+
+      <Form>
         {select("mode", t.newMode, mode, modes)}
         {select("reasoning", t.newReasoning, stated?.reasoning, reasoningLevels)}
-        {select("language", t.language, stated?.language, {
-          default: { name: t.browserLanguage },
-          en: { name: "English" },
-          zh: { name: "简体中文" },
-        })}
-        <Problem text={error} />
+        {select("language", t.language, stated?.language, LANGUAGES)}
         {Object.keys(changes).length > 0 && (
-          <div className="actions cluster">
-            <Button onClick={() => setChanges({})}>{t.cancel}</Button>
-            <Button type="submit" className="button primary" disabled={busy}>
-              {t.save}
-            </Button>
-          </div>
+          <Actions verb={t.save} action={() => saveSettings(changes).then(forget)} onCancel={forget} />
         )}
       </Form>
     </section>
@@ -119,7 +108,7 @@ function Import() {
     if (file.size > (client.runtime?.limits.inputLineBytes ?? Infinity)) throw new Error(t.tooLarge(file.name));
     const workspace = shownChoices().workspace;
     const { sessionId } = await client.request("session.import", { text: await file.text(), workspace });
-    closeDialog();
+    closeDialogs();
     show(sessionId);
   }
   return (

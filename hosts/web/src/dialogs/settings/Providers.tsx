@@ -2,11 +2,10 @@ import type { ListedProvider } from "@yuuki/client";
 import { Plus } from "lucide-react";
 import { useState } from "react";
 import { named, t } from "../../labels";
-import { useAction } from "../../parts/async";
-import { Button, Problem } from "../../parts/controls";
+import { Button } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { refreshSetup, useSetup } from "../../state/setup";
-import { Actions, ConfirmButton, Dialog } from "../Dialog";
+import { Actions, ConfirmButton, Dialog, openAbove } from "../Dialog";
 import { OWN_SERVER, ProviderForm, ProviderSelect, useProviderForm } from "../ProviderForm";
 import { Entry, Listing, useListed } from "./Listing";
 
@@ -16,10 +15,16 @@ export function Providers() {
     return (await client.request("model.list")).providers;
   });
   const { keys = [], stated, model } = useSetup();
-  const [editing, setEditing] = useState<{ provider?: ListedProvider }>();
+
   const configured = Object.keys(stated?.providers ?? {});
   // A key can also be a search service's, or have outlasted its provider.
   const names = [...new Set([...configured, ...keys.filter(({ source }) => source).map((key) => key.provider)])];
+
+  function edit(edited?: ListedProvider) {
+    const all = value ?? [];
+    const unused = all.filter(({ name, auth }) => !names.includes(name) && auth && auth !== "chatgpt");
+    openAbove(<ProviderDialog edited={edited} all={all} unused={unused} />, reload);
+  }
 
   function entry(name: string) {
     const provider = value?.find((each) => each.name === name);
@@ -38,7 +43,7 @@ export function Providers() {
         actions={
           <>
             {provider && (
-              <Button className="quiet" aria-label={`${t.edit} ${name}`} onClick={() => setEditing({ provider })}>
+              <Button className="quiet" aria-label={`${t.edit} ${name}`} onClick={() => edit(provider)}>
                 {t.edit}
               </Button>
             )}
@@ -62,56 +67,37 @@ export function Providers() {
         {value && names.map(entry)}
       </Listing>
       <div className="cluster">
-        <Button disabled={!value} onClick={() => setEditing({})}>
+        <Button disabled={!value} onClick={() => edit()}>
           <Plus /> {t.addProvider}
         </Button>
       </div>
-      {editing && value && (
-        <ProviderDialog
-          edited={editing.provider}
-          all={value}
-          unused={value.filter(({ name, auth }) => !names.includes(name) && auth && auth !== "chatgpt")}
-          onClose={() => {
-            setEditing(undefined);
-            reload();
-          }}
-        />
-      )}
     </>
   );
 }
 
 interface Props {
+  edited?: ListedProvider;
   all: ListedProvider[];
-  onClose: () => void;
+  unused: ListedProvider[];
 }
 
-function ProviderDialog({ edited, unused, ...rest }: Props & { edited?: ListedProvider; unused: ListedProvider[] }) {
+function ProviderDialog({ edited, all, unused }: Props) {
   const [name, setName] = useState(edited?.name ?? unused[0]?.name ?? OWN_SERVER);
   return (
-    <Dialog title={edited ? `${t.edit} ${name}` : t.addProvider} onClose={rest.onClose}>
+    <Dialog title={edited ? `${t.edit} ${name}` : t.addProvider}>
       {!edited && <ProviderSelect offered={unused} value={name} onChange={setName} />}
-      <Editor key={name} provider={rest.all.find((each) => each.name === name)} {...rest} />
+      <Editor key={name} provider={all.find((each) => each.name === name)} all={all} />
     </Dialog>
   );
 }
 
-function Editor({ provider, all, onClose }: Props & { provider?: ListedProvider }) {
+function Editor({ provider, all }: { provider?: ListedProvider; all: ListedProvider[] }) {
   const form = useProviderForm(provider, all);
-  const { run, busy, error } = useAction();
+
   return (
     <>
       <ProviderForm form={form} address />
-      <Problem text={error} />
-      <Actions onCancel={onClose}>
-        <Button
-          className="button primary"
-          disabled={busy || !form.complete || !form.changed}
-          onClick={() => run(() => form.save().then(onClose))}
-        >
-          {t.save}
-        </Button>
-      </Actions>
+      <Actions verb={t.save} action={(close) => form.save().then(close)} disabled={!form.complete || !form.changed} />
     </>
   );
 }
