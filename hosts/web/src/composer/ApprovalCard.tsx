@@ -12,64 +12,21 @@ import { Markdown } from "../text/Markdown";
 import { useAnswering } from "./answering";
 import { ReplyInput, RequestCard } from "./RequestCard";
 
+type Answer = Pick<ApprovalRespond, "allow" | "scope" | "wider" | "note">;
+
 export function ApprovalCard({ approval }: { approval: Approval }) {
   const note = useDraft(approval.id).text;
   const { answer, disabled, error } = useAnswering();
-  const respond = (fields: Pick<ApprovalRespond, "allow" | "scope" | "wider" | "note">) =>
+  const respond = (fields: Answer) =>
     answer(() => client.request("approval.respond", { approvalId: approval.id, ...fields }));
-  const [wider, setWider] = useState(false);
-  const scopes = Object.keys(approval.scopes).filter((scope) => scope !== "user" || isAdmin());
-  const offers = [approval.words?.grants, approval.words?.wider].filter(Boolean);
-  const where = approval.sandboxed ? (
-    <span className="tag">{t.sandboxed}</span>
-  ) : (
-    <span className="tag warn">{t.unsandboxed}</span>
-  );
+  const { command, sandboxed, cut } = approval;
+  const where = <span className={sandboxed ? "tag" : "tag warn"}>{sandboxed ? t.sandboxed : t.unsandboxed}</span>;
+  const whole = cut ? <Uncut approval={approval} /> : undefined;
+  const barred = approval.adminOnly && !isAdmin();
   const answers = (
     <>
-      {approval.adminOnly && !isAdmin() ? (
-        <p className="faint warn">{t.adminApproves}</p>
-      ) : (
-        <>
-          {offers.length > 0 && (
-            <fieldset className="grants" id="grants" aria-label={t.remembers}>
-              <span className="faint">{t.remembers}</span>
-              {offers.map((words, index) =>
-                offers.length === 1 ? (
-                  <code key={index}>{words}</code>
-                ) : (
-                  <label key={index}>
-                    <input
-                      type="radio"
-                      name="grants"
-                      data-testid={index ? "grants-wider" : "grants-exact"}
-                      checked={wider === index > 0}
-                      onChange={() => setWider(index > 0)}
-                    />
-                    <code>{words}</code>
-                  </label>
-                ),
-              )}
-            </fieldset>
-          )}
-          <div className="scopes">
-            {scopes.map((scope) => (
-              <Button
-                key={scope}
-                className={scope === "once" ? "button primary" : "button"}
-                data-testid={`allow-${scope}`}
-                aria-describedby={scope === "once" ? undefined : "grants"}
-                disabled={disabled}
-                onClick={() =>
-                  respond({ allow: true, scope: scope as ApprovalRespond["scope"], wider: wider && scope !== "once" })
-                }
-              >
-                {approval.kind === "plan" && scope === "once" ? t.goAhead : named(t.scopes, scope)}
-              </Button>
-            ))}
-          </div>
-        </>
-      )}
+      {barred && <p className="faint warn">{t.adminApproves}</p>}
+      {!barred && <Allow approval={approval} disabled={disabled} onAllow={respond} />}
       <Form className="cluster" onSubmit={() => respond({ allow: false, note: note.trim() || undefined })}>
         <ReplyInput id={approval.id} label={t.denyNote} disabled={disabled} />
         <Button type="submit" className="button danger" data-testid="deny" disabled={disabled}>
@@ -83,12 +40,57 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
     <RequestCard
       record={approval}
       icon={ShieldQuestion}
-      tags={approval.command != null && where}
-      whole={approval.cut ? <Uncut approval={approval} /> : undefined}
+      tags={command != null && where}
+      whole={whole}
       answers={answers}
     >
       <Asked approval={approval} />
     </RequestCard>
+  );
+}
+
+type AllowProps = { approval: Approval; disabled: boolean; onAllow: (answer: Answer) => void };
+
+function Allow({ approval, disabled, onAllow }: AllowProps) {
+  const [wider, setWider] = useState(false);
+  const scopes = Object.keys(approval.scopes).filter((scope) => scope !== "user" || isAdmin());
+  const offers = [approval.words?.grants, approval.words?.wider].filter(Boolean);
+  const offer = (isWider: boolean) => (
+    <label>
+      <input
+        type="radio"
+        name="grants"
+        data-testid={isWider ? "grants-wider" : "grants-exact"}
+        checked={wider === isWider}
+        onChange={() => setWider(isWider)}
+      />
+      <code>{offers[Number(isWider)]}</code>
+    </label>
+  );
+  return (
+    <>
+      {offers.length > 0 && (
+        <fieldset className="grants" id="grants" aria-label={t.remembers}>
+          <span className="faint">{t.remembers}</span>
+          {offers.length === 1 ? <code>{offers[0]}</code> : offer(false)}
+          {offers.length > 1 && offer(true)}
+        </fieldset>
+      )}
+      <div className="scopes">
+        {scopes.map((scope) => (
+          <Button
+            key={scope}
+            className={scope === "once" ? "button primary" : "button"}
+            data-testid={`allow-${scope}`}
+            aria-describedby={scope === "once" ? undefined : "grants"}
+            disabled={disabled}
+            onClick={() => onAllow({ allow: true, scope: scope as Answer["scope"], wider: wider && scope !== "once" })}
+          >
+            {approval.kind === "plan" && scope === "once" ? t.goAhead : named(t.scopes, scope)}
+          </Button>
+        ))}
+      </div>
+    </>
   );
 }
 

@@ -54,18 +54,14 @@ export function AttachButton({ draftKey }: { draftKey: string }) {
 
 export const Attachments = memo(({ draftKey, attachments }: { draftKey: string; attachments: PromptFile[] }) => {
   if (attachments.length === 0) return null;
+  const remove = (index: number) => editDraft(draftKey, { attachments: attachments.toSpliced(index, 1) });
   return (
     <div className="attachments cluster wrap">
       {attachments.map((each, index) => (
         <div key={index} className="attachment cluster">
           {each.mediaType?.startsWith("image/") && <img src={`data:${each.mediaType};base64,${each.data}`} alt="" />}
           <span className="clip">{each.name}</span>
-          <IconButton
-            className="small"
-            icon={X}
-            label={`${t.remove} ${each.name}`}
-            onClick={() => editDraft(draftKey, { attachments: attachments.toSpliced(index, 1) })}
-          />
+          <IconButton className="small" icon={X} label={`${t.remove} ${each.name}`} onClick={() => remove(index)} />
         </div>
       ))}
     </div>

@@ -1,13 +1,13 @@
 import type { Run } from "@yuuki/client";
 import { ArrowUp, ChevronDown, ListEnd, Square } from "lucide-react";
 import { memo } from "react";
-import { openDialog } from "../dialogs/Dialog";
+import { Chooser } from "../dialogs/Dialog";
 import { ModeDialog } from "../dialogs/ModeDialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { ReasoningButton } from "../dialogs/ReasoningDialog";
 import { t } from "../labels";
 import { Button, IconButton } from "../parts/controls";
-import { useConnection } from "../state/connection";
+import { useConnected } from "../state/connection";
 import { isBlank, NEW, useDraft } from "../state/drafts";
 import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
@@ -16,7 +16,7 @@ import { AttachButton, Attachments, useDrops } from "./Attachments";
 import { commandIn } from "./actions";
 import { DictateButton, DictationStatus } from "./DictationControls";
 import { Editor } from "./Editor";
-import { focusComposer } from "./focus";
+import { focusComposer, thenType } from "./focus";
 import { questionFor, send, stop, useStopping } from "./send";
 
 function submit(how: { queue: boolean }): void {
@@ -27,7 +27,7 @@ function submit(how: { queue: boolean }): void {
 export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) {
   const draftKey = sessionId ?? NEW;
   const draft = useDraft(draftKey);
-  const connected = useConnection(({ status }) => status.state === "connected");
+  const connected = useConnected();
   const sendable = !isBlank(draft);
   // Only for the buttons' names. The runtime decides.
   const steers =
@@ -64,10 +64,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
             icon={Square}
             label={stopping ? t.runStatus.cancelling : t.stop}
             disabled={stopping || !connected}
-            onClick={() => {
-              stop();
-              focusComposer();
-            }}
+            onClick={thenType(stop)}
           />
         )}
         <IconButton
@@ -86,24 +83,16 @@ const Choices = memo(() => {
   const setup = useSetup();
   const { mode, model } = useChoices();
   const modeName = mode ? (setup.modes?.[mode]?.name ?? mode) : t.mode;
+  const modeTone = mode === "full" ? "danger" : "";
   const modelName = model?.slice(model.indexOf("/") + 1) ?? (lacksModel(setup) ? t.chooseModel : t.defaultModel);
   return (
     <>
-      <Button
-        className={`quiet fixed ${mode === "full" ? "danger" : ""}`}
-        aria-label={`${t.mode}: ${modeName}`}
-        onClick={() => openDialog(<ModeDialog />)}
-      >
+      <Chooser name={t.mode} value={modeName} dialog={<ModeDialog />} className={`quiet fixed ${modeTone}`}>
         {modeName} <ChevronDown />
-      </Button>
-      <Button
-        className="quiet"
-        aria-label={`${t.model}: ${modelName}`}
-        title={model ?? ""}
-        onClick={() => openDialog(<ModelDialog />)}
-      >
+      </Chooser>
+      <Chooser name={t.model} value={modelName} dialog={<ModelDialog />} className="quiet" title={model}>
         <span className="clip">{modelName}</span> <ChevronDown />
-      </Button>
+      </Chooser>
       <ReasoningButton />
     </>
   );

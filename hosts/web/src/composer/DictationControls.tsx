@@ -1,12 +1,12 @@
 import { Check, Mic, X } from "lucide-react";
 import { named, t } from "../labels";
 import { IconButton } from "../parts/controls";
-import { can, useConnection } from "../state/connection";
+import { can, useConnected } from "../state/connection";
 import { cancelDictation, finishDictation, startDictation, useDictation } from "./dictation";
-import { focusComposer } from "./focus";
+import { thenType } from "./focus";
 
 export function DictateButton({ draftKey, questionId }: { draftKey: string; questionId?: string }) {
-  const connected = useConnection(({ status }) => status.state === "connected");
+  const connected = useConnected();
   const active = useDictation(({ state }) => state !== undefined);
   const listening = useDictation(({ listening }) => listening);
   if (!can("speech.start")) return null;
@@ -16,11 +16,7 @@ export function DictateButton({ draftKey, questionId }: { draftKey: string; ques
       icon={active ? Check : Mic}
       label={active ? t.finishDictation : t.dictate}
       disabled={active ? !listening : !connected}
-      onClick={() => {
-        if (active) finishDictation();
-        else void startDictation(draftKey, questionId);
-        focusComposer();
-      }}
+      onClick={thenType(active ? finishDictation : () => startDictation(draftKey, questionId))}
     />
   );
 }
@@ -36,15 +32,7 @@ export function DictationStatus() {
         <span className="grow" role="status">
           {named(t.dictationStates, state)} <span className="faint">{note}</span>
         </span>
-        <IconButton
-          className="small"
-          icon={X}
-          label={t.cancelDictation}
-          onClick={() => {
-            cancelDictation();
-            focusComposer();
-          }}
-        />
+        <IconButton className="small" icon={X} label={t.cancelDictation} onClick={thenType(cancelDictation)} />
       </div>
       {partial && <p>{partial}</p>}
     </div>

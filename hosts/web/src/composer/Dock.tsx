@@ -34,16 +34,12 @@ export function Dock({ sessionId }: { sessionId?: string }) {
 }
 
 function waitingRow(record: Run | Steer) {
+  const withdraw = () => outbox.withdraw(record).catch(complain);
   return (
     <div key={record.id} className="cluster" {...marks(record)}>
       <span className="tag">{record.type === "run" ? t.queued : t.steering}</span>
       <Summary text={record.text} attachments={record.type === "run" ? record.attachments : undefined} />
-      <IconButton
-        className="small"
-        icon={X}
-        label={t.takeBack}
-        onClick={() => outbox.withdraw(record).catch(complain)}
-      />
+      <IconButton className="small" icon={X} label={t.takeBack} onClick={withdraw} />
     </div>
   );
 }

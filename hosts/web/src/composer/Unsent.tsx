@@ -2,7 +2,7 @@ import { type Prompt, YuukiError } from "@yuuki/client";
 import { Paperclip, Trash2, X } from "lucide-react";
 import { t } from "../labels";
 import { Button, IconButton } from "../parts/controls";
-import { useConnection } from "../state/connection";
+import { useConnected } from "../state/connection";
 import { edit, outbox, usePrompts } from "../state/outbox";
 import { show } from "../state/place";
 import { useUnsettled } from "../state/records";
@@ -36,34 +36,24 @@ export function Unsent({ sessionId }: { sessionId?: string }) {
 
 function UnsentRow({ prompt }: { prompt: Prompt }) {
   const { key, state, text, attachments, error, questionId } = prompt;
-  const offline = useConnection(({ status }) => status.state !== "connected");
+  const offline = !useConnected();
   if (state === "delivered") return null;
   // An answer has no key by which the runtime could refuse a late copy.
   const canTakeBack = state === "waiting" || (state === "sending" && !questionId);
+  const takeBack = () => outbox.takeBack(key).catch(complain);
+  const discard = () => outbox.remove(key).catch(complain);
   return (
     <div data-testid="unsent" data-status={state} className={state === "returned" || offline ? "" : "late"}>
       <div className="cluster">
         <span className="tag">{state === "sending" && offline ? t.unconfirmed : t.promptStates[state]}</span>
         <Summary text={text} attachments={attachments} />
-        {canTakeBack && (
-          <IconButton
-            className="small"
-            icon={X}
-            label={t.takeBack}
-            onClick={() => outbox.takeBack(key).catch(complain)}
-          />
-        )}
+        {canTakeBack && <IconButton className="small" icon={X} label={t.takeBack} onClick={takeBack} />}
         {state === "returned" && (
           <>
             <Button className="link" onClick={() => edit(prompt).then(() => focusComposer(), complain)}>
               {t.edit}
             </Button>
-            <IconButton
-              className="small"
-              icon={Trash2}
-              label={t.discard}
-              onClick={() => outbox.remove(key).catch(complain)}
-            />
+            <IconButton className="small" icon={Trash2} label={t.discard} onClick={discard} />
           </>
         )}
       </div>

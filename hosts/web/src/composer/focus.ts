@@ -7,3 +7,9 @@ export const touch = matchMedia("(pointer: coarse)");
 export function focusComposer(): void {
   if (!touch.matches) document.getElementById(COMPOSER_ID)?.focus();
 }
+
+/** A click's handler, after which typing goes on in the composer. */
+export const thenType = (action: () => unknown) => () => {
+  action();
+  focusComposer();
+};

@@ -1,3 +1,4 @@
+import { joined } from "../labels/format";
 import { useAnswer } from "../parts/async";
 import { client } from "../state/connection";
 import { scope } from "../state/place";
@@ -22,16 +23,10 @@ export function useSuggestions(draftKey: string, beforeCaret: string): { word: s
   const isPath = word.startsWith("@") && !beforeCaret.startsWith("!");
   const query = word.slice(1);
 
-  const commands = useAnswer(
-    () => (isCommand ? client.request("command.list", scope()) : undefined),
-    [draftKey, isCommand],
-  );
-  const paths = useAnswer(
-    () =>
-      isPath ? client.request("path.find", { ...scope(), query }).then((found) => ({ ...found, query })) : undefined,
-    [draftKey, isPath && query],
-    TYPING_PAUSE_MS,
-  );
+  const listCommands = () => client.request("command.list", scope());
+  const findPaths = async () => ({ ...(await client.request("path.find", { ...scope(), query })), query });
+  const commands = useAnswer(isCommand && listCommands, [draftKey, isCommand]);
+  const paths = useAnswer(isPath && findPaths, [draftKey, isPath && query], TYPING_PAUSE_MS);
 
   const typed = query.toLowerCase();
   if (isPath) {
@@ -46,10 +41,7 @@ export function useSuggestions(draftKey: string, beforeCaret: string): { word: s
   const actions = [...ACTIONS].map(([name, { hint }]) => ({ insert: `/${name}`, hint }));
   const prompts = (commands.value?.commands ?? [])
     .filter(({ name }) => !ACTIONS.has(name))
-    .map(({ name, argumentHint, description }) => ({
-      insert: `/${name}`,
-      hint: [argumentHint, description].filter(Boolean).join(" · "),
-    }));
+    .map(({ name, argumentHint, description }) => ({ insert: `/${name}`, hint: joined(argumentHint, description) }));
   const items = [...actions, ...prompts]
     .filter(({ insert }) => insert.slice(1).toLowerCase().includes(typed))
     .map((item) => ({ ...item, loose: !item.insert.toLowerCase().startsWith(`/${typed}`) }))

@@ -1,5 +1,5 @@
 import { X } from "lucide-react";
-import { createContext, type ReactNode, useContext, useLayoutEffect, useRef } from "react";
+import { type ComponentProps, createContext, type ReactNode, useContext, useLayoutEffect, useRef } from "react";
 import { create } from "zustand";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
@@ -41,6 +41,13 @@ export function openDialog(dialog: ReactNode): void {
 
 // Back and Forward leave the place that the dialog was about.
 addEventListener("popstate", closeDialogs);
+
+type ChooserProps = { name: string; value?: string; dialog: ReactNode } & ComponentProps<"button">;
+
+/** A button that shows a setting, and opens the dialog that changes it. */
+export function Chooser({ name, value = "", dialog, ...rest }: ChooserProps) {
+  return <Button aria-label={`${name}: ${value}`} onClick={() => openDialog(dialog)} {...rest} />;
+}
 
 interface Props {
   title: string;

@@ -1,24 +1,24 @@
 import { Brain } from "lucide-react";
 import { t } from "../labels";
-import { Button } from "../parts/controls";
 import { useChoices } from "../state/place";
 import { useSetup } from "../state/setup";
 import { Alternatives } from "./Alternatives";
-import { Dialog, openDialog } from "./Dialog";
+import { Chooser, Dialog } from "./Dialog";
 
 export function ReasoningButton() {
   const level = useChoices().reasoning ?? "default";
   const name = useSetup((setup) => setup.reasoningLevels?.[level]?.name) ?? level;
   return (
-    <Button
+    <Chooser
+      name={t.reasoningLevel}
+      value={name}
+      dialog={<ReasoningDialog />}
       className="quiet fixed"
-      aria-label={`${t.reasoningLevel}: ${name}`}
       title={t.reasoningLevel}
-      onClick={() => openDialog(<ReasoningDialog />)}
     >
       <Brain />
       {level !== "default" && <span className="wide-only">{name}</span>}
-    </Button>
+    </Chooser>
   );
 }
 

@@ -1,7 +1,7 @@
 import type { UsageRow } from "@yuuki/client";
 import { type ReactNode, useState } from "react";
 import { t } from "../labels";
-import { cachedShare, cost, count } from "../labels/format";
+import { cachedShare, cost, count, joined } from "../labels/format";
 import { useAnswer } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
@@ -56,7 +56,7 @@ export function UsageDialog() {
           </table>
         </div>
       )}
-      {caveats.some(Boolean) && <p className="faint">{caveats.filter(Boolean).join(" · ")}</p>}
+      {caveats.some(Boolean) && <p className="faint">{joined(...caveats)}</p>}
     </Dialog>
   );
 }

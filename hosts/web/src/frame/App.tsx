@@ -3,6 +3,7 @@ import { useEffect } from "react";
 import { Dock } from "../composer/Dock";
 import { Dialogs } from "../dialogs/Dialog";
 import { t } from "../labels";
+import { Button } from "../parts/controls";
 import { useConnection } from "../state/connection";
 import { usePlace } from "../state/place";
 import { Transcript } from "../transcript/Transcript";
@@ -36,12 +37,7 @@ function Workbench({ offline }: { offline: boolean }) {
     <div className={drawer ? "app drawer-open" : "app"} data-offline={offline}>
       <TabTitle sessionId={sessionId} />
       <Sidebar />
-      <button
-        type="button"
-        className="scrim"
-        aria-label={t.close}
-        onClick={() => usePlace.setState({ drawer: false })}
-      />
+      <Button className="scrim" aria-label={t.close} onClick={() => usePlace.setState({ drawer: false })} />
       <main inert={drawer}>
         <Header sessionId={sessionId} />
         <Banner />

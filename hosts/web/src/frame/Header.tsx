@@ -4,7 +4,7 @@ import { ArrowLeft, Bell, Ellipsis, FileDiff, GitBranch, PanelLeft, Wrench } fro
 import { openDialog } from "../dialogs/Dialog";
 import { SessionDialog } from "../dialogs/SessionDialog";
 import { t } from "../labels";
-import { folderName } from "../labels/format";
+import { folderName, joined } from "../labels/format";
 import { Button, IconButton, type IconButtonProps } from "../parts/controls";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { setNotifications, useAttention } from "../state/attention";
@@ -29,7 +29,7 @@ export function Header({ sessionId }: { sessionId?: string }) {
             <h1 className="clip">{session.title || t.untitled}</h1>
             {isFork(session) && <Origin sessionId={session.parentId} />}
             <span className="faint clip wide-only" title={session.workspace}>
-              {[folderName(session.workspace), session.spent].filter(Boolean).join(" · ")}
+              {joined(folderName(session.workspace), session.spent)}
             </span>
           </div>
           {session.activity !== "idle" && <NotifyMe />}

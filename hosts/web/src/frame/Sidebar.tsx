@@ -71,9 +71,11 @@ function Recent() {
   );
 }
 
+const search = (query: string) => client.request("session.list", { query });
+
 /** Asks afresh, since the results on screen may be those of fewer letters. */
 async function openFirst(query: string): Promise<void> {
-  const [first] = (await client.request("session.list", { query })).sessions;
+  const [first] = (await search(query)).sessions;
   if (first) goTo(first.id);
 }
 
@@ -84,11 +86,7 @@ function Found({ query }: { query: string }) {
     .map(({ id, title, activity }) => id + title + activity)
     .sort()
     .join();
-  const { value, error } = useAnswer(
-    () => client.request("session.list", { query }),
-    [query, changes],
-    TYPING_PAUSE_MS,
-  );
+  const { value, error } = useAnswer(() => search(query), [query, changes], TYPING_PAUSE_MS);
   if (!value?.sessions.length) return <p className="faint">{error ?? (value ? t.noMatches : t.loading)}</p>;
   const snippets = new Map(value.hits?.map((hit) => [hit.sessionId, hit.snippet]));
   return (

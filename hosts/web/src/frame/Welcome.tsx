@@ -1,5 +1,5 @@
 import { ChevronDown, Folder } from "lucide-react";
-import { openDialog } from "../dialogs/Dialog";
+import { Chooser, openDialog } from "../dialogs/Dialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { WorkspaceDialog } from "../dialogs/WorkspaceDialog";
 import { t } from "../labels";
@@ -18,15 +18,11 @@ export function Welcome() {
     <div className="centre">
       <span className="logo" />
       <h2>{t.welcome}</h2>
-      <Button
-        title={workspace}
-        aria-label={`${t.workspace}: ${workspace ?? ""}`}
-        onClick={() => openDialog(<WorkspaceDialog start={workspace} />)}
-      >
+      <Chooser name={t.workspace} value={workspace} dialog={<WorkspaceDialog start={workspace} />} title={workspace}>
         <Folder />
         <span className="clip">{workspace ? folderName(workspace) : t.chooseWorkspace}</span>
         <ChevronDown />
-      </Button>
+      </Chooser>
       <Problem text={setup.error} />
       <div className="cluster wrap hints faint">
         {Object.entries(t.hints).map(([key, hint]) => (

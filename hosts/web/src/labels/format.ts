@@ -23,3 +23,6 @@ export const when = (time: number) =>
   (new Date(time).toDateString() === new Date().toDateString() ? clock : day).format(time);
 
 export const folderName = (path: string) => path.split("/").findLast(Boolean) ?? path;
+
+/** Those of the parts that are there, in one line. */
+export const joined = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");

@@ -2,13 +2,13 @@ import { type DependencyList, useEffect, useState } from "react";
 import { messageOf } from "../state/toasts";
 
 /** The newest answer to a question that changes. The last one stays until the next arrives; a late one is dropped. */
-export function useAnswer<T>(ask: () => Promise<T> | undefined, question: DependencyList, delay = 0) {
+export function useAnswer<T>(ask: (() => Promise<T>) | false, question: DependencyList, delay = 0) {
   const [state, setState] = useState<{ value?: T; error?: string }>({});
   useEffect(() => {
     let wanted = true;
     const timer = setTimeout(async () => {
       try {
-        const value = await ask();
+        const value = ask ? await ask() : undefined;
         if (wanted) setState((old) => (value === undefined && !old.value && !old.error ? old : { value }));
       } catch (error) {
         if (wanted) setState({ error: messageOf(error) });

@@ -42,10 +42,8 @@ interface SinceProps {
 
 /** Asks for one file's diff, and draws it. */
 export function ChangeSince({ sessionId, runId, path, version }: SinceProps) {
-  const { value, error } = useAnswer(
-    () => client.request("session.diff", { sessionId, runId, path }),
-    [sessionId, runId, path, version],
-  );
+  const read = () => client.request("session.diff", { sessionId, runId, path });
+  const { value, error } = useAnswer(read, [sessionId, runId, path, version]);
   if (!value) return error ? <Problem text={error} /> : <p className="remark">{t.loading}</p>;
   const file = value.files.find((each) => each.path === path);
   return file ? <FileChange file={file} /> : <p className="remark">{t.noLinesDiffer}</p>;

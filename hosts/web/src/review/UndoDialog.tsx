@@ -30,10 +30,7 @@ export function UndoDialog({ run, only }: Props) {
   const [outdated, setOutdated] = useState(false);
   const paths = only?.map(({ path }) => path);
   const anything = choice.files || choice.chat;
-  const { value: shown, error } = useAnswer(
-    () => (anything ? previewRewind(client, run, choice, paths) : undefined),
-    [choice],
-  );
+  const { value: shown, error } = useAnswer(anything && (() => previewRewind(client, run, choice, paths)), [choice]);
   // A preview of other choices stays in sight until the next comes, but cannot be confirmed.
   const preview = shown?.choice === choice ? shown : undefined;
 

@@ -38,6 +38,8 @@ interface Connection {
 
 export const useConnection = create<Connection>(() => ({ status: { state: "connecting" }, links: 0 }));
 
+export const useConnected = () => useConnection(({ status }) => status.state === "connected");
+
 export const can = (op: Op) => client.runtime?.capabilities.includes(op) ?? false;
 export const isAdmin = () => can("settings.save");
 

@@ -1,28 +1,21 @@
 /** The client's view, as hooks. Each component hears only of what it draws. */
-import type { AnyRecord, Session, Unsettled } from "@yuuki/client";
+import type { AnyRecord } from "@yuuki/client";
 import { useCallback, useSyncExternalStore } from "react";
 import { client } from "./connection";
 
-export function useRecord<R extends AnyRecord = AnyRecord>(id = ""): R | undefined {
-  const subscribe = useCallback((changed: () => void) => client.view.subscribeRecord(id, changed), [id]);
-  return useSyncExternalStore(subscribe, () => client.view.get(id)) as R | undefined;
+function useView<T>(topic: "subscribeRecord" | "subscribeSession" | "subscribeUnsettled", id: string, read: () => T) {
+  const subscribe = useCallback((changed: () => void) => client.view[topic](id, changed), [topic, id]);
+  return useSyncExternalStore(subscribe, read);
 }
 
-export function useIds(sessionId: string): readonly string[] {
-  const subscribe = useCallback((changed: () => void) => client.view.subscribeSession(sessionId, changed), [sessionId]);
-  return useSyncExternalStore(subscribe, () => client.view.ids(sessionId));
-}
+export const useRecord = <R extends AnyRecord = AnyRecord>(id = "") =>
+  useView("subscribeRecord", id, () => client.view.get(id) as R | undefined);
 
-export function useUnsettled(sessionId = ""): readonly Unsettled[] {
-  const subscribe = useCallback(
-    (changed: () => void) => client.view.subscribeUnsettled(sessionId, changed),
-    [sessionId],
-  );
-  return useSyncExternalStore(subscribe, () => client.view.unsettled(sessionId));
-}
+export const useIds = (sessionId: string) => useView("subscribeSession", sessionId, () => client.view.ids(sessionId));
+
+export const useUnsettled = (sessionId = "") =>
+  useView("subscribeUnsettled", sessionId, () => client.view.unsettled(sessionId));
 
 const subscribeSessions = (changed: () => void) => client.view.subscribeSessions(changed);
 
-export function useSessions(): readonly Session[] {
-  return useSyncExternalStore(subscribeSessions, () => client.view.sessions());
-}
+export const useSessions = () => useSyncExternalStore(subscribeSessions, () => client.view.sessions());

@@ -1,32 +1,24 @@
 /** Local storage, which a private window or a web view may refuse. The page then only forgets sooner. */
 
-export function recall(name: string): string | undefined {
+const PREFIX = "yuuki.";
+
+function unlessRefused<T>(use: () => T): T | undefined {
   try {
-    return localStorage.getItem(`yuuki.${name}`) ?? undefined;
+    return use();
   } catch {
     return undefined;
   }
 }
+
+export const recall = (name: string) => unlessRefused(() => localStorage.getItem(PREFIX + name)) ?? undefined;
+
+export const recallJson = <T>(name: string) => unlessRefused<T>(() => JSON.parse(recall(name) ?? ""));
 
 export function remember(name: string, value: string | undefined): void {
-  try {
-    if (value) localStorage.setItem(`yuuki.${name}`, value);
-    else localStorage.removeItem(`yuuki.${name}`);
-  } catch {}
+  unlessRefused(() => (value ? localStorage.setItem(PREFIX + name, value) : localStorage.removeItem(PREFIX + name)));
 }
 
-export function namesStartingWith(prefix: string): string[] {
-  try {
-    return Object.keys(localStorage).flatMap((key) => (key.startsWith(`yuuki.${prefix}`) ? key.slice(6) : []));
-  } catch {
-    return [];
-  }
-}
-
-export function recallJson<T>(name: string): T | undefined {
-  try {
-    return JSON.parse(recall(name) ?? "");
-  } catch {
-    return undefined;
-  }
+export function namesStartingWith(start: string): string[] {
+  const keys = unlessRefused(() => Object.keys(localStorage)) ?? [];
+  return keys.filter((key) => key.startsWith(PREFIX + start)).map((key) => key.slice(PREFIX.length));
 }

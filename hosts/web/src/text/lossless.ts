@@ -63,10 +63,8 @@ function fit(row: string, columns: number): string {
     .replace(/^\|/, "")
     .replace(/\\.|\|$/g, (match) => (match === "|" ? "" : match));
   if (escapePipes(inner, columns - 1) === inner) return row;
-  return `|${escapePipes(
-    inner.replace(CODE_OR_FORMULA, (span) => escapePipes(span, 0)),
-    columns - 1,
-  )} |`;
+  const protectedSpans = inner.replace(CODE_OR_FORMULA, (span) => escapePipes(span, 0));
+  return `|${escapePipes(protectedSpans, columns - 1)} |`;
 }
 
 function escapePipes(text: string, spared: number): string {

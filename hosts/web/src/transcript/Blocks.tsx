@@ -1,6 +1,7 @@
 import type { Job, Plan, PlanItem, Rewind } from "@yuuki/client";
 import { Circle, CircleCheck, CircleDot, ListChecks, Terminal, Undo2 } from "lucide-react";
 import { named, t } from "../labels";
+import { joined } from "../labels/format";
 import { Button } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { Report } from "../review/Report";
@@ -70,9 +71,7 @@ export function RewindBlock({ rewind }: { rewind: Rewind }) {
     <div className="block" {...marks(rewind)}>
       <header>
         <Undo2 /> <span className="name">{t.undo}</span>
-        <span className="subject">
-          {[rewind.files && t.undoFiles, rewind.chat && t.undoChat].filter(Boolean).join(" · ")}
-        </span>
+        <span className="subject">{joined(rewind.files && t.undoFiles, rewind.chat && t.undoChat)}</span>
       </header>
       {rewind.files && <Report report={rewind.outcome} />}
     </div>

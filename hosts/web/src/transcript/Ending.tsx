@@ -28,16 +28,14 @@ export function Ending({ run }: { run: Run }) {
   // The sentence for a plain stop or interruption begins with the status.
   const saysStatus = !error && !run.reason && ending;
   const text = saysStatus || named({ ...t.status, ...t.runStatus }, status);
+  const review = () => openDialog(<ReviewDialog sessionId={run.sessionId} from={run.id} />);
   return (
     <div className="ending" {...marks(run)}>
       <div className="cluster">
         <span className="cluster wrap grow">
           <Status status={status === "cancelling" ? "running" : status} text={text} />
           {changes && (
-            <Button
-              className="link"
-              onClick={() => openDialog(<ReviewDialog sessionId={run.sessionId} from={run.id} />)}
-            >
+            <Button className="link" onClick={review}>
               <span>
                 {t.filesChanged(changes.files)}
                 {changes.added + changes.removed > 0 && t.comma}

@@ -5,14 +5,15 @@ import { CornerUpLeft, Info, MessageCircleQuestion, ShieldCheck, ShieldX } from 
 import { Retry } from "../composer/Retry";
 import { TrustLink } from "../dialogs/SettingsDialog";
 import { named, t } from "../labels";
+import { joined } from "../labels/format";
 import { Button } from "../parts/controls";
 import { Fold } from "../parts/Fold";
+import { client } from "../state/connection";
 import { useInDraft } from "../state/drafts";
 import { outbox, usePrompts } from "../state/outbox";
+import { useIds } from "../state/records";
 import { Label } from "../text/Label";
 import { marks } from "./marks";
-
-const joined = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
 
 export function ApprovalLine({ approval }: { approval: Approval }) {
   return (
@@ -55,10 +56,18 @@ export function NoticeLine({ notice }: { notice: Notice }) {
   );
 }
 
+const contentOf = (record: Run | Steer) =>
+  JSON.stringify([record.text, ...((record.type === "run" && record.attachments) || []).map(({ name }) => name)]);
+
+/** A later prompt that is the same stands for this one, whether it ran or came back too. */
 export function UnsentLine({ record }: { record: Run | Steer }) {
+  const resent = useIds(record.sessionId)
+    .map((id) => client.view.get(id))
+    .filter((each) => each?.type === "run" || each?.type === "steer")
+    .some((each) => each.pos > record.pos && contentOf(each) === contentOf(record));
   const inDraft = useInDraft(record.sessionId, record.text);
   const listed = usePrompts((prompts) => prompts.some(({ key }) => key.endsWith(`.${record.id}`)));
-  if (listed) return null;
+  if (resent || listed) return null;
   return (
     <p className="line" {...marks(record)}>
       <CornerUpLeft />

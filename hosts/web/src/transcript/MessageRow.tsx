@@ -6,11 +6,7 @@ import { Markdown } from "../text/Markdown";
 import { CutNote, Picture } from "./Artifacts";
 import { marks } from "./marks";
 
-export function MessageRow({ message }: { message: Message }) {
-  return message.role === "user" ? <FromUser message={message} /> : <FromModel message={message} />;
-}
-
-function FromUser({ message }: { message: Message }) {
+export function FromUser({ message }: { message: Message }) {
   return (
     <article className="user" {...marks(message)}>
       {message.attachments?.map(({ name, artifactId, mediaType, bytes }, index) =>
@@ -26,7 +22,7 @@ function FromUser({ message }: { message: Message }) {
   );
 }
 
-function FromModel({ message }: { message: Message }) {
+export function FromModel({ message }: { message: Message }) {
   const { id, text, reasoning, refusal, status } = message;
   const streaming = status === "streaming";
   return (

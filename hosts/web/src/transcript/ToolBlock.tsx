@@ -5,13 +5,14 @@ import { Fold } from "../parts/Fold";
 import { Counts } from "../review/FileChange";
 import { client, tell } from "../state/connection";
 import { Label } from "../text/Label";
+import { Output } from "../text/Output";
 import { CutNote } from "./Artifacts";
 import { lookOf } from "./displays";
 import { marks } from "./marks";
 import { Status } from "./Status";
 
 export function ToolBlock({ call }: { call: ToolCall }) {
-  const { icon: Icon, body, open } = lookOf(call);
+  const { icon: Icon, shown, repeats, open } = lookOf(call);
   // A denial is said once: by the answer's line below, or else by the ending.
   const answered = call.status === "denied" && wasDeniedByUser(call);
   const head = (
@@ -31,7 +32,8 @@ export function ToolBlock({ call }: { call: ToolCall }) {
   return (
     <div className="block" {...marks(call)}>
       <Fold id={call.id} head={head} open={open}>
-        {body}
+        {shown}
+        {!repeats && <Output text={call.output} live={call.status === "running"} />}
         <CutNote cut={call.cut} />
       </Fold>
       {call.ending && !answered && (
@@ -46,30 +48,26 @@ export function ToolBlock({ call }: { call: ToolCall }) {
 
 /** The answer is recorded before the call ends. */
 function wasDeniedByUser(call: ToolCall): boolean {
-  return client.view.ids(call.sessionId).some((id) => {
-    const each = client.view.get(id);
-    return each?.type === "approval" && each.toolId === call.id && each.status === "denied" && !each.unattended;
-  });
+  const approvals = client.view.records(call.sessionId).filter((each) => each.type === "approval");
+  return approvals.some(({ toolId, status, unattended }) => toolId === call.id && status === "denied" && !unattended);
 }
 
 function Verdict({ call }: { call: ToolCall }) {
+  function choice(happened: boolean) {
+    const chosen = call.resolution?.happened === happened;
+    const resolve = () => tell("tool.resolve", { toolId: call.id, happened });
+    return (
+      <Button className={chosen ? "button primary" : "button"} aria-pressed={chosen} onClick={resolve}>
+        {happened ? t.happened : t.didNotHappen}
+      </Button>
+    );
+  }
   return (
     <div className="verdict stack">
       <p>{t.unknownOutcome}</p>
       <div className="cluster wrap">
-        {[true, false].map((happened) => {
-          const chosen = call.resolution?.happened === happened;
-          return (
-            <Button
-              key={String(happened)}
-              className={chosen ? "button primary" : "button"}
-              aria-pressed={chosen}
-              onClick={() => tell("tool.resolve", { toolId: call.id, happened })}
-            >
-              {happened ? t.happened : t.didNotHappen}
-            </Button>
-          );
-        })}
+        {choice(true)}
+        {choice(false)}
       </div>
     </div>
   );

@@ -27,98 +27,72 @@ const FITS_THE_HEAD = 24;
 
 interface Look {
   icon: LucideIcon;
-  body: ReactNode;
+  /** What comes above the call's output. */
+  shown?: ReactNode;
+  /** Whether the output would only repeat that. */
+  repeats?: boolean;
   /** Whether it starts unfolded. */
   open?: boolean;
 }
 
-export function lookOf(call: ToolCall): Look {
-  const { display, status } = call;
-  const output = <Output text={call.output} live={status === "running"} />;
-  // The output of a call that went well repeats its display. Otherwise it says what went wrong.
-  const trouble = status !== "succeeded" && output;
-  // A job's own block has its command and output.
-  const startedJob = call.input?.background === true && status !== "failed";
+export function lookOf({ display, status, input, output }: ToolCall): Look {
+  // The output of a call that went badly says what went wrong.
+  const succeeded = status === "succeeded";
   switch (display?.kind) {
-    case "command":
-      return {
-        icon: Terminal,
-        open: !["waiting", "pending", "denied"].includes(status) && call.output !== "" && !startedJob,
-        body: (
-          <>
-            {display.command.length > FITS_THE_HEAD || display.command.includes("\n") ? (
-              <pre className="output command">
-                <Exact text={`$ ${display.command}`} />
-              </pre>
-            ) : null}
-            {output}
-          </>
-        ),
-      };
+    case "command": {
+      // A job's own block has its command and output.
+      const startedJob = input?.background === true && status !== "failed";
+      const open = !["waiting", "pending", "denied"].includes(status) && output !== "" && !startedJob;
+      return { icon: Terminal, shown: <Command {...display} />, open };
+    }
     case "diff":
-      return {
-        icon: FilePen,
-        open: status === "succeeded",
-        body: (
-          <>
-            <Diff diff={display.diff} />
-            {display.withheld && <p className="note faint">{t.withheld}</p>}
-            {trouble}
-          </>
-        ),
-      };
+      return { icon: FilePen, shown: <Change {...display} />, repeats: succeeded, open: succeeded };
     case "matches":
-      return {
-        icon: Search,
-        body: display.matches.length ? (
-          <pre className="output">
-            {display.matches.map(({ path, line, text }, index) => (
-              <div key={index}>
-                <span className="match">{`${path}:${line}`}</span> {text}
-              </div>
-            ))}
-            {display.more && t.andMore}
-          </pre>
-        ) : (
-          output
-        ),
-      };
+      return display.matches.length
+        ? { icon: Search, shown: <Matches {...display} />, repeats: true }
+        : { icon: Search };
     case "plan":
-      return { icon: ListChecks, body: <Checklist items={display.items} /> };
+      return { icon: ListChecks, shown: <Checklist items={display.items} />, repeats: true };
     case "files":
-      return { icon: Folder, body: output };
+      return { icon: Folder };
     case "excerpt":
     case "info":
-      return { icon: FileText, body: output };
+      return { icon: FileText };
     case "image":
-      return {
-        icon: Image,
-        body: <Picture artifactId={display.artifactId} mediaType={display.mediaType} name={display.path} />,
-      };
+      return { icon: Image, shown: <Picture {...display} name={display.path} />, repeats: true };
     case "agents":
-      return {
-        icon: Bot,
-        open: true,
-        body: (
-          <>
-            {display.agents.map(agentRow)}
-            {trouble}
-          </>
-        ),
-      };
+      return { icon: Bot, shown: display.agents.map(agentRow), repeats: succeeded, open: true };
     default:
-      return {
-        icon: Wrench,
-        open: status === "failed",
-        body: (
-          <>
-            <Output text={JSON.stringify(call.input, null, 2)} />
-            {output}
-          </>
-        ),
-      };
+      return { icon: Wrench, shown: <Output text={JSON.stringify(input, null, 2)} />, open: status === "failed" };
   }
 }
+
+type Display<K> = Extract<ToolCall["display"], { kind: K }>;
+
+const Command = ({ command }: Display<"command">) =>
+  (command.length > FITS_THE_HEAD || command.includes("\n")) && (
+    <pre className="output command">
+      <Exact text={`$ ${command}`} />
+    </pre>
+  );
+
+const Change = ({ diff, withheld }: Display<"diff">) => (
+  <>
+    <Diff diff={diff} />
+    {withheld && <p className="note faint">{t.withheld}</p>}
+  </>
+);
+
+const Matches = ({ matches, more }: Display<"matches">) => (
+  <pre className="output">
+    {matches.map(({ path, line, text }, index) => (
+      <div key={index}>
+        <span className="match">{`${path}:${line}`}</span> {text}
+      </div>
+    ))}
+    {more && t.andMore}
+  </pre>
+);
 
 const agentRow = ({ sessionId, title, status }: Agent) => (
   <Button key={sessionId} className="item note" onClick={() => show(sessionId)}>

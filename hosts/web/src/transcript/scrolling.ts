@@ -97,12 +97,6 @@ export function useScrolling(name: string, rows: string[]) {
     };
   }, [name, list, stick, jump]);
 
-  return {
-    scroller,
-    list,
-    following,
-    jump,
-    height,
-    handlers: { onScroll, onWheel, onKeyDown, onClick, onTouchMove: letGo },
-  };
+  const handlers = { onScroll, onWheel, onKeyDown, onClick, onTouchMove: letGo };
+  return { scroller, list, following, jump, height, handlers };
 }

@@ -1,6 +1,7 @@
 /** What the lists in Settings have in common. */
 import { type ReactNode, useReducer } from "react";
 import { t } from "../../labels";
+import { joined } from "../../labels/format";
 import { useAnswer } from "../../parts/async";
 import { Problem } from "../../parts/controls";
 import { useConnection } from "../../state/connection";
@@ -48,7 +49,7 @@ export function Entry({ name, tags, details, actions, children }: EntryProps) {
             <b>{name}</b>
             {tags}
           </div>
-          <p className="faint">{details.filter(Boolean).join(" · ")}</p>
+          <p className="faint">{joined(...details)}</p>
         </div>
         {actions}
       </div>
