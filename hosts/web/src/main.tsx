@@ -11,7 +11,9 @@ import { openDrafts } from "./state/drafts";
 import { follow } from "./state/follow";
 import { followAddress } from "./state/place";
 import "./styles/index.css";
-import "./styles/outbox.css";
+
+import { onDrag } from "./composer/Attachments";
+import { onShortcut } from "./frame/shortcuts";
 
 document.documentElement.lang = locale;
 createRoot(document.getElementById("app") as HTMLElement).render(<App />);
@@ -24,5 +26,7 @@ void openDatabase()
       followAddress();
       followAttention(client);
       followDictation();
+      addEventListener("keydown", onShortcut);
+      for (const type of ["dragover", "drop"] as const) addEventListener(type, onDrag);
     }),
   );

@@ -520,7 +520,7 @@ async function settingsTour(language: Language) {
     await close();
     await close();
     await button(t.usage).click();
-    await shootAfter(t.bySession, "usage", ".link");
+    await shootAfter(t.usageBy.session, "usage", ".link");
     await close();
     await button(t.sessionDetails).click();
     await shoot("details");

@@ -12,21 +12,60 @@ import { Markdown } from "../text/Markdown";
 import { useAnswering } from "./answering";
 import { ReplyInput, RequestCard } from "./RequestCard";
 
-type Answer = Pick<ApprovalRespond, "allow" | "scope" | "wider" | "note">;
-
 export function ApprovalCard({ approval }: { approval: Approval }) {
+  const { command, sandboxed } = approval;
   const note = useDraft(approval.id).text;
   const { answer, disabled, error } = useAnswering();
-  const respond = (fields: Answer) =>
+  const respond = (fields: Pick<ApprovalRespond, "allow" | "scope" | "wider" | "note">) =>
     answer(() => client.request("approval.respond", { approvalId: approval.id, ...fields }));
-  const { command, sandboxed, cut } = approval;
+  // Kept here, since the answers are drawn anew when the card is opened.
+  const [wider, setWider] = useState(false);
+  const scopes = Object.keys(approval.scopes).filter((scope) => scope !== "user" || isAdmin());
+  const offers = [approval.words?.grants, approval.words?.wider].filter(Boolean);
   const where = <span className={sandboxed ? "tag" : "tag warn"}>{sandboxed ? t.sandboxed : t.unsandboxed}</span>;
-  const whole = cut ? <Uncut approval={approval} /> : undefined;
-  const barred = approval.adminOnly && !isAdmin();
+  const offer = (isWider: boolean) => (
+    <label>
+      <input
+        type="radio"
+        name="grants"
+        data-testid={isWider ? "grants-wider" : "grants-exact"}
+        checked={wider === isWider}
+        onChange={() => setWider(isWider)}
+      />
+      <code>{offers[Number(isWider)]}</code>
+    </label>
+  );
+  const allow = (scope: string) =>
+    respond({ allow: true, scope: scope as ApprovalRespond["scope"], wider: wider && scope !== "once" });
   const answers = (
     <>
-      {barred && <p className="faint warn">{t.adminApproves}</p>}
-      {!barred && <Allow approval={approval} disabled={disabled} onAllow={respond} />}
+      {approval.adminOnly && !isAdmin() ? (
+        <p className="faint warn">{t.adminApproves}</p>
+      ) : (
+        <>
+          {offers.length > 0 && (
+            <fieldset className="grants" id="grants" aria-label={t.remembers}>
+              <span className="faint">{t.remembers}</span>
+              {offers.length === 1 ? <code>{offers[0]}</code> : offer(false)}
+              {offers.length > 1 && offer(true)}
+            </fieldset>
+          )}
+          <div className="scopes">
+            {scopes.map((scope) => (
+              <Button
+                key={scope}
+                className={scope === "once" ? "button primary" : "button"}
+                data-testid={`allow-${scope}`}
+                aria-describedby={scope === "once" ? undefined : "grants"}
+                disabled={disabled}
+                onClick={() => allow(scope)}
+              >
+                {approval.kind === "plan" && scope === "once" ? t.goAhead : named(t.scopes, scope)}
+              </Button>
+            ))}
+          </div>
+        </>
+      )}
       <Form className="cluster" onSubmit={() => respond({ allow: false, note: note.trim() || undefined })}>
         <ReplyInput id={approval.id} label={t.denyNote} disabled={disabled} />
         <Button type="submit" className="button danger" data-testid="deny" disabled={disabled}>
@@ -41,56 +80,11 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
       record={approval}
       icon={ShieldQuestion}
       tags={command != null && where}
-      whole={whole}
+      whole={approval.cut ? <Uncut approval={approval} /> : undefined}
       answers={answers}
     >
       <Asked approval={approval} />
     </RequestCard>
-  );
-}
-
-type AllowProps = { approval: Approval; disabled: boolean; onAllow: (answer: Answer) => void };
-
-function Allow({ approval, disabled, onAllow }: AllowProps) {
-  const [wider, setWider] = useState(false);
-  const scopes = Object.keys(approval.scopes).filter((scope) => scope !== "user" || isAdmin());
-  const offers = [approval.words?.grants, approval.words?.wider].filter(Boolean);
-  const offer = (isWider: boolean) => (
-    <label>
-      <input
-        type="radio"
-        name="grants"
-        data-testid={isWider ? "grants-wider" : "grants-exact"}
-        checked={wider === isWider}
-        onChange={() => setWider(isWider)}
-      />
-      <code>{offers[Number(isWider)]}</code>
-    </label>
-  );
-  return (
-    <>
-      {offers.length > 0 && (
-        <fieldset className="grants" id="grants" aria-label={t.remembers}>
-          <span className="faint">{t.remembers}</span>
-          {offers.length === 1 ? <code>{offers[0]}</code> : offer(false)}
-          {offers.length > 1 && offer(true)}
-        </fieldset>
-      )}
-      <div className="scopes">
-        {scopes.map((scope) => (
-          <Button
-            key={scope}
-            className={scope === "once" ? "button primary" : "button"}
-            data-testid={`allow-${scope}`}
-            aria-describedby={scope === "once" ? undefined : "grants"}
-            disabled={disabled}
-            onClick={() => onAllow({ allow: true, scope: scope as Answer["scope"], wider: wider && scope !== "once" })}
-          >
-            {approval.kind === "plan" && scope === "once" ? t.goAhead : named(t.scopes, scope)}
-          </Button>
-        ))}
-      </div>
-    </>
   );
 }
 

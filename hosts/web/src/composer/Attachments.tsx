@@ -1,16 +1,18 @@
 import type { PromptFile } from "@yuuki/client";
 import { Paperclip, X } from "lucide-react";
-import { memo, useEffect } from "react";
+import { memo } from "react";
 import { t } from "../labels";
 import { IconButton } from "../parts/controls";
 import { base64Of, useFilePicker } from "../parts/files";
 import { client } from "../state/connection";
 import { draftOf, editDraft } from "../state/drafts";
+import { shownDraft } from "../state/place";
 import { complain } from "../state/toasts";
 import { focusComposer } from "./focus";
 
 /** The runtime judges what a file holds. This only spares the page from reading one that no command could carry. */
-export async function attach(draftKey: string, files: FileList | File[]): Promise<void> {
+export async function attach(files: FileList | File[]): Promise<void> {
+  const draftKey = shownDraft();
   for (const file of [...files]) {
     const { name, size, type: mediaType } = file;
     const fits = size <= (client.runtime?.limits.inputLineBytes ?? Infinity) * 0.75;
@@ -21,27 +23,20 @@ export async function attach(draftKey: string, files: FileList | File[]): Promis
 }
 
 /** A file may be dropped anywhere. Left to the browser, it would be opened in place of the page. */
-export function useDrops(draftKey: string): void {
-  useEffect(() => {
-    function onDrag(event: DragEvent) {
-      const data = event.dataTransfer;
-      // WebKitGTK withholds dropped files, and leaves only a list of addresses with no text.
-      const withheld = data?.types.includes("text/uri-list") && !data.types.includes("text/plain");
-      if (!data || !(data.types.includes("Files") || withheld)) return;
-      event.preventDefault();
-      if (event.type !== "drop") return;
-      if (data.files.length) void attach(draftKey, data.files);
-      else complain(t.dropWithheld);
-    }
-    const listening = new AbortController();
-    for (const type of ["dragover", "drop"] as const) addEventListener(type, onDrag, { signal: listening.signal });
-    return () => listening.abort();
-  }, [draftKey]);
+export function onDrag(event: DragEvent): void {
+  const data = event.dataTransfer;
+  // WebKitGTK withholds dropped files, and leaves only a list of addresses with no text.
+  const withheld = data?.types.includes("text/uri-list") && !data.types.includes("text/plain");
+  if (!data || !(data.types.includes("Files") || withheld)) return;
+  event.preventDefault();
+  if (event.type !== "drop") return;
+  if (data.files.length) void attach(data.files);
+  else complain(t.dropWithheld);
 }
 
-export function AttachButton({ draftKey }: { draftKey: string }) {
+export function AttachButton() {
   const picker = useFilePicker((files) => {
-    void attach(draftKey, files);
+    void attach(files);
     focusComposer();
   }, true);
   return (

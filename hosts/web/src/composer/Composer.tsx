@@ -12,7 +12,7 @@ import { isBlank, NEW, useDraft } from "../state/drafts";
 import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
 import { complain } from "../state/toasts";
-import { AttachButton, Attachments, useDrops } from "./Attachments";
+import { AttachButton, Attachments } from "./Attachments";
 import { commandIn } from "./actions";
 import { DictateButton, DictationStatus } from "./DictationControls";
 import { Editor } from "./Editor";
@@ -34,7 +34,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
     run && !run.kind && draft.attachments.length === 0 && !draft.text.startsWith("!") && !commandIn(draft.text);
   const question = questionFor(sessionId, draft);
   const stopping = useStopping(run);
-  useDrops(draftKey);
+
   return (
     <fieldset className="composer">
       <DictationStatus />
@@ -47,7 +47,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
         onSend={submit}
       />
       <div className="toolbar">
-        <AttachButton draftKey={draftKey} />
+        <AttachButton />
         <Choices />
         <span className="grow" />
         {question && sendable && <span className="tag">{t.answering}</span>}
@@ -56,7 +56,7 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
             <ListEnd /> <span className="wide-only">{t.queue}</span>
           </Button>
         )}
-        <DictateButton draftKey={draftKey} questionId={question?.id} />
+        <DictateButton questionId={question?.id} />
         {run && (
           <IconButton
             className="round stop"

@@ -5,10 +5,10 @@ import { can, useConnected } from "../state/connection";
 import { cancelDictation, finishDictation, startDictation, useDictation } from "./dictation";
 import { thenType } from "./focus";
 
-export function DictateButton({ draftKey, questionId }: { draftKey: string; questionId?: string }) {
+export function DictateButton({ questionId }: { questionId?: string }) {
   const connected = useConnected();
-  const active = useDictation(({ state }) => state !== undefined);
-  const listening = useDictation(({ listening }) => listening);
+  const { state, listening } = useDictation();
+  const active = state !== undefined;
   if (!can("speech.start")) return null;
   return (
     <IconButton
@@ -16,7 +16,7 @@ export function DictateButton({ draftKey, questionId }: { draftKey: string; ques
       icon={active ? Check : Mic}
       label={active ? t.finishDictation : t.dictate}
       disabled={active ? !listening : !connected}
-      onClick={thenType(active ? finishDictation : () => startDictation(draftKey, questionId))}
+      onClick={thenType(active ? finishDictation : () => startDictation(questionId))}
     />
   );
 }

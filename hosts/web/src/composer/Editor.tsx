@@ -102,7 +102,7 @@ export function Editor({ draftKey, text, questionId, placeholder, onSend }: Prop
             // Office programs put a picture of the copied text beside the text.
             if (files.length === 0 || event.clipboardData.types.includes("text/rtf")) return;
             event.preventDefault();
-            attach(draftKey, files);
+            attach(files);
           }}
         />
       </div>

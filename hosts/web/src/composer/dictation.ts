@@ -5,7 +5,7 @@ import { t } from "../labels";
 import { overBridge } from "../state/address";
 import { can, client } from "../state/connection";
 import { addToDraft, NEW } from "../state/drafts";
-import { usePlace } from "../state/place";
+import { shownDraft } from "../state/place";
 import { complain, dismiss, inform } from "../state/toasts";
 import { type Microphone, openMicrophone } from "./microphone";
 
@@ -52,9 +52,9 @@ export function followDictation(): void {
   });
 }
 
-export async function startDictation(draftKey: string, questionId?: string): Promise<void> {
+export async function startDictation(questionId?: string): Promise<void> {
   if (current) return;
-  const take: Take = { draftKey, questionId, early: [] };
+  const take: Take = { draftKey: shownDraft(), questionId, early: [] };
   current = take;
   dismiss();
   useDictation.setState({ state: "starting" }, true);
@@ -132,5 +132,5 @@ function hear(line: SpeechLine): void {
 function deliver({ draftKey, questionId }: Take, text: string): void {
   if (text) addToDraft(draftKey, { text, questionId });
   if (!text) inform(t.heardNothing);
-  else if (draftKey !== (usePlace.getState().sessionId ?? NEW)) inform(t.dictatedElsewhere);
+  else if (draftKey !== shownDraft()) inform(t.dictatedElsewhere);
 }

@@ -38,15 +38,6 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
   const showContext = () => openDialog(<ContextDialog sessionId={sessionId} />);
   const { context, workspace } = session ?? {};
 
-  async function exported(format: Format): Promise<string> {
-    const { text, artifactId } = await client.request("session.export", { sessionId, format });
-    return artifactId ? client.readArtifact(artifactId) : (text ?? "");
-  }
-  async function download(format: Format) {
-    const name = `${session?.title || t.untitled}.${format === "jsonl" ? "jsonl" : "md"}`;
-    saveFile(name, await exported(format));
-  }
-
   return (
     <Dialog title={t.sessionDetails}>
       <Form className="cluster" onSubmit={finish(() => client.request("session.update", { sessionId, title }))}>
@@ -75,16 +66,7 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
           </Pair>
         )}
       </section>
-      <section>
-        <Pair name={t.exportAs}>
-          {Object.entries(FORMATS).map(([format, name]) => (
-            <Button key={format} disabled={busy} onClick={() => run(() => download(format as Format))}>
-              {name}
-            </Button>
-          ))}
-          <CopyButton text={() => exported("markdown")} />
-        </Pair>
-      </section>
+      <Export sessionId={sessionId} title={session?.title} />
       <Problem text={error} />
       <div className="cluster wrap">
         <Button disabled={busy} onClick={finish(fork)}>
@@ -99,6 +81,30 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
         </Button>
       </div>
     </Dialog>
+  );
+}
+
+function Export({ sessionId, title }: { sessionId: string; title?: string | null }) {
+  const { run, busy, error } = useAction();
+  async function exported(format: Format): Promise<string> {
+    const { text, artifactId } = await client.request("session.export", { sessionId, format });
+    return artifactId ? client.readArtifact(artifactId) : (text ?? "");
+  }
+  async function download(format: Format) {
+    saveFile(`${title || t.untitled}.${format === "jsonl" ? "jsonl" : "md"}`, await exported(format));
+  }
+  return (
+    <section>
+      <Pair name={t.exportAs}>
+        {Object.entries(FORMATS).map(([format, name]) => (
+          <Button key={format} disabled={busy} onClick={() => run(() => download(format as Format))}>
+            {name}
+          </Button>
+        ))}
+        <CopyButton text={() => exported("markdown")} />
+      </Pair>
+      <Problem text={error} />
+    </section>
   );
 }
 

@@ -35,7 +35,7 @@ export function UsageDialog() {
       <div className="cluster wrap segments">
         {GROUPS.map((group) => (
           <Button key={group} className="quiet" aria-pressed={group === by} onClick={() => setBy(group)}>
-            {group === "session" ? t.bySession : t.usageBy[group]}
+            {t.usageBy[group]}
           </Button>
         ))}
       </div>

@@ -16,7 +16,6 @@ export function WorkspaceDialog({ start = "" }: { start?: string }) {
   const [path, setPath] = useState(start);
   const list = () => client.request("path.list", { path: path.trim() || undefined });
   const { value: folder, error } = useAnswer(list, [path], TYPING_PAUSE_MS);
-
   const recent = [...new Set(useSessions().map((session) => session.worktree?.origin ?? session.workspace))];
   const enter = (name: string) => setPath(`${folder?.path.replace(/\/$/, "")}/${name}`);
   const use = async (close: () => void) => choose({ workspace: (await list()).path }).then(close);

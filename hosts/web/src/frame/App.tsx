@@ -1,5 +1,4 @@
 import { LoaderCircle } from "lucide-react";
-import { useEffect } from "react";
 import { Dock } from "../composer/Dock";
 import { Dialogs } from "../dialogs/Dialog";
 import { t } from "../labels";
@@ -11,7 +10,6 @@ import { Banner, Toast } from "./Alerts";
 import { Header } from "./Header";
 import { Pairing } from "./Pairing";
 import { Sidebar } from "./Sidebar";
-import { onShortcut } from "./shortcuts";
 import { TabTitle } from "./TabTitle";
 import { Welcome } from "./Welcome";
 
@@ -29,10 +27,7 @@ export function App() {
 
 function Workbench({ offline }: { offline: boolean }) {
   const { sessionId, toolsOnly, drawer } = usePlace();
-  useEffect(() => {
-    addEventListener("keydown", onShortcut);
-    return () => removeEventListener("keydown", onShortcut);
-  }, []);
+
   return (
     <div className={drawer ? "app drawer-open" : "app"} data-offline={offline}>
       <TabTitle sessionId={sessionId} />

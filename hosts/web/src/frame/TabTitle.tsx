@@ -1,5 +1,4 @@
 import type { Session } from "@yuuki/client";
-import { useEffect } from "react";
 import { useAttention } from "../state/attention";
 import { useRecord, useSessions } from "../state/records";
 
@@ -8,9 +7,5 @@ export function TabTitle({ sessionId }: { sessionId?: string }) {
   const title = useRecord<Session>(sessionId)?.title;
   const waits = useSessions().some(({ activity }) => activity === "waiting");
   const ended = useAttention(({ unseen }) => unseen.length > 0);
-  const text = `${waits ? "● " : ended ? "✓ " : ""}${title ? `${title} – ` : ""}Yuuki`;
-  useEffect(() => {
-    document.title = text;
-  }, [text]);
-  return null;
+  return <title>{`${waits ? "● " : ended ? "✓ " : ""}${title ? `${title} – ` : ""}Yuuki`}</title>;
 }

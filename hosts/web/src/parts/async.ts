@@ -23,14 +23,13 @@ export function useAnswer<T>(ask: (() => Promise<T>) | false, question: Dependen
   return state;
 }
 
-/** Runs what a button does, and keeps whether it is under way and why it failed. */
-export function useAction() {
-  const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
-  async function run(action: () => Promise<unknown>) {
+/** Runs what a button does, and keeps whether it is under way, and what it gave or why it failed. */
+export function useAction<T = unknown>() {
+  const [state, setState] = useState<{ busy: boolean; value?: T; error?: string }>({ busy: false });
+  async function run(action: () => Promise<T>) {
     setState({ busy: true });
     try {
-      await action();
-      setState({ busy: false });
+      setState({ busy: false, value: await action() });
     } catch (error) {
       setState({ busy: false, error: messageOf(error) });
     }

@@ -73,7 +73,6 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   const { files, unlisted = [], targetId, loading, readOn, error } = useChanges(sessionId, runId, version);
   const [ticks, setTicks] = useState(new Map<string, boolean>());
   const [path, setPath] = useState<string>();
-
   const action = useAction();
   const pane = useRef<HTMLDivElement>(null);
 
@@ -88,6 +87,7 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   const tick = (some: FileDiff[], on: boolean) =>
     setTicks(new Map([...ticks, ...some.map((each) => [each.path, on] as const)]));
 
+  const toggle = (each: FileDiff) => tick([each], !isTicked(each));
   const tickOrUntick = () => (ticked.length ? tick(files, false) : setTicks(new Map()));
   const undo = () => targetId && openAbove(<UndoDialog run={{ id: targetId, sessionId }} only={ticked} />);
 
@@ -130,13 +130,7 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
       {file ? (
         // biome-ignore lint/a11y/noStaticElementInteractions: it hears the keys of the list and of the diff
         <div className="review" onKeyDown={onKeyDown}>
-          <FileList
-            files={files}
-            current={current}
-            isTicked={isTicked}
-            onMove={move}
-            onToggle={(each) => tick([each], !isTicked(each))}
-          />
+          <FileList files={files} current={current} isTicked={isTicked} onMove={move} onToggle={toggle} />
           <div ref={pane} className="file-pane" tabIndex={-1}>
             <h3 className="mono">
               <Exact text={file.path} />
@@ -179,7 +173,6 @@ function Span({ sessionId, runId, onChange }: { sessionId: string; runId?: strin
   return <Select aria-label={t.changesSince} value={runId ?? ""} options={options} onChange={onChange} />;
 }
 
-const optionOf = ({ id, kind, text, times }: Run): Option => [
-  id,
-  t.fromRun(when(times?.running ?? 0), kind === "rewind" ? t.undo : text.slice(0, 60)),
-];
+function optionOf({ id, kind, text, times }: Run): Option {
+  return [id, t.fromRun(when(times?.running ?? 0), kind === "rewind" ? t.undo : text.slice(0, 60))];
+}

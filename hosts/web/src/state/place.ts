@@ -77,6 +77,9 @@ function closeOldest(newest: string): void {
   for (const id of spare) client.closeSession(id).catch(() => {});
 }
 
+/** The key of the draft on screen. */
+export const shownDraft = () => usePlace.getState().sessionId ?? NEW;
+
 /** What the user has chosen for the next session. It is part of its draft, and is kept and returned with it. */
 export const nextChoices = () => draftOf(NEW).choices ?? {};
 

@@ -64,7 +64,7 @@ test("the workspace, the mode and the model can be chosen", async () => {
   expect(readFileSync(join(home.workspace, "项目/a"), "utf8")).toBe("here");
   await button("Model: scripted").click();
   await page.getByRole("textbox", { name: "Model" }).fill("other");
-  await button("Use this model").click();
+  await page.keyboard.press("Enter");
   await countOf(page.getByRole("dialog")).toBe(0);
   await send("Again");
   await countOf(record("run", "completed")).toBe(2);

@@ -63,6 +63,8 @@ test("a wider grant is shown once, and spares the calls like it", async () => {
   await send("Make them");
   await page.getByTestId("grants-wider").check();
   expect((await page.getByTestId("approval").innerText()).split("mkdir *")).toHaveLength(2);
+  // The choice holds when the card is opened.
+  await page.getByRole("button", { name: "Show all", exact: true }).click();
   await page.getByTestId("allow-user").click();
   await record("run", "completed").waitFor();
   expect(await record("approval").allInnerTexts()).toEqual(["Allowed in every workspace: mkdir *"]);

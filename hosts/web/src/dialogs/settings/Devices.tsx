@@ -17,7 +17,6 @@ const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 export function Devices() {
   const { value, error, reload } = useListed(() => client.request("device.list"));
   const own = recall("device");
-
   return (
     <>
       <Listing error={error} empty={t.noDevices}>
@@ -51,7 +50,6 @@ function PairDialog() {
   const [name, setName] = useState("");
   const [admin, setAdmin] = useState(false);
   const [pairing, setPairing] = useState<Pairing>();
-
   const make = async () => setPairing(await client.request("device.pair", { admin, name: name.trim() || undefined }));
   return (
     <Dialog title={t.pairDevice}>

@@ -51,7 +51,6 @@ export function General() {
 
 function Defaults() {
   const { model, mode, stated, modes = {}, reasoningLevels = {} } = useSetup();
-
   // Only what was changed here is saved, so that it cannot undo a change from elsewhere.
   const [changes, setChanges] = useState<Record<string, string | null>>({});
   const forget = () => setChanges({});
@@ -72,7 +71,6 @@ function Defaults() {
           <span className="clip">{model ?? t.chooseModel}</span>
         </Button>
       </Pair>
-
       <Form>
         {select("mode", t.newMode, mode, modes)}
         {select("reasoning", t.newReasoning, stated?.reasoning, reasoningLevels)}

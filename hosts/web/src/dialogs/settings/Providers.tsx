@@ -15,7 +15,6 @@ export function Providers() {
     return (await client.request("model.list")).providers;
   });
   const { keys = [], stated, model } = useSetup();
-
   const configured = Object.keys(stated?.providers ?? {});
   // A key can also be a search service's, or have outlasted its provider.
   const names = [...new Set([...configured, ...keys.filter(({ source }) => source).map((key) => key.provider)])];
@@ -93,7 +92,6 @@ function ProviderDialog({ edited, all, unused }: Props) {
 
 function Editor({ provider, all }: { provider?: ListedProvider; all: ListedProvider[] }) {
   const form = useProviderForm(provider, all);
-
   return (
     <>
       <ProviderForm form={form} address />

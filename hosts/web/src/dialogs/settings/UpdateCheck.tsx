@@ -1,5 +1,5 @@
 import type { Result } from "@yuuki/client";
-import { useEffect, useRef, useState } from "react";
+import { useEffect, useRef } from "react";
 import { t } from "../../labels";
 import { useAction } from "../../parts/async";
 import { Button, Pair, Problem } from "../../parts/controls";
@@ -7,17 +7,13 @@ import { client } from "../../state/connection";
 import { Label } from "../../text/Label";
 
 export function UpdateCheck() {
-  const { run, busy, error } = useAction();
-  const [result, setResult] = useState<Result<"update.check">>();
+  const { run, busy, value: result, error } = useAction<Result<"update.check">>();
   // The button ends a dialog that scrolls, so its outcome would appear out of sight.
   const outcome = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (result || error) outcome.current?.scrollIntoView({ block: "nearest" });
   }, [result, error]);
-  async function check() {
-    setResult(undefined);
-    setResult(await client.request("update.check"));
-  }
+  const check = () => client.request("update.check");
   const { url, notes } = result?.status === "newer" ? result : { url: undefined, notes: undefined };
   return (
     <>
