@@ -98,9 +98,6 @@ def _serve(folder):
             fields = "mode", "ino", "nlink", "size", "blocks", "uid", "gid"
             return times | {f"st_{x}": getattr(status, f"st_{x}") for x in fields}
 
-        def access(self, path, mode):
-            return 0 if os.access(real(path), mode) else -errno.EACCES
-
         def statfs(self, path):
             status = os.statvfs(backing)
             return {x: getattr(status, x) for x in dir(status) if x.startswith("f_") and x != "f_fsid"}
@@ -147,7 +144,8 @@ def _serve(folder):
 
     uncached = {"entry_timeout": 0, "attr_timeout": 0, "negative_timeout": 0}
     options = {"use_ino": True, "hard_remove": True, "allow_other": os.getuid() == 0, **uncached}
-    mfusepy.FUSE(Caseless(), folder, foreground=True, nothreads=True, **options)
+    # The kernel checks the modes: this process may have rights that the caller has dropped.
+    mfusepy.FUSE(Caseless(), folder, foreground=True, nothreads=True, default_permissions=True, **options)
 
 
 if __name__ == "__main__":
