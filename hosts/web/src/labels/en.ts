@@ -130,6 +130,7 @@ export const en = {
   skip: "Skip",
 
   undo: "Undo",
+  redo: "Redo",
   undoTitle: "Undo this run",
   undoText: "Goes back to just before this run. Later runs are undone too.",
   undoFiles: "Files",
@@ -171,6 +172,7 @@ export const en = {
   changedFiles: "Changed files",
   changesTo: (path: string) => `Changes to ${path}`,
   fileStatus: { added: "New", changed: "Changed", removed: "Removed" },
+  conflict: "Undo keeps this file: someone else changed it too, and the two changes cannot be separated.",
   mayBeYours: "Some of this may be your own work: nothing shows that Yuuki made all of it.",
   noLinesDiffer: "No lines differ. It may be an empty file, a folder or a change of permissions.",
   noNewline: "No newline at the end of the file",

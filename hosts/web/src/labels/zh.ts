@@ -131,6 +131,7 @@ export const zh: typeof en = {
   skip: "跳过",
 
   undo: "撤销",
+  redo: "重做",
   undoTitle: "撤销这个任务",
   undoText: "回到这个任务开始之前，之后的任务也会一并撤销。",
   undoFiles: "文件",
@@ -161,6 +162,7 @@ export const zh: typeof en = {
   changedFiles: "改动的文件",
   changesTo: (path) => `${path} 的改动`,
   fileStatus: { added: "新增", changed: "修改", removed: "删除" },
+  conflict: "撤销会保留这个文件：别人也改过它，两处改动无法分开。",
   mayBeYours: "其中可能有你自己的改动：无法确定全部出自 Yuuki。",
   noLinesDiffer: "没有不同的行。可能是空文件、文件夹，或只改了权限。",
   noNewline: "文件末尾没有换行符",

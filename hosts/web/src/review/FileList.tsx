@@ -1,6 +1,6 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import type { FileDiff } from "@yuuki/client";
-import { CircleHelp, Square, SquareCheck } from "lucide-react";
+import { Ban, CircleHelp, Square, SquareCheck } from "lucide-react";
 import { type KeyboardEvent, useEffect, useId, useRef } from "react";
 import { named, t } from "../labels";
 import { Exact } from "../text/Exact";
@@ -60,7 +60,7 @@ export function FileList({ files, current, isTicked, onMove, onToggle }: Props) 
         {list.getVirtualItems().map(({ index, start, size }) => {
           const file = files[index] as FileDiff;
           const nameAt = file.path.lastIndexOf("/", file.path.length - 2) + 1;
-          const Box = isTicked(file) ? SquareCheck : Square;
+          const Box = file.conflict ? Ban : isTicked(file) ? SquareCheck : Square;
           return (
             // biome-ignore lint/a11y/useKeyWithClickEvents lint/a11y/useFocusableInteractive: the list takes the keys
             <div
@@ -86,7 +86,9 @@ export function FileList({ files, current, isTicked, onMove, onToggle }: Props) 
                   <Exact text={file.path.slice(0, nameAt)} />
                 </bdi>
               </span>
-              {!file.certain && <CircleHelp className="warn" role="img" aria-label={t.uncertain} />}
+              {!file.certain && (
+                <CircleHelp className="warn" role="img" aria-label={file.conflict ? t.conflict : t.uncertain} />
+              )}
               <Counts {...file} />
               <span className={`tag ${file.status}`}>{named(t.fileStatus, file.status)}</span>
             </div>

@@ -80,7 +80,7 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   const current = Math.max(0, found);
   const file = files[current];
   const shownKey = `${runId} ${file?.path}`;
-  const isTicked = (each: FileDiff) => ticks.get(each.path) ?? each.certain;
+  const isTicked = (each: FileDiff) => !each.conflict && (ticks.get(each.path) ?? each.certain);
   const ticked = files.filter(isTicked);
   const sum = (key: "added" | "removed") => files.reduce((total, each) => total + each[key], 0);
   const move = (by: number) => setPath(files[Math.max(0, Math.min(files.length - 1, current + by))]?.path);
@@ -135,7 +135,7 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
             <h3 className="mono">
               <Exact text={file.path} />
             </h3>
-            {!file.certain && <p className="remark warn">{t.mayBeYours}</p>}
+            {!file.certain && <p className="remark warn">{file.conflict ? t.conflict : t.mayBeYours}</p>}
             {/* A page has less room for a file than a request for that file alone. */}
             {file.note === "cut" ? (
               <ChangeSince key={shownKey} sessionId={sessionId} runId={runId} path={file.path} version={file} />

@@ -1,5 +1,5 @@
 import type { Job, Plan, PlanItem, Rewind } from "@yuuki/client";
-import { Circle, CircleCheck, CircleDot, ListChecks, Terminal, Undo2 } from "lucide-react";
+import { Circle, CircleCheck, CircleDot, ListChecks, Redo2, Terminal, Undo2 } from "lucide-react";
 import { named, t } from "../labels";
 import { joined } from "../labels/format";
 import { Button } from "../parts/controls";
@@ -70,7 +70,7 @@ export function RewindBlock({ rewind }: { rewind: Rewind }) {
   return (
     <div className="block" {...marks(rewind)}>
       <header>
-        <Undo2 /> <span className="name">{t.undo}</span>
+        {rewind.redo ? <Redo2 /> : <Undo2 />} <span className="name">{rewind.redo ? t.redo : t.undo}</span>
         <span className="subject">{joined(rewind.files && t.undoFiles, rewind.chat && t.undoChat)}</span>
       </header>
       {rewind.files && <Report report={rewind.outcome} />}

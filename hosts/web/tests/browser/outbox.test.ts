@@ -302,20 +302,17 @@ test.each(SEEDS)(
     network.delay(0);
     await expect.poll(() => unsent.and(page.locator(":not([data-status=returned])")).count(), LONG).toBe(0);
     await countOf(button("Stop")).toBe(0);
-    takenBack.push(await composer.inputValue(), ...(await unsent.allInnerTexts()));
+    // Just after a reload the list is still empty, so a prompt that is on its way may yet appear in it.
+    const returned = unsent.and(page.locator("[data-status=returned]"));
+    takenBack.push(await composer.inputValue(), ...(await returned.allInnerTexts()));
     if (await button(/unsent elsewhere/).count()) {
       await button(/unsent elsewhere/).click();
       await unsent.first().waitFor();
-      takenBack.push(...(await unsent.allInnerTexts()));
+      takenBack.push(...(await returned.allInnerTexts()));
     }
     await button("New session").click();
     takenBack.push(await composer.inputValue());
-    const arrived = await ran();
-    const fates = prompts.map((text) => {
-      const times = arrived.filter((each) => each === text).length;
-      return `${text} ${times + Number(takenBack.some((each) => each.includes(text)))}`;
-    });
-    expect(fates).toEqual(prompts.map((text) => `${text} 1`));
-    expect(arrived).toEqual(prompts.filter((text) => arrived.includes(text)));
+    const isBack = (text: string) => takenBack.some((each) => each.includes(text));
+    await expect.poll(ran, LONG).toEqual(prompts.filter((text) => !isBack(text)));
   },
 );
