@@ -72,7 +72,9 @@ def test_what_the_user_purges_while_a_command_runs_stays_gone(sh, host, workspac
     eventually(lambda: not (workspace / ".git/yuuki-kept").exists(), "the copy to go")
     objects = git(workspace, "cat-file", "--batch-all-objects", "--batch-check")
     assert (leak in objects, blob in objects, git(workspace, "for-each-ref", "refs/yuuki")) == (False, False, "")
-    assert (state(workspace), host.records("notice", kind="worktree")) == (purged, [])
+    # If the purge falls within the call, undo rightly says that it has no copy of the purged file.
+    repairs = [x for x in host.records("notice", kind="worktree") if not x["text"].startswith("Undo has no copy")]
+    assert (state(workspace), repairs) == (purged, [])
 
 
 def test_a_large_copy_serves_the_next_run_and_goes_by_itself(workspace, history, monkeypatch):

@@ -1,4 +1,6 @@
 import base64
+import os
+from pathlib import Path
 
 
 def start(host, **fields):
@@ -20,4 +22,5 @@ def outcome(host, speech_id):
 
 
 def kept_audio(home):
-    return [path for path in (home.path / "speech").rglob("*") if path.is_file()]
+    # Unlike `rglob`, this passes over a folder that goes meanwhile.
+    return [Path(folder, name) for folder, _, names in os.walk(home.path / "speech") for name in names]
