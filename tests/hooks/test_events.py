@@ -7,6 +7,7 @@ import pytest
 
 from tests.agent.test_context import OVERFLOW
 from tests.hooks.defining import hooks, notices, prints, rules, write
+from tests.support import steps
 from tests.support.waiting import eventually, is_gone, process_named_in
 from yuuki_runtime.config.redaction import PLACEHOLDER
 
@@ -321,3 +322,38 @@ def test_a_guard_that_cannot_run_leaves_other_calls_alone(define, host, model, w
     model.calls("write_file", path="a", content="").says("Done.")
     host.run("Go")
     assert (workspace / "a").exists()
+
+
+@pytest.mark.parametrize("whose", ["user", "project"])
+def test_a_prompt_waits_for_the_user_behind_a_guard_of_a_type_that_cannot_run(home, host, model, workspace, whose):
+    file = home.path / "hooks.json" if whose == "user" else workspace / ".claude/settings.json"
+    write(file, hooks(UserPromptSubmit={"type": "prompt", "prompt": "Is it private?"}))
+    model.says("Done.")
+    for prompt, answer, status in ("Private", "No", "failed"), ("Unsure", None, "failed"), ("Public", "y", "completed"):
+        run = host.submit(prompt)
+        question = host.until("question", status="pending")
+        assert all(x in question["text"] for x in ("`prompt` guard", str(file), prompt)) and not model.requests
+        host.request("question.respond", questionId=question["id"], answer=answer)
+        assert host.ending(run)["status"] == status
+    assert [word in json.dumps(model.last.messages) for word in ("Private", "Unsure", "Public")] == [False, False, True]
+
+
+def test_a_steer_waits_for_the_user_too(define, host, model):
+    define(UserPromptSubmit={"type": "http", "url": "http://localhost/check"})
+    gate, run = model.holds(steps.text("Working.")), host.submit("Go")
+    host.request("question.respond", questionId=host.until("question", status="pending")["id"], answer="Yes")
+    host.until_shown("message", text="Working.")
+    host.request("run.steer", runId=run, text="Private")
+    gate.release()
+    host.request("question.respond", questionId=host.until("question", status="pending")["id"], answer="No")
+    assert host.ending(run)["status"] == "completed" and host.only("steer")["status"] == "handed_back"
+
+
+def test_with_nobody_to_ask_the_prompt_is_blocked_and_the_error_says_what_to_do(define, home, cli, model):
+    define(UserPromptSubmit={"type": "agent", "prompt": "Is it private?"})
+    finished = cli("run", "Go")
+    assert finished.code and not model.requests
+    assert all(x in finished.stderr for x in ("`agent` guard", str(home.path / "hooks.json"), "`command` hook"))
+    define(UserPromptSubmit={"type": "agent", "prompt": "Is it private?", "async": True})
+    model.says("Done.")
+    assert cli("run", "Go").code == 0

@@ -17,10 +17,12 @@ from yuuki_runtime.language import N_, edited, joined
 from yuuki_runtime.protocol.conversation import AssistantTurn, UserTurn
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.hooks import BACKGROUND, Consult, Occasion, Ruling
-from yuuki_runtime.protocol.records import Message, Notice, Record, Run, Steer, ToolCall, record_id
+from yuuki_runtime.protocol.records import Message, Notice, Question, Record, Run, Steer, ToolCall, record_id
+from yuuki_runtime.protocol.wording import NO, YES, agrees
 from yuuki_runtime.tools.base import FORWARDER, ToolError
 
 MAX_CONTINUATIONS = 5
+QUOTED_CHARACTERS = 200
 _BLOCKS = ("block", "halt")
 
 
@@ -86,7 +88,7 @@ class Hooks:
                 continue
             if (await journal.find(Run, message.run_id))[0].kind != "prompt":
                 continue
-            ruling = await self.ruling(ctx, "UserPromptSubmit", text=turn.text if message.cut else message.text)
+            ruling = await self._screen(ctx, turn.text if message.cut else message.text)
             if ruling.decision not in _BLOCKS:
                 _add_context(ctx, ruling)
                 continue
@@ -99,13 +101,26 @@ class Hooks:
 
     async def screen_steers(self, ctx: HookedRun) -> None:
         while held := [steer for steer in waiting_steers(ctx.journal, ctx.run) if self.holds_back(steer)]:
-            ruling = await self.ruling(ctx, "UserPromptSubmit", text=ctx.journal.waiting_text[held[0].id])
+            ruling = await self._screen(ctx, ctx.journal.waiting_text[held[0].id])
             # It may have been withdrawn meanwhile.
             if held[0].id in ctx.journal.open and ruling.decision in _BLOCKS:
                 ctx.journal.change(held[0], status="handed_back")
             elif held[0].id in ctx.journal.open:
                 self._passed_steers.add(held[0].id)
                 _add_context(ctx, ruling)
+
+    async def _screen(self, ctx: HookedRun, prompt: str) -> Ruling:
+        """A prompt has no approval, so a guard that leaves it to the user puts a question."""
+        ruling = await self.ruling(ctx, "UserPromptSubmit", text=prompt)
+        if ruling.decision != "ask":
+            return ruling
+        start = prompt if len(prompt) <= QUOTED_CHARACTERS else f"{prompt[:QUOTED_CHARACTERS]}…"
+        text = N_("{reason} Send this to the model?\n{prompt}").format(reason=ruling.reason, prompt=start)
+        question = Question(run_id=ctx.run.id, tool_id=None, status="pending", text=text, choices=[YES, NO])
+        if agrees((await ctx.approvals.ask(question)).answer):
+            return replace(ruling, decision="pass")
+        remedy = N_("To send prompts without being asked, remove that hook or make it a `command` hook.")
+        return replace(ruling, decision="block", reason=joined(" ", [ruling.reason, remedy]))
 
     def holds_back(self, steer: Steer) -> bool:
         return "UserPromptSubmit" in self.events and steer.id not in self._passed_steers

@@ -172,8 +172,8 @@ class DefinitionReader:
         if isinstance(value, dict) and value.get("type") in _OTHER_TYPES:
             why = N_("A {event} hook in {file} is left out: its type is `{type}`, and Yuuki runs only `command`.")
             self._leave_out(file, why.format(event=event, file=file, type=value["type"]))
-            if event == "PreToolUse" and value.get("async") is not True:
-                self.stand_ins.append(_stand_in(value, file, matcher))
+            if event in GUARDS and value.get("async") is not True:
+                self.stand_ins.append(_stand_in(event, value, file, matcher))
             return None
         try:
             checked = msgspec.convert(value, kind, strict=False)
@@ -195,7 +195,7 @@ class DefinitionReader:
             self.note(why)
 
 
-def _stand_in(handler: dict[str, Any], file: str, matcher: str) -> Hook:
+def _stand_in(event: str, handler: dict[str, Any], file: str, matcher: str) -> Hook:
     why = N_("Yuuki cannot run the `{type}` guard in {file}, so you decide in its place.")
     why = why.format(type=handler["type"], file=file)
     condition = handler["if"] if isinstance(handler.get("if"), str) else ""
@@ -203,7 +203,7 @@ def _stand_in(handler: dict[str, Any], file: str, matcher: str) -> Hook:
     branches = [matcher] if "(" in matcher else matcher.split("|")
     if re.search(r"\)[*+{]", matcher) or any(sum(map(x.count, "*+?{(")) > _MAX_MATCHER_CHOICES for x in branches):
         matcher = ""
-    return Hook("PreToolUse", matcher, "", None, 0, file, condition=condition, out_of_order=why)
+    return Hook(event, matcher, "", None, 0, file, condition=condition, out_of_order=why, asks=True)
 
 
 def plugins_in(folder: str, base: str, reader: DefinitionReader) -> Iterator[Definitions]:

@@ -57,6 +57,8 @@ class Hook(NamedTuple):
     still_trusted: Callable[[], bool] = _always
     # Set on the stand-in for a guard that cannot run: why not, and what to do.
     out_of_order: str = ""
+    # Set on the stand-in for a guard that Yuuki can never run. It is not broken, so its prompts are not refused.
+    asks: bool = False
     # As its entry says. None leaves it to `containment`.
     sandbox: bool | None = None
     of_project: bool = False

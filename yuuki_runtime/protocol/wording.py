@@ -12,6 +12,7 @@ from yuuki_runtime.protocol.results import Alternative, Rewound
 from yuuki_runtime.protocol.values import word
 
 Asked = TypeVar("Asked", bound=Approval | Question)
+YES, NO = N_("Yes"), N_("No")
 
 MODES = {
     "plan": Alternative(N_("Plan"), N_("Reads and plans. Changes nothing.")),
@@ -98,6 +99,15 @@ def answer_meant(choices: Sequence[str], typed: str) -> str:
     """A number stands for that choice, also in the wide digits of an input method."""
     numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
     return numbered.get(unicodedata.normalize("NFKC", typed).strip(), typed)
+
+
+def spellings_of(*choices: str) -> set[str]:
+    """A host answers with a choice as it was shown, and a program may answer in English."""
+    return {*choices, *map(translated, choices)}
+
+
+def agrees(answer: str | None, *besides_yes: str) -> bool:
+    return (answer or "").strip().lower() in ("y", *map(str.lower, spellings_of(YES, *besides_yes)))
 
 
 def risk_in_words(risk: Risk) -> str:

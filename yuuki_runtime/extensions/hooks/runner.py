@@ -242,8 +242,8 @@ def _who(hook: Hook) -> str:
 
 
 def _stand_in(ruling: Ruling, guard: Hook, why: str) -> None:
-    """A person can judge a call in the guard's place. A prompt has no approval."""
-    answer = _Answer("ask" if guard.event == "PreToolUse" else "block", codec.well_formed(why))
+    """A person can judge a call in the guard's place. Prompts wait until a broken or changed guard is put right."""
+    answer = _Answer("ask" if guard.asks or guard.event == "PreToolUse" else "block", codec.well_formed(why))
     _add(ruling, answer, codec.well_formed(N_("The guard in {file}").format(file=guard.file)))
 
 

@@ -14,12 +14,12 @@ from mcp import MCPError, types
 from mcp.shared.exceptions import UrlElicitationRequiredError
 
 from yuuki_runtime.language import N_, current_language, joined, translated, using_language
+from yuuki_runtime.protocol.wording import NO, YES, agrees, spellings_of
 from yuuki_runtime.system.tasks import Tasks
 
 ATTEMPTS = 3
 MAX_FIELDS = 32
 ACCEPT, DECLINE, SKIP, DONE = N_("Accept"), N_("Decline"), N_("Skip"), N_("Done")
-YES, NO = N_("Yes"), N_("No")
 
 Ask = Callable[[str, list[str]], Coroutine[Any, Any, str | None]]
 
@@ -111,13 +111,7 @@ def _where_it_leads(url: str) -> str:
 def _verdict(answer: str | None) -> types.ElicitResult:
     if answer is None:
         return types.ElicitResult(action="cancel")
-    agreed = answer.strip().lower() in ("y", *(x.lower() for x in _spellings(ACCEPT, DONE, YES)))
-    return types.ElicitResult(action="accept" if agreed else "decline")
-
-
-def _spellings(*choices: str) -> set[str]:
-    """A host answers with a choice as it was shown, and a program may answer in English."""
-    return {*choices, *map(translated, choices)}
+    return types.ElicitResult(action="accept" if agrees(answer, ACCEPT, DONE) else "decline")
 
 
 async def _field(server: str, name: str, field: dict[str, Any], required: bool, ask: Ask) -> Any:
@@ -144,7 +138,7 @@ async def _field(server: str, name: str, field: dict[str, Any], required: bool, 
     for _ in range(ATTEMPTS):
         if (answer := await ask(complaint + text, [*passing, *options])) is None:
             break
-        if passing and answer.strip() in ("", *_spellings(*passing)):
+        if passing and answer.strip() in ("", *spellings_of(*passing)):
             return default
         value = _value(answer, field, options)
         if (mistake := next(Draft202012Validator(_limits(field)).iter_errors(value), None)) is None:
