@@ -1,20 +1,22 @@
 """A session's places and policy, from the user's settings, the project's and the host's options."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from yuuki_runtime.config.files import UnusableError
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.config.settings import Effective, Rules
+from yuuki_runtime.config.settings import Effective, Rules, Settings
 from yuuki_runtime.engine.settings import resolve_workspace
 from yuuki_runtime.extensions.other_agents import claude_settings_files, ignore_files
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol import codec
-from yuuki_runtime.protocol.commands import SessionOptions
+from yuuki_runtime.protocol.commands import SessionOptions, SessionRules
+from yuuki_runtime.protocol.needs import ReadPath
 from yuuki_runtime.protocol.records import Mode, Session, Worktree
 from yuuki_runtime.sandbox.temp import temp_folder
 from yuuki_runtime.store.store import ARTIFACTS_FOLDER, DATABASE_FILE
@@ -107,3 +109,18 @@ def policy_of(
         ignores=imported.ignores,
         agent=options.agent,
     )
+
+
+def has_rules(settings: Settings, options: SessionOptions, imported: ClaudeRules) -> bool:
+    own = settings.rules != Rules() or options.rules != SessionRules()
+    return own or any((imported.deny, imported.ask, imported.ignores))
+
+
+def denied_paths(
+    effective: Effective, places: Places, mode: Mode, options: SessionOptions, imported: ClaudeRules
+) -> Callable[[str], bool]:
+    """Whether a rule forbids reading a path, at least unasked. Only rules make it load the policy."""
+    if not has_rules(effective.settings, options, imported):
+        return lambda path: False
+    policy = cache(partial(policy_of, effective, places, mode, options, imported))
+    return lambda path: not policy().may_read(path, ReadPath(path)) or policy().asks_to_read(path)

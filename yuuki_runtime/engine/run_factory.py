@@ -1,14 +1,11 @@
 """Gives a run its model, tools and policy. Importing this loads all that a first request needs."""
 
-import dataclasses
-import re
 import zlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import anyio
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.approvals import Approvals
@@ -18,7 +15,6 @@ from yuuki_runtime.agent.history import History
 from yuuki_runtime.agent.inserts import unfilled
 from yuuki_runtime.agent.jobs import SessionJobs
 from yuuki_runtime.agent.journal import Journal
-from yuuki_runtime.agent.lifecycle import awaiting_answer
 from yuuki_runtime.agent.machine import about_machine
 from yuuki_runtime.agent.permissions import Gate, Guard, Toolbox, ToolServices, review
 from yuuki_runtime.agent.prompt import about_sandbox, opening
@@ -29,11 +25,15 @@ from yuuki_runtime.config.ambient import for_child
 from yuuki_runtime.config.credentials import credentials_of
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.redaction import KNOWN
-from yuuki_runtime.config.settings import Effective, Rules, Settings
+from yuuki_runtime.config.settings import Settings
+from yuuki_runtime.engine.change_counts import changes_of
+from yuuki_runtime.engine.extension_questions import ask_user
 from yuuki_runtime.engine.folder_instructions import FolderInstructions
-from yuuki_runtime.engine.policy import ClaudeRules, claude_rules, policy_of, session_places
+from yuuki_runtime.engine.policy import claude_rules, denied_paths, has_rules, policy_of, session_places
+from yuuki_runtime.engine.run_sandboxes import RunSandboxes, writable_folders
 from yuuki_runtime.engine.session import Session
-from yuuki_runtime.engine.settings import resolve_workspace, settings_in
+from yuuki_runtime.engine.settings import settings_in
+from yuuki_runtime.engine.unoffered import unoffered_tools
 from yuuki_runtime.engine.used_files import UsedFiles
 from yuuki_runtime.extensions.agents import PLAIN_AGENT, Agents, with_mentions
 from yuuki_runtime.extensions.context import ExtensionContext, Offer, Source, tools_among
@@ -46,24 +46,22 @@ from yuuki_runtime.extensions.prompts import SavedPrompt, all_prompts, expansion
 from yuuki_runtime.extensions.skills import Skills
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol import codec, records
-from yuuki_runtime.protocol.commands import SessionOptions, SessionRules
+from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.conversation import Briefing, Expansion, ToolSpec, UserTurn, inserts_in
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.needs import ReadPath, Verdict
-from yuuki_runtime.protocol.records import Approval, Mode, Question, ToolCall
+from yuuki_runtime.protocol.records import Approval, Mode
 from yuuki_runtime.protocol.results import ContextReport
-from yuuki_runtime.providers.catalogue import LOCAL, LOCAL_MODEL, key_names
+from yuuki_runtime.providers.catalogue import LOCAL, key_names
 from yuuki_runtime.providers.choice import model_named
 from yuuki_runtime.providers.model import Model
 from yuuki_runtime.providers.models import Models
-from yuuki_runtime.sandbox.forecast import Forecast
-from yuuki_runtime.store import queries
 from yuuki_runtime.system.environment import Environments, known_path
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
 from yuuki_runtime.system.workers import KeptWorkers
 from yuuki_runtime.tools.base import AnyTool, Assignment, Emit, ToolResult
-from yuuki_runtime.tools.registry import COVERED_BY_SHELL, NOT_FOR_SUBAGENTS, TOOLS
+from yuuki_runtime.tools.registry import NOT_FOR_SUBAGENTS, TOOLS
 from yuuki_runtime.tools.web_search import web_search_with
 
 if TYPE_CHECKING:
@@ -71,10 +69,8 @@ if TYPE_CHECKING:
     from yuuki_runtime.extensions.hooks.sessions import HookSessions
     from yuuki_runtime.policy.policy import Policy
     from yuuki_runtime.policy.rules import Rule
-    from yuuki_runtime.sandbox.sandbox import Sandbox, Sandboxes
+    from yuuki_runtime.sandbox.sandbox import Sandbox
 
-
-_TRAINED_ON_PATCHES = r"/(.*[/.])?(gpt-(4\.1|[5-9]|oss)|o[34]\b|codex)[^/]*\Z"
 
 Equip = Callable[[], Awaitable[Equipment]]
 
@@ -101,9 +97,8 @@ class RunFactory:
         self._sources: list[Source] = [Skills(), Agents(), CommandFiles(), Memory(), PackageTools(), self.mcp]
         self._languages = LanguageServers()
         self._environments = Environments(self.launcher, for_child)
-        self._sandboxes: Sandboxes | None = None
+        self._sandboxes = RunSandboxes(home, self.launcher)
         self._hook_sessions: HookSessions | None = None
-        self._forecast = Forecast(home.data)
 
     def runner(self, session: Session, approvals: Approvals | None = None) -> Runner:
         journal = session.journal
@@ -115,7 +110,7 @@ class RunFactory:
             SessionJobs(journal, session.run_job),
             session.parent.runner if session.parent else None,
             # A sub-agent's changes count in its parent's run.
-            None if session.parent else partial(_count_changes, journal),
+            None if session.parent else partial(changes_of, journal),
             self._workers.release,
         )
 
@@ -131,8 +126,7 @@ class RunFactory:
         await self._languages.aclose()
         await self.models.aclose()
         await credentials_of(self._home).cancel_reads()
-        if self._sandboxes:
-            await self._sandboxes.aclose()
+        await self._sandboxes.aclose()
         await self._workers.aclose()
         self.launcher.close()
 
@@ -158,7 +152,7 @@ class RunFactory:
         )
         given = session.use_setup(journal)
         environment = partial(self._environments.for_command, given.env, key_names(settings), record.workspace)
-        hosts = partial(session.report, journal), partial(_ask, session, journal)
+        hosts = partial(session.report, journal), partial(ask_user, session, journal)
         servers = given.mcp_servers
         context = ExtensionContext(
             self._home, record, options, settings, places, self.launcher, environment, *hosts, host_servers=servers
@@ -168,7 +162,7 @@ class RunFactory:
         used = UsedFiles(context, journal, runner.active)
         context.use_file = used.use
         if record.mode != "full":
-            context.server_sandbox = partial(self._server_sandbox, places, settings)
+            context.server_sandbox = partial(self._sandboxes.for_server, places, settings)
         offers, replaced = await self._offers(context, record.model)
         code, code_news = await self._languages.equip(context, self._server_rights(context, gate.policy), given.env)
         if "code" not in replaced:
@@ -176,7 +170,7 @@ class RunFactory:
         # A sub-agent's prompt is a model's words, which must not call up what only the user may.
         if not session.parent:
             places = places.opening(path for offer in offers for path in offer.readable)
-        sandbox = partial(self._sandbox, session, places, settings)
+        sandbox = partial(self._sandboxes.of_session, session, places, settings)
 
         def commands(verdict: Verdict, announce: Callable[[str], object]) -> CommandRunner:
             from yuuki_runtime.agent.connections import Connections
@@ -215,13 +209,13 @@ class RunFactory:
         elif of_host := session.host_tools(journal, given.tools):
             tools = list({tool.spec.name: tool for tool in (*tools, *of_host)}.values())
             replaced |= {tool.spec.name for tool in of_host}
-        unoffered = _unoffered(name, options, replaced)
+        unoffered = unoffered_tools(name, options, replaced)
         has_shell = any(tool.spec.name == "shell" for tool in tools) and runner.active.kind != "tool"
         about = await self._about_sandbox(journal, settings) if has_shell else ""
         instructions = [about, *await _instructions(context, files, offers)]
         await files.resume(journal, session.parent.journal if session.parent else None)
         toolbox, system = Toolbox(tools, gate, services, unoffered), KNOWN.redact(opening(record.workspace))
-        ruled = _has_rules(settings, options, imported)
+        ruled = has_rules(settings, options, imported)
         machine = await _machine_facts(gate, runner.active, tools, given.env if has_shell else None, ruled=ruled)
         briefing = KNOWN.redact_value(Briefing(machine=machine, instructions=tuple(filter(None, instructions))))
         prefix = zlib.crc32(system.encode() + codec.encode(toolbox.specs))
@@ -262,11 +256,13 @@ class RunFactory:
             judge = self.models.get(settings.review.model or record.model, settings)
             reviewer = partial(review, judge, settings.review.allow_low_risk, record.workspace)
         typed = runner.active.kind == "tool" and runner.active.text.startswith("!")
-        return Gate(journal, policy, self._has_sandbox, reviewer, runner.is_directed_by_device, typed)
+        return Gate(journal, policy, self._sandboxes.available, reviewer, runner.is_directed_by_device, typed)
 
     def _server_rights(self, context: ExtensionContext, policy: "Callable[[], Policy]") -> ServerRights:
-        offline = partial(self._server_sandbox, context.places, context.settings, network=False)
-        return ServerRights(policy, offline, self._has_sandbox, partial(self._may_start_servers, context.session))
+        offline = partial(self._sandboxes.for_server, context.places, context.settings, network=False)
+        return ServerRights(
+            policy, offline, self._sandboxes.available, partial(self._may_start_servers, context.session)
+        )
 
     async def _offers(self, context: ExtensionContext, model: str) -> tuple[list[Offer], set[str]]:
         """Yuuki's own tools and those of extensions, and the names of its own that an extension has taken."""
@@ -300,7 +296,7 @@ class RunFactory:
             imported = claude_rules(record.workspace, record.worktree)
             policy = partial(policy_of, effective, context.places, record.mode, options, imported)
             offers.append((await self._languages.equip(context, self._server_rights(context, policy), env))[0])
-        left_out = _unoffered(model, options, replaced | {spec.name for spec in of_host})
+        left_out = unoffered_tools(model, options, replaced | {spec.name for spec in of_host})
         left_out |= set(NOT_FOR_SUBAGENTS if record.parent_tool_id else ())
         specs = {x.spec.name: x.spec for x in tools_among(offers, context) if x.spec.name not in left_out}
         specs |= {spec.name: spec for spec in of_host}
@@ -339,7 +335,7 @@ class RunFactory:
             report,
             nobody,
             host_servers=servers,
-            server_sandbox=None if record.mode == "full" else partial(self._server_sandbox, places, settings),
+            server_sandbox=None if record.mode == "full" else partial(self._sandboxes.for_server, places, settings),
             is_denied=denied_paths(effective, places, record.mode, options, imported),
             imported_deny=imported.deny,
         )
@@ -372,14 +368,9 @@ class RunFactory:
         from yuuki_runtime.agent.hooks import Hooks
         from yuuki_runtime.extensions.hooks.runner import HookRunner
         from yuuki_runtime.extensions.hooks.sessions import HookSessions
-        from yuuki_runtime.sandbox.sandbox import Confinement
 
         async def get_sandbox() -> "Sandbox | None":
-            return self._sandbox(session, places, settings) if await self._has_sandbox() else None
-
-        async def new_sandbox() -> "Sandbox | None":
-            confinement = Confinement(places, _writable(places, settings), settings.sandbox.network)
-            return self._sandboxes.create(confinement) if await self._has_sandbox() and self._sandboxes else None
+            return self._sandboxes.of_session(session, places, settings) if await self._sandboxes.available() else None
 
         assert runner
         self._hook_sessions = self._hook_sessions or HookSessions()
@@ -389,7 +380,9 @@ class RunFactory:
         runs = HookRunner(
             context, get_sandbox, gate.policy, kept.transcripts, session.exports, runner.is_directed_by_device, agent
         )
-        events = kept.equip(hooks, runs, new_sandbox, follows_clear=session.follows_clear)
+        events = kept.equip(
+            hooks, runs, partial(self._sandboxes.new, places, settings), follows_clear=session.follows_clear
+        )
         session.when_ended(kept.end)
         runner.approvals.on_waiting = partial(kept.notify, gate.journal)
         return Hooks(events, kept.consult)
@@ -402,43 +395,18 @@ class RunFactory:
         from yuuki_runtime.undo.guard import UndoGuard
 
         assert session.runner
-        writable, network = _writable(places, settings), bool(settings.sandbox.network)
+        writable, network = writable_folders(places, settings), bool(settings.sandbox.network)
         guard = UndoGuard(
             gate.journal, places, session.seen_files, writable, network=network, max_bytes=settings.undo.max_bytes
         )
         return SetAsideGuard(capped(guard, gate.journal, settings.undo.max_bytes), gate, session.runner, sandbox)
 
-    async def _has_sandbox(self) -> bool:
-        from yuuki_runtime.sandbox.sandbox import Sandboxes
-
-        self._sandboxes = self._sandboxes or Sandboxes(self.launcher, str(self._home.data))
-        works = await self._sandboxes.available()
-        self._forecast.note(works)
-        return works
-
     async def _about_sandbox(self, journal: Journal, settings: Settings) -> str:
         in_full = ((await journal.history()).first_mode() or journal.session.mode) == "full"
-        exists = None if in_full else await self._forecast.works(self._has_sandbox)
-        return about_sandbox(settings.sandbox, exists=exists)
+        return about_sandbox(settings.sandbox, exists=None if in_full else await self._sandboxes.expected())
 
     async def _may_start_servers(self, record: records.Session) -> bool:
-        return record.mode == "full" or bool(await self._forecast.works(self._has_sandbox))
-
-    async def _server_sandbox(self, places: Places, settings: Settings, *, network: bool = True) -> "Sandbox | None":
-        """With the machine's network or none, and nothing of one session's."""
-        from yuuki_runtime.sandbox.sandbox import Confinement
-
-        if not (await self._has_sandbox() and self._sandboxes):
-            return None
-        shared = dataclasses.replace(places, temp="")
-        return self._sandboxes.create(Confinement(shared, _writable(places, settings), network=network))
-
-    def _sandbox(self, session: Session, places: Places, settings: Settings) -> "Sandbox":
-        from yuuki_runtime.sandbox.sandbox import Confinement
-
-        assert self._sandboxes
-        confinement = Confinement(places, _writable(places, settings), settings.sandbox.network)
-        return session.sandbox(confinement, partial(self._sandboxes.create, confinement))
+        return record.mode == "full" or await self._sandboxes.expected()
 
 
 async def _machine_facts(
@@ -472,64 +440,3 @@ async def _instructions(context: ExtensionContext, files: FolderInstructions, of
         *(text for offer in offers for text in offer.instructions),
         context.options.instructions,
     ]
-
-
-def _unoffered(model: str, options: SessionOptions, replaced: set[str]) -> set[str]:
-    """Tools that can be called, but take no room in a request. Those that a session names are all offered."""
-    unoffered = _not_worth_offering(model) if options.tools is None else set()
-    if options.agent and not options.agent.has("shell"):
-        unoffered -= set(COVERED_BY_SHELL)
-    # Another's apply_patch may do anything, so the model still needs a way to edit.
-    return unoffered - replaced - ({"edit_file"} if "apply_patch" in replaced else set())
-
-
-def _not_worth_offering(model: str) -> set[str]:
-    if model.endswith(LOCAL_MODEL):
-        # It is too small to write commands well.
-        return {"apply_patch", "code"}
-    return {*COVERED_BY_SHELL, "edit_file" if re.search(_TRAINED_ON_PATCHES, model.lower()) else "apply_patch"}
-
-
-def _writable(places: Places, settings: Settings) -> tuple[str, ...]:
-    return tuple(resolve_workspace(places.workspace, path) for path in settings.sandbox.writable)
-
-
-async def _count_changes(journal: Journal, run: records.Run) -> records.ChangeCounts | None:
-    if not await journal.store.database.run(queries.may_have_changes, run.session_id, run.pos):
-        return None
-    from yuuki_runtime.undo.review import count_changes
-
-    await journal.stored()
-    return await count_changes(journal.store.database, journal.session, run)
-
-
-async def _ask(session: Session, journal: Journal, text: str, choices: list[str]) -> str | None:
-    """An extension's question for the user."""
-    if not ((runner := session.runner) and runner.active):
-        return None
-    call = next((call.id for call in journal.open_of(ToolCall) if call.status == "running"), None)
-    question = Question(run_id=runner.active.id, tool_id=call, status="pending", text=text, choices=choices)
-    try:
-        return (await runner.approvals.ask(question)).answer
-    except anyio.get_cancelled_exc_class():
-        # A run that is stopped settles its questions itself, by how it ends.
-        if not runner.stopped_as:
-            for pending in awaiting_answer(journal):
-                if isinstance(pending, Question) and (pending.tool_id, pending.text) == (call, text):
-                    runner.approvals.answer(pending, status="withdrawn")
-        raise
-
-
-def _has_rules(settings: Settings, options: SessionOptions, imported: ClaudeRules) -> bool:
-    own = settings.rules != Rules() or options.rules != SessionRules()
-    return own or any((imported.deny, imported.ask, imported.ignores))
-
-
-def denied_paths(
-    effective: Effective, places: Places, mode: Mode, options: SessionOptions, imported: ClaudeRules
-) -> Callable[[str], bool]:
-    """Whether a rule forbids reading a path, at least unasked. Only rules make it load the policy."""
-    if not _has_rules(effective.settings, options, imported):
-        return lambda path: False
-    policy = cache(partial(policy_of, effective, places, mode, options, imported))
-    return lambda path: not policy().may_read(path, ReadPath(path)) or policy().asks_to_read(path)

@@ -10,8 +10,7 @@ from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import MAX_FILE_BYTES, project_files, table_of, user_settings, with_project_files
 from yuuki_runtime.config.settings import Effective, Settings, SettingsError
 from yuuki_runtime.engine.policy import claude_rules as imported_rules
-from yuuki_runtime.engine.policy import places_of
-from yuuki_runtime.engine.run_factory import denied_paths
+from yuuki_runtime.engine.policy import denied_paths, places_of
 from yuuki_runtime.extensions import agents, claude_rules, instructions, skills
 from yuuki_runtime.extensions.definition_files import DefinitionReader
 from yuuki_runtime.extensions.definitions import Definitions, Scope
