@@ -18,6 +18,7 @@ FOR_A_SESSION = FOR_THE_FIRST_REPLY | {"aiosqlite"}
 FOR_A_TEXT_TURN = FOR_A_SESSION | {"anyio", "sniffio", "httpx", "idna", "httptools", "zstandard"}
 RUN_MACHINERY = ("agent.runner", "agent.loop", "engine.run_factory", "policy", "tools", "providers.wires")
 FOR_AN_EDIT = ("tools.files.elisions", "tools.editing.edits", "tools.editing.mending")
+FOR_A_SANDBOX = ("sandbox.sandbox", "sandbox.planner", "sandbox.proxy")
 ROUNDS = 50
 # A call is pending, running, and then done.
 STATES = {"message": 1, "tool": 3}
@@ -70,6 +71,28 @@ def test_each_step_to_the_first_answer_imports_only_what_it_needs(host, log, mod
     modules = details(observed.events(log), "import")
     assert libraries(modules) <= FOR_A_TEXT_TURN
     assert not own(modules, *FOR_AN_EDIT)
+
+
+def imported_by_a_call(host, log, model, mode, name, **arguments):
+    host.new_session(mode=mode)
+    model.calls(name, **arguments).says("Done")
+    assert host.run("Go on")["status"] == "completed"
+    return details(observed.events(log), "import")
+
+
+@pytest.mark.parametrize("mode", ["ask", "full"])
+def test_a_read_loads_nothing_that_only_changes_need(host, log, model, workspace, mode):
+    (workspace / "note.md").write_text("Of otters.")
+    modules = imported_by_a_call(host, log, model, mode, "read_file", path="note.md")
+    assert "Of otters." in json.dumps(model.requests[-1].body)
+    assert libraries(modules) <= FOR_A_TEXT_TURN
+    assert not own(modules, "undo", "policy.shell", "sandbox.run_later", *FOR_A_SANDBOX, *FOR_AN_EDIT)
+
+
+def test_a_command_in_full_mode_loads_no_sandbox(host, log, model):
+    modules = imported_by_a_call(host, log, model, "full", "shell", command="true")
+    assert libraries(modules) - FOR_A_TEXT_TURN == {"tree_sitter", "tree_sitter_bash"}
+    assert not own(modules, *FOR_A_SANDBOX)
 
 
 def test_no_garbage_is_collected_before_the_first_answer(host, log, model):

@@ -22,16 +22,14 @@ from yuuki_runtime.policy.rules import PRIVATE, RuleSet, site_pattern
 from yuuki_runtime.policy.sites import WELL_KNOWN, connection_to
 from yuuki_runtime.protocol.needs import FetchUrl, Verdict
 from yuuki_runtime.protocol.records import Approval, Blocked, ToolCall
-from yuuki_runtime.sandbox.proxy import NotConnectedError, tunnel_url
 from yuuki_runtime.store import grants
-from yuuki_runtime.system.addresses import canonical_host, is_fake, is_loopback, is_private
+from yuuki_runtime.system.addresses import authority, canonical_host, is_fake, is_loopback, is_private, tunnel_url
 from yuuki_runtime.system.background import in_background
 from yuuki_runtime.system.http_connections import CONNECT_SECONDS
 from yuuki_runtime.system.network import Network
 from yuuki_runtime.system.own_ports import is_own_address, own_ports
 from yuuki_runtime.system.processes import OBSERVATION, Child
-from yuuki_runtime.system.routes import RouteError
-from yuuki_runtime.system.tunnels import authority, connect_through, connect_to_any
+from yuuki_runtime.system.routes import NotConnectedError, RouteError
 
 # After so many refused hosts, a command asks about no more.
 MAX_REFUSALS = 20
@@ -156,6 +154,8 @@ class Connections:
             self._notes[note] = None
 
     async def _connect(self, host: str, port: int, url: str) -> ByteStream:
+        from yuuki_runtime.system.tunnels import connect_through, connect_to_any
+
         need, own = connection_to(host, port, url), own_ports(self._data_folder)
         to_yuuki = NotConnectedError(f"{authority(host, port)} is Yuuki's own, which no command may reach.")
         if (port in own and is_loopback(host)) or any(authority(host, port) in names for names in own.values()):

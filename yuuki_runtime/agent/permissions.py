@@ -190,7 +190,7 @@ def _made_by(db: sqlite3.Connection, session: Session) -> dict[str, float]:
     return made
 
 
-# Wraps an action so that what it changes can be undone.
+# Wraps a write, a command or a call of another program's tool, so that what it changes can be undone.
 Guard = Callable[[Need, Verdict, Action], Action]
 
 
@@ -288,8 +288,8 @@ class Toolbox:
         ctx.may_read, ctx.commands = self._gate.readable(policy, need), commands
         action = await tool.prepare(args, ctx)
         # A concurrent tool only reads, and the guard could not tell its call from its neighbours.
-        harmless = tool.concurrent and isinstance(need, CallOut)
-        action = action if harmless else services.guard()(need, verdict, action)
+        if action.intent or isinstance(need, RunCommand) or (isinstance(need, CallOut) and not tool.concurrent):
+            action = services.guard()(need, verdict, action)
         # The result of a host's own call is read by a program.
         if sights:
             action = dataclasses.replace(action, perform=partial(self._with_code_news, action, ctx))

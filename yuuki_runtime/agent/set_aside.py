@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio import to_thread
@@ -27,11 +28,13 @@ from yuuki_runtime.sandbox.run_later import (
     told,
     where_kept,
 )
-from yuuki_runtime.sandbox.sandbox import Sandbox
 from yuuki_runtime.system.processes import OBSERVATION
 from yuuki_runtime.system.tracing import stamp_of
 from yuuki_runtime.tools.base import Action, ToolResult
 from yuuki_runtime.tools.files.diff import diff_display
+
+if TYPE_CHECKING:
+    from yuuki_runtime.sandbox.sandbox import Sandbox
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +44,7 @@ class SetAsideGuard:
     outer: Guard
     gate: Gate
     runner: Runner
-    sandbox: Callable[[], Sandbox]
+    sandbox: "Callable[[], Sandbox]"
 
     def __call__(self, need: Need, verdict: Verdict, action: Action) -> Action:
         if action.intent and verdict.sensitive:

@@ -13,7 +13,6 @@ from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.needs import Verdict
 from yuuki_runtime.protocol.records import EVERY_EDIT, Grant
 from yuuki_runtime.sandbox.repositories import repository_around
-from yuuki_runtime.sandbox.run_later import used_by_git_hooks
 from yuuki_runtime.system.places import Places, within
 
 ALLOW = Verdict("allow")
@@ -192,6 +191,8 @@ class PathChecks:
         # Git has more files that it obeys than `Places` lists, such as a rebase's list of commands.
         if self.places.runs_later(path) or "/.git/" in path.removeprefix(self.places.workspace).casefold():
             return True
+        from yuuki_runtime.sandbox.run_later import used_by_git_hooks
+
         repository = repository_around(os.path.dirname(path))
         return bool(repository and any(within(path, used) for used in used_by_git_hooks(repository)))
 

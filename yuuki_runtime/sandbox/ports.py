@@ -23,9 +23,11 @@ from yuuki_runtime.language import N_
 from yuuki_runtime.sandbox import listeners
 from yuuki_runtime.sandbox.listeners import FAMILIES, TcpListener
 from yuuki_runtime.sandbox.network import SandboxNetwork, listening
-from yuuki_runtime.sandbox.proxy import Connect, NotConnectedError, belongs_to, tunnel_url
+from yuuki_runtime.sandbox.proxy import Connect, belongs_to
+from yuuki_runtime.system.addresses import tunnel_url
 from yuuki_runtime.system.own_ports import DEFAULT_PORT, own_ports
 from yuuki_runtime.system.processes import Child
+from yuuki_runtime.system.routes import NotConnectedError
 from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.system.tunnels import BROKEN, splice
 

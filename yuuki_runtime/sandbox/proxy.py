@@ -16,13 +16,14 @@ from anyio.streams.buffered import BufferedByteStream
 from socksio import SOCKSError, socks5
 
 from yuuki_runtime.sandbox.network import SandboxNetwork
-from yuuki_runtime.system.addresses import canonical_host
+from yuuki_runtime.system.addresses import authority, canonical_host, tunnel_url
 from yuuki_runtime.system.background import StartTask, in_background
 from yuuki_runtime.system.git import with_git_setting
 from yuuki_runtime.system.own_ports import holding_port
 from yuuki_runtime.system.processes import Child
+from yuuki_runtime.system.routes import NotConnectedError
 from yuuki_runtime.system.supervisor import HAS_PROC
-from yuuki_runtime.system.tunnels import BROKEN, CHUNK_BYTES, ToHttpProxy, authority, read_socks_message, splice
+from yuuki_runtime.system.tunnels import BROKEN, CHUNK_BYTES, ToHttpProxy, read_socks_message, splice
 
 # Of one command. Further ones wait. Each takes two descriptors, of which macOS gives a process 256.
 MAX_CONNECTIONS = 96
@@ -48,18 +49,6 @@ _FOR_ONE_HOP = {
 # Judges, perhaps asks, and then dials, or raises `NotConnectedError`. The URL starts with http:// only for one plain
 # request. For anything else it is `tunnel_url`. The caller closes the stream.
 Connect = Callable[[str, int, str], Awaitable[ByteStream]]
-
-
-class NotConnectedError(Exception):
-    """The message is a sentence for the command. With `refused`, trying again is of no use."""
-
-    def __init__(self, message: str, *, refused: bool = True) -> None:
-        super().__init__(message)
-        self.refused = refused
-
-
-def tunnel_url(host: str, port: int) -> str:
-    return f"https://{authority(host)}/" if port == 443 else f"tcp://{authority(host, port)}"
 
 
 def with_proxy(env: Mapping[str, str], port: int | None) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Tells this machine and its own network from the internet."""
+"""Tells this machine and its own network from the internet, and spells hosts."""
 
 import ipaddress
 import re
@@ -43,3 +43,11 @@ def canonical_host(host: str) -> str | None:
         if re.fullmatch(r"[\w.:-]{1,253}", name):
             return str(address) if (address := address_of(name)) else None if ":" in name else name
     return None
+
+
+def authority(host: str, port: int | None = None) -> str:
+    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+
+
+def tunnel_url(host: str, port: int) -> str:
+    return f"https://{authority(host)}/" if port == 443 else f"tcp://{authority(host, port)}"

@@ -53,11 +53,14 @@ def _source(origin: dict[str, Any], extras: list[str], revision: str = "commit_i
 def _packages(requires: list[str], extra: str) -> list[str]:
     from packaging.requirements import Requirement
 
+    parsed = [*map(Requirement, requires)]
+
     def needed_with(chosen: str) -> list[Requirement]:
-        return [each for each in map(Requirement, requires) if each.marker and each.marker.evaluate({"extra": chosen})]
+        return [each for each in parsed if each.marker and each.marker.evaluate({"extra": chosen})]
 
     # A marker may name just a platform, and pipx refuses to add a package that is already there.
-    return [f"{each.name}{each.specifier}" for each in needed_with(extra) if each not in needed_with("")]
+    present = needed_with("")
+    return [f"{each.name}{each.specifier}" for each in needed_with(extra) if each not in present]
 
 
 def _as_before(receipt: Path, origin: dict[str, Any], extra: str) -> list[str]:

@@ -49,6 +49,14 @@ class RouteError(httpx.TransportError):
         self.retryable = retryable
 
 
+class NotConnectedError(Exception):
+    """The message is a sentence for the command. With `refused`, trying again is of no use."""
+
+    def __init__(self, message: str, *, refused: bool = True) -> None:
+        super().__init__(message)
+        self.refused = refused
+
+
 @dataclass(frozen=True, slots=True)
 class Proxy:
     """`url` holds no login. `source` is the variable that named it."""

@@ -15,6 +15,7 @@ from anyio.streams.stapled import StapledByteStream
 from anyio.streams.tls import TLSStream
 from socksio import SOCKSError, socks5
 
+from yuuki_runtime.system.addresses import authority
 from yuuki_runtime.system.http_connections import MAX_HEAD_BYTES, NEXT_ADDRESS_SECONDS
 from yuuki_runtime.system.routes import Proxy, Route
 
@@ -28,10 +29,6 @@ class ToHttpProxy(StapledByteStream):
     """It leads to the user's proxy, so a request has to name its whole URL and carry these headers."""
 
     headers: list[tuple[bytes, bytes]] = field(repr=False)
-
-
-def authority(host: str, port: int | None = None) -> str:
-    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
 
 
 async def connect_to_any(addresses: Sequence[str], port: int) -> ByteStream:
