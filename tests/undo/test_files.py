@@ -85,6 +85,7 @@ def test_commands_are_covered_in_a_subfolder_and_a_worktree(agent, host, user, w
 
 
 def test_what_is_not_copied_is_declared_and_left_alone(agent, home, user, workspace):
+    home.set(undo={"max_bytes": 16 * 2**20})
     user("""git init -q; printf 'cache/\\n*.log\\n/data\\n' >.gitignore; mkdir cache data logs
         echo c | tee cache/c data/d logs/old.log; echo made-up-secret | tee .env id_rsa; truncate -s 17M big""")
     agent.does(

@@ -1,12 +1,14 @@
 """A script can destroy ignored files without a question, so undo copies the small ones and links to the rest."""
 
 import os
+import shlex
+import sys
 
 import pytest
 
 from tests.support.waiting import eventually
 from tests.undo.conftest import reasons, shell, tree
-from yuuki_runtime.system.coverage import MAX_IGNORED_FILE_BYTES
+from yuuki_runtime.system.coverage import MAX_IGNORED_FILE_BYTES, MAX_SPARES
 
 
 @pytest.fixture(autouse=True)
@@ -122,12 +124,122 @@ def test_a_compressor_is_not_stopped_by_a_link(agent, host, model, user, workspa
 
 def test_a_write_in_place_is_undone_or_told(agent, home, host, workspace, large):
     before = tree(workspace)
-    runs_script(agent, workspace, "echo short >model.pt")
-    # Only a clone survives it, and the disk decides whether there is one.
+    agent.does(shell("echo short >model.pt; : gdb"))
+    # Without a trace only a clone survives it, and the disk decides whether there is one.
     cloned = bool(spares(home))
     assert ("model.pt" in host.records("tool")[-1]["output"]) != cloned
     agent.rewind(all=True)
     assert (tree(workspace) == before) == cloned
+
+
+@pytest.fixture
+def sandboxed(agent, home, host, workspace):
+    """Runs a script where it is traced."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux has a trace")
+    home.set(mode="auto")
+
+    def run(text):
+        run_id = agent.does(shell(f"python3 -c {shlex.quote(f'import os; assert not os.system({text!r})')}"))
+        assert host.records("tool")[-1]["display"]["exitCode"] == 0, host.records("tool")[-1]
+        return run_id
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo short >model.pt",
+        "echo more >>model.pt; echo again >>model.pt",
+        "printf patch | dd of=data/第一/big.bin bs=1 seek=9 conv=notrunc",
+        "python3 -c 'import os; os.truncate(\"model.pt\", 3)'",
+        "echo a longer line than before >app.log",
+        "ln -s model.pt link; echo short >link; rm link model.pt",
+        "mv model.pt moved.pt; echo short >moved.pt; rm moved.pt",
+    ],
+    ids=["overwritten", "appended", "patched", "truncated", "log", "linked", "moved"],
+)
+def test_a_traced_write_in_place_comes_back(agent, host, workspace, large, sandboxed, script):
+    before = tree(workspace, without=[".git"])
+    sandboxed(script)
+    assert "no copy" not in host.records("tool")[-1]["output"]
+    host.restart()
+    assert reasons(agent.rewind()) == {} and tree(workspace, without=[".git"]) == before
+
+
+def test_the_write_in_place_comes_back_when_the_rewind_is_undone(agent, workspace, large, sandboxed):
+    sandboxed("echo more >>model.pt")
+    after = tree(workspace, without=[".git"])
+    result = agent.rewind()
+    assert result["restored"] == ["model.pt"]
+    agent.rewind(result["rewindId"])
+    assert tree(workspace, without=[".git"]) == after
+
+
+@pytest.mark.parametrize("script", ["echo short >model.pt", "rm model.pt"])
+def test_so_do_uncommitted_changes_to_a_large_tracked_file(agent, user, workspace, large, sandboxed, script):
+    user("git add model.pt; git commit -qm Weights; echo tuned >>model.pt")
+    before = tree(workspace, without=[".git"])
+    sandboxed(script)
+    assert agent.rewind()["restored"] == ["model.pt"] and tree(workspace, without=[".git"]) == before
+
+
+def test_so_do_the_files_beyond_the_largest(agent, workspace, sandboxed):
+    for number in range(MAX_SPARES + 3):
+        (workspace / f"{number}.log").write_text("x" * (number + 1))
+    before = tree(workspace, without=[".git"])
+    sandboxed("echo new >0.log; echo new >new; mv new 1.log; rm ?.log ??.log ???.log")
+    assert reasons(agent.rewind()) == {} and tree(workspace, without=[".git"]) == before
+
+
+def test_a_file_that_is_only_opened_is_copied_once_and_a_growing_log_never(agent, home, workspace, large, sandboxed):
+    before, copies = (workspace / "model.pt").read_bytes(), set()
+    for _ in range(2):
+        sandboxed(": <>model.pt; echo more >>app.log")
+        copies |= {(x.stat().st_ino, x.stat().st_size) for x in spares(home)}
+    assert [size for _, size in copies] in ([], [len(before)])
+    sandboxed("echo short >model.pt")
+    assert agent.rewind()["restored"] == ["model.pt"] and (workspace / "model.pt").read_bytes() == before
+
+
+def test_a_write_in_place_that_cannot_fit_is_told(home, host, user, large, sandboxed):
+    home.set(undo={"max_bytes": 30 * 2**20})
+    user("truncate -s 18M second.db")
+    sandboxed("echo short >second.db; echo short >model.pt")
+    assert host.records("tool")[-1]["output"].count("Undo has no copy") == 1 == len(spares(home))
+
+
+def test_a_write_in_place_comes_back_after_a_kill(agent, host, model, workspace, large, sandboxed):
+    before = (workspace / "model.pt").read_bytes()
+    (workspace / "script.sh").write_text("echo short >model.pt; touch done; sleep 60")
+    model.responds(shell("sh script.sh"))
+    host.submit("Do it")
+    eventually((workspace / "done").exists, "the write")
+    host.kill()
+    host.restart()
+    agent.rewind(all=True)
+    assert (workspace / "model.pt").read_bytes() == before
+
+
+def test_writes_in_place_go_back_one_run_at_a_time(agent, workspace, large, sandboxed):
+    versions = []
+    for _ in range(2):
+        versions.append((workspace / "model.pt").read_bytes())
+        sandboxed("echo more >>model.pt")
+    for version in reversed(versions):
+        assert agent.rewind()["restored"] == ["model.pt"] and (workspace / "model.pt").read_bytes() == version
+
+
+def test_a_cancel_during_the_copy_does_not_let_the_write_through(agent, home, host, model, user, workspace, sandboxed):
+    user("truncate -s 512M big.db; echo 'trap \"\" TERM; exec tee big.db </dev/null' >script.sh")
+    model.responds(shell("sh script.sh"))
+    run_id = host.submit("Do it")
+    eventually(lambda: [*home.path.glob("undo/*/*/*.new"), *home.path.glob("undo/*/overwritten")], "the copy")
+    host.answer(host.send("run.cancel", runId=run_id))
+    host.ending(run_id)
+    agent.rewind(all=True)
+    assert (workspace / "big.db").stat().st_size == 512 * 2**20
 
 
 def test_the_oldest_give_way_and_what_cannot_fit_is_told(agent, home, host, user, workspace, large):

@@ -33,7 +33,7 @@ _TRACED: list[tuple[tuple[int, int | None], Call, tuple[int, int] | None]] = [
     ((85, None), ("open", _PATH), None),  # creat
     ((257, 56), ("open", _PATH_AT), (2, _WRITING)),  # openat
     ((437, 437), ("open", _PATH_AT), None),  # openat2, whose flags a filter cannot see
-    ((76, 45), ("edit", _PATH), None),  # truncate
+    ((76, 45), ("cut", _PATH), None),  # truncate
     ((90, None), ("edit", _PATH), None),  # chmod
     ((268, 53), ("edit", _PATH_AT), None),  # fchmodat
     ((452, 452), ("edit", _PATH_AT), None),  # fchmodat2

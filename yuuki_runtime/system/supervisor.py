@@ -217,7 +217,7 @@ class Supervisor:
             return *self.run(descriptors, *command), None
         from yuuki_runtime.system.tracing import Tracer
 
-        tracer = self.tracer = Tracer(trace, lambda: [pid for pid, _ in descendants(set())])
+        tracer = self.tracer = Tracer(trace, lambda: [pid for pid, _ in descendants(set())], self.is_stopped)
         exit_code, ended, errno = self.run(descriptors, *command)
         self.tracer = None
         failure, found = tracer.finish()
@@ -251,7 +251,7 @@ class Supervisor:
     ) -> tuple[int | None, int, int]:
         try:
             # While this process was starting, the runtime may have died or changed its mind.
-            if RUNTIME in self.wait([RUNTIME], 0):
+            if self.is_stopped():
                 return None, 0, 0
             if prepare:
                 prepare()
@@ -288,6 +288,9 @@ class Supervisor:
             self.pid = os.posix_spawn(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=defaults)
         finally:
             os.chdir("/")
+
+    def is_stopped(self) -> bool:
+        return bool(select.select([RUNTIME], [], [], 0)[0])
 
     def wait(self, also: list[int], seconds: float | None) -> list[int]:
         ready = select.select([self.wakeup, *also], [], [], seconds)[0]

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from yuuki_runtime.system.regenerable import has_regenerable_name
+from yuuki_runtime.system.rescue import Rescue, RescueRequest, StoppedError, identity_of
 
 MAX_TRACED_PATHS = 200_000
 MAX_REFUSALS = 100
@@ -24,9 +25,9 @@ GONE, SHARED = 0, -1
 
 # What a call does, and the arguments that hold the folder's descriptor and the name of each of its paths.
 Call = tuple[str, tuple[tuple[int | None, int], ...]]
-# The filter, its calls by number, the workspace, other folders of interest, when the snapshot before it began, and
-# whether the command may lose the right to gain privileges.
-TraceRequest = tuple[bytes, dict[int, Call], bytes, list[bytes], int, bool]
+# The filter, its calls by number, the workspace, other folders of interest, when the snapshot before it began, whether
+# the command may lose the right to gain privileges, and where to save the files that the snapshot has no copy of.
+TraceRequest = tuple[bytes, dict[int, Call], bytes, list[bytes], int, bool, RescueRequest | None]
 # How a sandboxed command can have put content anywhere: the real paths that it opened for writing, the inodes of those
 # that had a second name, and the last names, casefolded, that it moved or linked.
 Reach = tuple[set[bytes], set[int], set[str]]
@@ -40,7 +41,9 @@ _CONTINUE, _UNTIL_RETURN, _SEIZE, _LISTEN, _CALL_INFO = 7, 24, 0x4206, 0x4208, 0
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
 _FILTER_EVENT, _STOP_EVENT, _RETURNED = 7, 128, signal.SIGTRAP | 0x80
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _FILTER_MODE, _AT_FDCWD = 22, 38, 2, -100
-_PATH_MAX, _O_PATH = 4096, 0o10000000
+_PATH_MAX, _O_PATH, _OPENAT2 = 4096, 0o10000000, 437
+# The kinds of call that can destroy what is at their last path.
+_DESTROYS = ("open", "cut", "entry", "move")
 # The descriptor from which a sandbox reads its own filter.
 _SANDBOX_FILTER = 3
 _INSTRUCTION, _JUMP, _ALLOW = "=HBBI", 0x05, (0x06, 0, 0, 0x7FFF0000)
@@ -83,10 +86,13 @@ def may_have_written(reach: Reach, path: str, top: str) -> bool:
 
 
 class Tracer:
-    """One command's. `processes` lists its tree."""
+    """One command's. `processes` lists its tree, and `is_stopped` says whether it is to end."""
 
-    def __init__(self, request: TraceRequest, processes: Callable[[], list[int]]) -> None:
-        self._filter, self._calls, root, others, self._since, self._confined = request
+    def __init__(
+        self, request: TraceRequest, processes: Callable[[], list[int]], is_stopped: Callable[[], bool]
+    ) -> None:
+        self._filter, self._calls, root, others, self._since, self._confined, rescue = request
+        self._rescue = Rescue(rescue, is_stopped) if rescue else None
         self._root, self._others = root + b"/", tuple(folder + b"/" for folder in others)
         self._processes = processes
         libc = ctypes.CDLL(None)
@@ -167,6 +173,9 @@ class Tracer:
                 passed_on = number
         except (OSError, OverflowError):
             self._complete = False
+        except StoppedError:
+            # The kernel then skips the call, which would have destroyed the file.
+            os.kill(thread, signal.SIGKILL)
         self._ptrace(how, thread, 0, passed_on)
 
     def look(self) -> float | None:
@@ -205,7 +214,7 @@ class Tracer:
         self._tried[thread] = paths
         if not any(map(self._matters, paths)):
             return self._confined and any(path and os.path.dirname(path) not in self._writable for path in paths)
-        sources = {}
+        sources, last = {}, paths[-1]
         if kind == "move":
             source, target = paths
             sources = {target + path[len(source) :]: path for path in (source, *paths_below(source))}
@@ -213,6 +222,12 @@ class Tracer:
         if len(self._paths) + len(paths) > MAX_TRACED_PATHS:
             self._complete, paths = False, [path for path in paths if path in self._paths]
         self._pending[thread] = kind, {path: self._before(path) for path in paths if self._matters(path)}, sources
+        if self._rescue and kind in _DESTROYS:
+            # The flags follow the name, but for `openat2`, which has them in a structure.
+            flags = arguments[places[0][1] + 1] if kind == "open" and number != _OPENAT2 else 0
+            # A log that grows loses nothing, and would need a copy at almost every command.
+            if not (last.endswith(b".log") and flags & (os.O_APPEND | os.O_TRUNC) == os.O_APPEND):
+                self._rescue.save(last, in_place=kind in ("open", "cut"))
         return True
 
     def _note_reach(self, thread: int, kind: str, names: list[bytes], paths: list[bytes]) -> None:
@@ -224,7 +239,7 @@ class Tracer:
             self._opening.add(thread)
         elif kind in ("move", "link"):
             self._reach[2].update(os.fsdecode(os.path.basename(name.rstrip(b"/"))).casefold() for name in names)
-        elif kind == "edit" and (status := status_of(paths[0])):
+        elif kind in ("cut", "edit") and (status := status_of(paths[0])):
             self._note_written(paths[0], status)
 
     def _note_opened(self, thread: int, descriptor: int) -> None:
@@ -251,7 +266,8 @@ class Tracer:
             same = status and status.st_ino == self._open[path] if path in self._open else known[1] == stamp_of(status)
             return known if same else (known[0], SHARED)
         saved_since = status and status.st_ctime_ns > self._since and not stat.S_ISDIR(status.st_mode)
-        return bool(status), SHARED if saved_since else stamp_of(status)
+        only_linked = status and self._rescue and identity_of(status) in self._rescue.linked
+        return bool(status), SHARED if saved_since and not only_linked else stamp_of(status)
 
     def _leave(self, thread: int) -> None:
         kind, before, sources = self._pending.pop(thread, ("", {}, {}))
@@ -323,7 +339,7 @@ def _resolved(thread: int, folder: int, name: bytes, kind: str) -> bytes:
         path = os.path.join(os.readlink(b"/proc/self/fd/%d" % descriptor), last)
     finally:
         os.close(descriptor)
-    return os.path.realpath(path) if kind in ("open", "edit") and os.path.islink(path) else path
+    return os.path.realpath(path) if kind in ("open", "cut", "edit") and os.path.islink(path) else path
 
 
 def _open_inodes(pid: int) -> Iterator[int]:

@@ -35,6 +35,7 @@ from yuuki_runtime.store.database import Database, Statement
 from yuuki_runtime.store.undo import Change, State, UndoStep, UndoUpdate
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.processes import OBSERVATION, Observation
+from yuuki_runtime.system.rescue import RescueRequest
 from yuuki_runtime.system.text import first_few
 from yuuki_runtime.system.tracing import TraceRequest
 from yuuki_runtime.tools.base import Action, FileWrite, ToolResult
@@ -245,15 +246,18 @@ class UndoGuard:
                 if not (effects.unproven or any(step.git for step in effects.steps)):
                     return "read_only"
                 await self._snapshots.refresh(words.destroys())
-                if uncopied := [x for x in await self._snapshots.uncopied() if x.size <= self._max_bytes]:
-                    await to_thread.run_sync(self._spares.hold, uncopied, command)
+                (largest, identities), rescue = await self._snapshots.uncopied(), None
+                if identities:
+                    fitting, room = [x for x in largest if x.size <= self._max_bytes], await self._room_for_spares()
+                    rescue = await to_thread.run_sync(self._spares.hold, fitting, identities, command, room)
                     if self._spares.linked:
                         # A link moves its file's change time, which would look like someone else's write.
                         since = time.time_ns()
                         await self._snapshots.refresh()
                 evidence = await to_thread.run_sync(evidence_of, words, self._places.workspace, since)
                 report = _report_path(self._places, self._journal.acting_call().pos)
-                observation = Observation(command, self._trace_request(command, effects, verdict, since), report)
+                request = self._trace_request(command, effects, verdict, since, rescue)
+                observation = Observation(command, request, report)
                 return _Watched(evidence, observation, "outside" if self._may_leave(words, effects, verdict) else None)
             except FAILURES as error:
                 logging.warning("No snapshot of %s before a command: %r", self._places.workspace, error)
@@ -266,13 +270,18 @@ class UndoGuard:
                     )
         return "no_snapshot"
 
-    def _trace_request(self, command: str, effects: Effects, verdict: Verdict, since: int) -> TraceRequest | None:
+    async def _room_for_spares(self) -> int:
+        return self._max_bytes - await self._database.run(undo_space.bytes_at_most)
+
+    def _trace_request(
+        self, command: str, effects: Effects, verdict: Verdict, since: int, rescue: RescueRequest | None
+    ) -> TraceRequest | None:
         system = os.uname()
         possible = system.sysname == "Linux" and system.machine in seccomp.MACHINES
         if self._untraced or not (possible and may_be_traced(command, effects)):
             return None
         root, others = os.fsencode(self._places.workspace), list(map(os.fsencode, self._writable_outside(verdict)))
-        return *seccomp.tracing(system.machine), root, others, since, verdict.sandboxed
+        return *seccomp.tracing(system.machine), root, others, since, verdict.sandboxed, rescue
 
     def _writable_outside(self, verdict: Verdict) -> list[str]:
         opened = (opening.path for opening in verdict.opens if opening.use == "write")
@@ -320,8 +329,7 @@ class UndoGuard:
         if self._spares.in_use():
             with anyio.CancelScope(shield=True), suppress(*FAILURES):
                 await to_thread.run_sync(self._spares.release, proof.arrived)
-                room = self._max_bytes - await self._database.run(undo_space.bytes_at_most)
-                await to_thread.run_sync(self._spares.trim, room)
+                await to_thread.run_sync(self._spares.trim, await self._room_for_spares())
         if not (lost := proof.lost(self._spares.has)):
             return []
         shown = first_few(lost, LOSSES_NAMED)

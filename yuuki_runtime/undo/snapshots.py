@@ -32,11 +32,12 @@ from yuuki_runtime.system.coverage import (
     MAX_SPARES,
 )
 from yuuki_runtime.system.places import Places
+from yuuki_runtime.system.rescue import identity_of, packed
 from yuuki_runtime.system.tracing import status_of
 from yuuki_runtime.undo import contents, states, tracked
 from yuuki_runtime.undo.proof import Proof
 from yuuki_runtime.undo.spares import Spares, Uncopied
-from yuuki_runtime.undo.states import ABSENT, UNSURE, Contents, identity_of, stamp_of
+from yuuki_runtime.undo.states import ABSENT, UNSURE, Contents, stamp_of
 from yuuki_runtime.undo.survey import IGNORED, Entries, ListedFolder, Look, PathEntry, WorkspaceSurvey, pack, unpack
 
 FAILURES = (OSError, YuukiError)
@@ -59,6 +60,8 @@ class _Shared:
         self.lock = anyio.Lock(fast_acquire=True)
         # By folder, the files without a copy. Only the folders in `unsearched` have to be looked at again.
         self.uncopied: dict[bytes, list[Uncopied]] = {}
+        # The identities of them all, where `uncopied` has only the largest.
+        self.identities: dict[bytes, bytes] = {}
         self.unsearched: set[bytes] = set()
         self.largest: list[Uncopied] = []
         # Those of them that git tracks, and what that was asked for.
@@ -72,10 +75,13 @@ class _Shared:
                 for name, x in unpack(self.survey.rows.get(folder)).items()
                 if _lacks_copy(x) and x.size
             )
-            found = heapq.nlargest(MAX_SPARES, (file for file in files if not places.is_secret(file.path)))
+            wanted = [file for file in files if not places.is_secret(file.path)]
+            found = heapq.nlargest(MAX_SPARES, wanted)
             changed |= found != self.uncopied.pop(folder, [])
+            self.identities.pop(folder, None)
             if found:
                 self.uncopied[folder] = found
+                self.identities[folder] = b"".join(packed(file.identity) for file in wanted)
         self.unsearched.clear()
         if changed:
             self.largest = heapq.nlargest(MAX_SPARES, chain.from_iterable(self.uncopied.values()))
@@ -121,8 +127,8 @@ class Snapshots:
                     version = await self._take(shared, first, after_command=False)
                     return await self._database.run(snapshots.hold, shared.name, version, self._session_id)
 
-    async def uncopied(self) -> list[Uncopied]:
-        """The largest files that the last snapshot has no copy of, but for secrets."""
+    async def uncopied(self) -> tuple[list[Uncopied], bytes]:
+        """Of the files that the last snapshot has no copy of, but for secrets: the largest, and all identities."""
         shared = self._shared(self._places.workspace, self._places.workspace)
         async with shared.lock:
             if shared.unsearched:
@@ -133,7 +139,8 @@ class Snapshots:
                 has_git = survey.rules.get(b"", (None,))[0] is not None
                 found = await tracked.tracked_among(survey.workspace, [*inner.values()]) if has_git else ()
                 shared.in_git = question, set(found)
-            return [x._replace(in_git=inner.get(x.path) in shared.in_git[1]) for x in shared.largest]
+            largest = [x._replace(in_git=inner.get(x.path) in shared.in_git[1]) for x in shared.largest]
+            return largest, b"".join(shared.identities.values())
 
     async def settle(self, step: UndoStep, proof: Proof | None = None) -> None:
         """After a command: store what it changed, or that this is not known."""
@@ -396,9 +403,7 @@ def _compared(before: dict[bytes, Entries], rows: dict[bytes, bytes], spares: Sp
     found = [_with_ignored_copies(each, arrived) for each in found]
     # Those files need their folders back.
     gone = (x for x in found if x.old and _lacks_copy(x.old) and x.old.identity not in arrived)
-    saved = [x for x in found if x.ignored] + [
-        x for x in gone if x.old and spares.has(x.old.identity.to_bytes(8, signed=True))
-    ]
+    saved = [x for x in found if x.ignored] + [x for x in gone if x.old and spares.has(packed(x.old.identity))]
     needed = {os.fsencode(x) for each in saved for x in PurePath(os.fsdecode(each.path)).parents}
     return [
         x._replace(old=replace(x.old, kind="folder")) if x.old and not x.new and x.path in needed else x for x in found

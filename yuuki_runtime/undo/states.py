@@ -11,6 +11,7 @@ import msgspec
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.store.compression import compress, decompress
 from yuuki_runtime.store.undo import MASKED, State
+from yuuki_runtime.system.rescue import identity_of
 from yuuki_runtime.tools.base import ToolError
 from yuuki_runtime.tools.files.disk import MAX_CHANGED_BYTES, open_regular
 
@@ -43,11 +44,6 @@ def same(one: State, other: State) -> bool:
 
 def stamp_of(status: os.stat_result) -> int:
     return hash((status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-
-
-def identity_of(status: os.stat_result) -> int:
-    """A file keeps it when it is renamed."""
-    return hash((status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 def uncopied(why: str, status: os.stat_result) -> State:

@@ -21,9 +21,10 @@ from yuuki_runtime.sandbox.repositories import Repository, repository_around
 from yuuki_runtime.system.coverage import MAX_FILE_BYTES
 from yuuki_runtime.system.places import Places, within
 from yuuki_runtime.system.regenerable import has_regenerable_name, is_build_output, is_regenerable
+from yuuki_runtime.system.rescue import identity_of
 from yuuki_runtime.system.watch import FolderChanges
 from yuuki_runtime.undo import tracked
-from yuuki_runtime.undo.states import identity_of, stamp_of
+from yuuki_runtime.undo.states import stamp_of
 
 MAX_PATHS = 2_000_000
 MAX_IGNORED_PATHS = 10_000
