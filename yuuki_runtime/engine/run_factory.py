@@ -6,11 +6,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import anyio
 from msgspec.structs import replace
 
 from yuuki_runtime.agent.approvals import Approvals
 from yuuki_runtime.agent.commands import CommandRunner
 from yuuki_runtime.agent.context import Equipment
+from yuuki_runtime.agent.fairness import FairModel
 from yuuki_runtime.agent.history import History
 from yuuki_runtime.agent.inserts import unfilled
 from yuuki_runtime.agent.jobs import SessionJobs
@@ -89,6 +91,7 @@ class RunFactory:
         self.models = Models(home, self.launcher, credentials_of(home))
         self.mcp = McpServers()
         self._workers = KeptWorkers(self.launcher)
+        self._ending = anyio.Lock(fast_acquire=True)
         self._home = home
         self._may_ask = may_ask
         self._around_equip = around_equip
@@ -245,9 +248,9 @@ class RunFactory:
             await self.models.find_window(name, settings)
         model = self.models.get(name, settings, reasoning)
         # The embedded model reports its own progress.
-        return (
-            model if name.startswith(f"{LOCAL}/") else WatchedModel(model, runner.provider_wait, settings.idle_timeout)
-        )
+        if not name.startswith(f"{LOCAL}/"):
+            model = WatchedModel(model, runner.provider_wait, settings.idle_timeout)
+        return FairModel(model, self._ending)
 
     def _gate(self, journal: Journal, runner: Runner, settings: Settings, policy: "Callable[[], Policy]") -> Gate:
         record, reviewer = journal.session, None
