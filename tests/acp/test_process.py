@@ -9,6 +9,7 @@ from tests.support.waiting import eventually, is_gone, process_named_in
 def test_bad_lines_are_refused_and_the_next_one_works(spawn_editor, workspace):
     editor = spawn_editor()
     assert editor.refused("session/list")["code"] == -32600
+    assert editor.refused("initialize")["code"] == -32602
     editor.initialize()
     bad = [b"{", b"\xff", b"[" * 100_000, b"[1]", b"{}", b'{"id":[],"method":"x"}', b'{"id":0,"error":1}']
     editor.write(b"\r\n".join([*bad, b"", b'{"id":99,"result":{}}', b""]))
@@ -55,7 +56,9 @@ def test_every_child_goes_with_the_editor(editor, ending, model, workspace):
     editor.close_stdout()
 
 
-@pytest.mark.parametrize("params", [{"protocolVersion": 9}, {"protocolVersion": 1, "clientCapabilities": "none"}])
+@pytest.mark.parametrize(
+    "params", [{"protocolVersion": 9}, {"protocolVersion": -1}, {"protocolVersion": 1, "clientCapabilities": "none"}]
+)
 def test_an_unusual_greeting_is_answered_with_our_version(spawn_editor, params):
     editor = spawn_editor()
     assert editor.request("initialize", **params)["protocolVersion"] == 1

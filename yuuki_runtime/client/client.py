@@ -1,6 +1,5 @@
 """The client that programs use: typed commands and a view, on a connection that comes back."""
 
-import base64
 import os
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -181,9 +180,6 @@ class Client(ReconnectingClient):
             text = await self.whole_field(line, field)
             line = line | {field: msgspec.json.decode(text) if field in _CUT_AS_JSON else text}
         return cast(SomeRecord, record_of(line))
-
-    async def read_artifact(self, artifact_id: str) -> bytes:
-        return b"".join([base64.b64decode(page) async for page in self.pages(artifact_id, "base64")])
 
     async def _respond(self, op: str, **fields: Any) -> bool:
         try:

@@ -1,6 +1,7 @@
 """Commands and their answers, whatever carries them."""
 
 import asyncio
+import base64
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
@@ -76,6 +77,9 @@ class Requester(ABC):
         """A record's text field, from its artifact if it was cut."""
         artifact_id = cut_artifacts(record).get(field)
         return "".join([page async for page in self.pages(artifact_id)]) if artifact_id else record.get(field, "")
+
+    async def read_artifact(self, artifact_id: str) -> bytes:
+        return b"".join([base64.b64decode(page) async for page in self.pages(artifact_id, "base64")])
 
     async def pages(self, artifact_id: str, encoding: str | None = None) -> AsyncIterator[str]:
         offset = 0

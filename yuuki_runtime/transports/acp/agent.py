@@ -14,68 +14,49 @@ from pydantic import ValidationError
 from yuuki_runtime.language import N_, translated
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.transports.acp.content import prompt_of
-from yuuki_runtime.transports.acp.options import listed
-from yuuki_runtime.transports.acp.peers import INITIALIZED, Editor, Json, Runtime
+from yuuki_runtime.transports.acp.options import config_options, known_models, listed
+from yuuki_runtime.transports.acp.peers import INITIALIZED, Editor, EngineClient, Json
 from yuuki_runtime.transports.acp.session import EditorSession
-from yuuki_runtime.transports.acp.wire import (
-    AUTH_REQUIRED,
-    INTERNAL,
-    INVALID_PARAMS,
-    INVALID_REQUEST,
-    NOT_FOUND,
-    OVERLOADED,
-    QUOTA,
-    JsonRpcStdio,
-    invalid,
-)
+from yuuki_runtime.transports.acp.wire import ERROR_CODES, INTERNAL, JsonRpcStdio, invalid
 
-_CODES = {
-    **dict.fromkeys(("missing_key", "auth", "no_model"), AUTH_REQUIRED),
-    **dict.fromkeys(
-        ("invalid_command", "bad_attachment", "bad_cursor", "bad_prompt", "missing_workspace", "unknown_provider"),
-        INVALID_PARAMS,
-    ),
-    **dict.fromkeys(("rate_limit", "too_many"), OVERLOADED),
-    "line_too_long": INVALID_REQUEST,
-    "not_found": NOT_FOUND,
-    "quota": QUOTA,
-}
 Servers = Sequence[object] | None
 
 
 class AcpAgent:
     """The SDK's router finds its methods by name, and passes each request's fields."""
 
-    def __init__(self, runtime: Runtime, wire: JsonRpcStdio) -> None:
+    def __init__(self, client: EngineClient, wire: JsonRpcStdio, *, shared: bool) -> None:
         self._connection = Connection(self._handle, wire)
-        self._runtime, self._editor, self._request = runtime, Editor(self._connection), runtime.client.request
+        self._editor, self._request = Editor(self._connection, client, shared=shared), client.request
         # The router answers "method not found" for the methods that are left out.
         self._router = build_agent_router(cast(acp.Agent, self))
         self._sessions: dict[str, EditorSession] = {}
         self._given_servers: set[str] = set()
-        runtime.client.on_event = self._receive
+        client.on_event = self._receive
 
     async def aclose(self) -> None:
         await self._connection.close()
-        self._editor.tasks.cancel()
+        for session in self._sessions.values():
+            session.close()
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
-        if self._editor.capabilities is None and method != "initialize":
-            raise acp.RequestError(INVALID_REQUEST, "Send `initialize` first.")
         try:
             return await self._router(method, params, is_notification)
         except YuukiError as error:
-            raise _request_error(error, params and params.get("sessionId")) from None
+            # The message goes where editors show it, and our own code into `data`.
+            session = {"sessionId": params["sessionId"]} if params and params.get("sessionId") else {}
+            code = ERROR_CODES.get(error.code, INTERNAL)
+            raise acp.RequestError(code, translated(error), {"code": error.code, **session}) from None
 
-    def take_capabilities(self, stated: object) -> None:
-        """From an `initialize` that has been answered, so malformed ones cannot be refused. They count as none."""
-        try:
-            self._editor.capabilities = ClientCapabilities.model_validate(stated)
-        except ValidationError:
-            self._editor.capabilities = ClientCapabilities()
+    async def take_greeting(self, params: Json) -> None:
+        """Of an `initialize` that has been answered, so a malformed one cannot be refused. It states nothing."""
+        with suppress(ValidationError):
+            await self._router("initialize", params, False)
 
     async def initialize(self, client_capabilities: ClientCapabilities | None, **_: Any) -> Json:
-        self._editor.capabilities = client_capabilities or ClientCapabilities()
+        stated = client_capabilities or ClientCapabilities()
+        self._editor.shows_notices = bool(stated.session and stated.session.notices)
+        self._editor.shows_forms = bool(stated.elicitation and stated.elicitation.form)
         return INITIALIZED
 
     async def new_session(self, cwd: str, mcp_servers: Servers, **_: Any) -> Json:
@@ -100,7 +81,7 @@ class AcpAgent:
 
     async def close_session(self, session_id: str, **_: Any) -> None:
         session = self._session(session_id)
-        if not self._runtime.shared:
+        if not self._editor.shared:
             await session.cancel_and_wait()
         await self._forget(session)
 
@@ -122,17 +103,15 @@ class AcpAgent:
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         session = self._session(session_id)
         await self._request("session.update", sessionId=session_id, mode=mode_id)
-        if session.record["mode"] != mode_id:
-            raise invalid(
-                N_("The project's settings allow no looser mode than {mode}.").format(mode=session.record["mode"])
-            )
+        if (mode := session.record["mode"]) != mode_id:
+            raise invalid(N_("The project's settings allow no looser mode than {mode}.").format(mode=mode))
 
     async def set_config_option(self, session_id: str, config_id: str, value: str | bool, **_: Any) -> Json:
         session = self._session(session_id)
         if config_id not in ("mode", "model"):
             raise invalid("The options are `mode` and `model`.")
         await self._request("session.update", sessionId=session_id, **{config_id: value})
-        return {"configOptions": session.config_options()}
+        return {"configOptions": config_options(session.record, self._editor.models)}
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> Json:
         return {"stopReason": await self._session(session_id).prompt(prompt_of(prompt))}
@@ -153,12 +132,13 @@ class AcpAgent:
             raise YuukiError("busy", N_("The session is being opened."))
         if session:
             _require_folder(session.record, cwd)
-        session = self._sessions[session_id] = session or EditorSession(self._runtime, self._editor, session_id)
+        session = self._sessions[session_id] = session or EditorSession(self._editor, session_id)
         try:
             live = await session.subscribe(whole=history or is_new)
             _require_folder(session.record, cwd)
             if live:
                 await self._give_servers(session_id, servers)
+            self._editor.models = await known_models(self._editor.client)
             return await session.present(history=history, notices=is_new, live=live)
         except BaseException:
             self._sessions.pop(session_id).leave()
@@ -176,23 +156,14 @@ class AcpAgent:
             await self._request("session.close", sessionId=session.id)
 
     def _session(self, session_id: str) -> EditorSession:
-        session = self._sessions.get(session_id)
-        if session is None or not session.is_ready:
-            raise YuukiError(
-                "not_found",
-                N_("The session {session_id!r} is not open. Load it first.").format(session_id=session_id[:80]),
-            )
-        return session
+        if (session := self._sessions.get(session_id)) and session.is_ready:
+            return session
+        message = N_("The session {session_id!r} is not open. Load it first.")
+        raise YuukiError("not_found", message.format(session_id=session_id[:80]))
 
     def _receive(self, event: Json, line: bytes) -> None:
         if session := self._sessions.get(event.get("sessionId", "")):
             session.receive(event)
-
-
-def _request_error(error: YuukiError, session_id: object = None) -> acp.RequestError:
-    """The message goes where editors show it, and our own code into `data`."""
-    data = {"code": error.code} | ({"sessionId": session_id} if session_id else {})
-    return acp.RequestError(_CODES.get(error.code, INTERNAL), translated(error), data)
 
 
 def _absolute(cwd: str) -> str:
@@ -209,7 +180,7 @@ def _require_folder(session: Json, cwd: str) -> None:
         )
 
 
-def _mcp_definitions(servers: Sequence[object] | None) -> Json:
+def _mcp_definitions(servers: Servers) -> Json:
     defined: Json = {}
     for server in servers or ():
         match server:

@@ -7,27 +7,30 @@ permission request: an editor that allows everything would answer with the first
 import asyncio
 import logging
 import os
+from contextlib import suppress
 
 import msgspec
 from acp import RequestError
 from acp.schema import AllowedOutcome, RequestPermissionResponse
 from pydantic import ValidationError
 
-from yuuki_runtime.language import N_, _
+from yuuki_runtime.language import _
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.records import Approval
 from yuuki_runtime.protocol.wording import SCOPES, access_lines, grants_in_words, risk_in_words, where_it_runs
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.acp.calls import WITHHELD, ToolCalls, titled
 from yuuki_runtime.transports.acp.content import diff_blocks, verbatim, whole_shown
-from yuuki_runtime.transports.acp.peers import Editor, Json, Runtime
+from yuuki_runtime.transports.acp.peers import Editor, EngineClient, Json
 
-_DENY = "deny"
 _CANCELLED = RequestError.request_cancelled().code
 
 
 class PendingApprovals:
-    def __init__(self, runtime: Runtime, editor: Editor, session: Json, calls: ToolCalls) -> None:
-        self._runtime, self._editor, self._session, self._calls = runtime, editor, session, calls
+    """Cancelling the `tasks` withdraws them all."""
+
+    def __init__(self, editor: Editor, session: Json, calls: ToolCalls, tasks: Tasks) -> None:
+        self._editor, self._session, self._calls, self._tasks = editor, session, calls, tasks
         self._pending: dict[str, asyncio.Task[None]] = {}
 
     def consider(self, asked: Json) -> None:
@@ -37,21 +40,17 @@ class PendingApprovals:
                 self._calls.release(asked["toolId"])
         elif asked["id"] not in self._pending:
             drawn = self._calls.hold(asked["toolId"])
-            self._pending[asked["id"]] = self._editor.tasks.spawn(self._ask(asked, drawn))
-
-    def withdraw_all(self) -> None:
-        while self._pending:
-            self._pending.popitem()[1].cancel()
+            self._pending[asked["id"]] = self._tasks.spawn(self._ask(asked, drawn))
 
     async def _ask(self, asked: Json, drawn: Json) -> None:
-        runtime, request = self._runtime, self._runtime.client.request
+        request = self._editor.client.request
         try:
             if asked["type"] == "question":
                 answer = await _ask_in_form(self._editor, asked)
                 await request("question.respond", questionId=asked["id"], **answer)
-            elif verdict := await _seek_permission(runtime, self._editor, asked, drawn, self._session["workspace"]):
+            elif verdict := await _seek_permission(self._editor, asked, drawn, self._session["workspace"]):
                 await request("approval.respond", approvalId=asked["id"], **verdict)
-            elif not runtime.shared:
+            elif not self._editor.shared:
                 # Nobody else could answer, so the run would wait for ever.
                 await request("run.cancel", runId=asked["runId"])
         except YuukiError as error:
@@ -59,18 +58,16 @@ class PendingApprovals:
                 logging.error("An editor's answer was refused: %s", error.message)
 
 
-async def _seek_permission(
-    runtime: Runtime, editor: Editor, approval: Json, drawn: Json, workspace: str
-) -> Json | None:
+async def _seek_permission(editor: Editor, approval: Json, drawn: Json, workspace: str) -> Json | None:
     """The fields of `approval.respond`, or None if the editor gave up the turn. Only an offered choice allows."""
     choices = _choices(approval)
     options = [
         {"optionId": key, "name": name, "kind": "allow_once" if key == "once" else "allow_always"}
-        for key, (name, _unused) in choices.items()
+        for key, name in choices.items()
     ]
     request = {
-        "toolCall": {"toolCallId": approval["toolId"], **await _subject(runtime, approval, drawn, workspace)},
-        "options": [*options, {"optionId": _DENY, "name": _("Deny"), "kind": "reject_once"}],
+        "toolCall": {"toolCallId": approval["toolId"], **await _subject(editor.client, approval, drawn, workspace)},
+        "options": [*options, {"optionId": "deny", "name": _("Deny"), "kind": "reject_once"}],
     }
     try:
         answer = await editor.ask(approval["sessionId"], "session/request_permission", request)
@@ -81,26 +78,25 @@ async def _seek_permission(
         return {"allow": False, "note": "(Nobody decided this: the editor failed to ask.)"}
     if not isinstance(outcome, AllowedOutcome):
         return None
-    return {"allow": True, **choices[outcome.option_id][1]} if outcome.option_id in choices else {"allow": False}
+    scope = outcome.option_id.removeprefix("wider-")
+    allowed = {"allow": True, "scope": scope, "wider": scope != outcome.option_id or None}
+    return allowed if outcome.option_id in choices else {"allow": False}
 
 
-def _choices(approval: Json) -> dict[str, tuple[str, Json]]:
-    """The name and the answer of each, by its id. An editor draws them all, so `user` is offered only once."""
+def _choices(approval: Json) -> dict[str, str]:
+    """The name of each, by its id. An editor draws them all, so `user` is offered only once."""
     widely = [scope for scope in approval["scopes"] if scope != "once"] if approval.get("wider") else []
     exactly = [scope for scope in approval["scopes"] if not (widely and scope == "user")]
     return {
-        **{scope: (N_("Allow {scope}").format(scope=SCOPES[scope]), {"scope": scope}) for scope in exactly},
-        **{
-            f"wider-{x}": (N_("Allow similar calls {scope}").format(scope=SCOPES[x]), {"scope": x, "wider": True})
-            for x in widely
-        },
+        **{scope: _("Allow {scope}").format(scope=_(SCOPES[scope])) for scope in exactly},
+        **{f"wider-{scope}": _("Allow similar calls {scope}").format(scope=_(SCOPES[scope])) for scope in widely},
     }
 
 
-async def _subject(runtime: Runtime, approval: Json, drawn: Json, workspace: str) -> Json:
+async def _subject(client: EngineClient, approval: Json, drawn: Json, workspace: str) -> Json:
     """Drawn from the approval alone, since a sub-agent's has no call in this session."""
     field = next((field for field in ("command", "diff", "url", "text", "path") if approval.get(field)), "reason")
-    text, shown = await whole_shown(runtime.client, approval, field), _as_shown(approval)
+    text, shown = await whole_shown(client, approval, field), _as_shown(approval)
     path = os.path.join(workspace, approval["path"]) if approval.get("path") else ""
     content = [verbatim(text)]
     match field:
@@ -151,15 +147,12 @@ async def _ask_in_form(editor: Editor, question: Json) -> Json:
         "message": _as_shown(question)["text"],
         "requestedSchema": {"type": "object", "properties": properties},
     }
-    try:
-        result = await editor.ask(question["sessionId"], "elicitation/create", form)
-    except RequestError:
-        return {}
-    match result:
-        case {"action": "accept", "content": dict(filled)}:
-            given = (filled.get(name) for name in properties)
-            answers = (choices.get(text, text) for text in given if text and isinstance(text, str))
-            return {"answer": "\n".join(answers) or None}
+    with suppress(RequestError):
+        match await editor.ask(question["sessionId"], "elicitation/create", form):
+            case {"action": "accept", "content": dict(filled)}:
+                given = (filled.get(name) for name in properties)
+                answers = (choices.get(text, text) for text in given if text and isinstance(text, str))
+                return {"answer": "\n".join(answers) or None}
     return {}
 
 

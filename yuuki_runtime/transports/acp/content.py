@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -49,29 +50,33 @@ async def whole_text(client: EngineClient, record: Json, field: str) -> str:
     cut, text = cuts_of(record).get(field), str(record.get(field) or "")
     if cut is None:
         return text
-    try:
+    with suppress(YuukiError):
         if cut["artifactId"]:
             return await client.whole_field(record, field)
-    except YuukiError:
-        pass
     return _("{text}\n[Cut: the rest of these {bytes} bytes cannot be read.]\n").format(text=text, bytes=cut["bytes"])
+
+
+async def whole_object(client: EngineClient, record: Json, field: str) -> Json:
+    """It is empty if the rest of a cut field is lost: half a diff would look like another change."""
+    if field not in cuts_of(record):
+        return record.get(field) or {}
+    with suppress(msgspec.DecodeError):
+        return codec.decode_object(await whole_text(client, record, field))
+    return {}
 
 
 async def whole_shown(client: EngineClient, asked: Json, field: str) -> str:
     """A field of an approval, with any hidden characters spelled out."""
     if field not in asked.get("shown", ()):
         return (await whole_text(client, asked, field)).replace("\r\n", "\n")
-    if "shown" not in cuts_of(asked):
-        return str(asked["shown"][field])
-    try:
-        return str(codec.decode_object(await whole_text(client, asked, "shown"))[field])
-    except msgspec.DecodeError:
-        return _("{shown}\n[Cut: the rest cannot be read.]\n").format(shown=asked["shown"][field])
+    if shown := await whole_object(client, asked, "shown"):
+        return str(shown[field])
+    return _("{shown}\n[Cut: the rest cannot be read.]\n").format(shown=asked["shown"][field])
 
 
 async def image_block(client: EngineClient, image: Json) -> Json:
     try:
-        data = b"".join([base64.b64decode(page) async for page in client.pages(image["artifactId"], "base64")])
+        data = await client.read_artifact(image["artifactId"])
     except YuukiError as error:
         return text_block(_("[The image cannot be shown. {message}]").format(message=error.message))
     return {"type": "image", "mimeType": image["mediaType"], "data": base64.b64encode(data).decode()}
@@ -115,19 +120,13 @@ def _attachment(name: str, data: str, media_type: str | None) -> Json:
     return {"name": name[-NAME_CHARACTERS:] or None, "data": data, "mediaType": media_type or None}
 
 
-def is_change(diff: str) -> bool:
-    """Whether it is what a call does to one file. A diff that a call only reports has git's header."""
-    return diff.startswith("--- ")
-
-
 def diff_blocks(path: str, diff: str) -> list[Json]:
     """A unified diff as pairs of old and new text. A record holds no whole file, so each hunk is a pair."""
     if needs_file_names(diff):
         return [verbatim(diff, "diff")]
-    created = diff.startswith("--- /dev/null\n")
     _, *parts = _HUNK.split(diff)
     hunks = list(zip(parts[::2], parts[1::2], strict=True))
-    if created:
+    if diff.startswith("--- /dev/null\n"):
         # Every hunk, since a file's name can hold what looks like one, and must not hide the real one.
         text = "".join(_side(body, "+") for _, body in hunks)
         return [{"type": "diff", "path": path, "oldText": None, "newText": text}]

@@ -8,21 +8,22 @@ from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.wording import MODES
 from yuuki_runtime.transports.acp.peers import EngineClient, Json
 
-_NAMES = {"mode": N_("Mode"), "model": N_("Model")}
 COMPACT = {"name": "compact", "description": N_("Summarise the session, to make room in the context.")}
 
 
-def mode_state(session: Json) -> Json:
+def settings(session: Json, models: list[str]) -> Json:
+    """Both ways in which an editor may offer them."""
     modes = [{"id": mode, "name": words.name, "description": words.description} for mode, words in MODES.items()]
-    return {"currentModeId": session["mode"], "availableModes": modes}
+    state = {"currentModeId": session["mode"], "availableModes": modes}
+    return {"modes": state, "configOptions": config_options(session, models)}
 
 
 def config_options(session: Json, models: list[str]) -> list[Json]:
     modes = [{"value": mode, "name": words.name, "description": words.description} for mode, words in MODES.items()]
-    options = [_select("mode", session["mode"], modes)]
+    options = [_select("mode", N_("Mode"), session["mode"], modes)]
     if model := session["model"]:
-        names = sorted({model, *models})
-        options.append(_select("model", model, [{"value": name, "name": name} for name in names]))
+        choices = [{"value": name, "name": name} for name in sorted({model, *models})]
+        options.append(_select("model", N_("Model"), model, choices))
     return options
 
 
@@ -37,21 +38,22 @@ async def known_models(client: EngineClient) -> list[str]:
     return [model for model in models if model]
 
 
-async def own_commands(client: EngineClient, session_id: str) -> list[Json]:
+async def commands(client: EngineClient, session_id: str) -> list[Json]:
     try:
         listed = (await client.request("command.list", sessionId=session_id))["commands"]
     except YuukiError:
         # The first prompt will meet the same trouble, and report it.
-        return []
-    return [
+        return [COMPACT]
+    own = [
         {"name": each["name"], "description": each["description"]}
         | ({"input": {"hint": each["argumentHint"]}} if each.get("argumentHint") else {})
         for each in listed
     ]
+    return own if any(each["name"] == "compact" for each in own) else [COMPACT, *own]
 
 
-def _select(name: str, current: str, choices: list[Json]) -> Json:
-    option = {"id": name, "name": _NAMES[name], "category": name, "type": "select"}
+def _select(name: str, label: str, current: str, choices: list[Json]) -> Json:
+    option = {"id": name, "name": label, "category": name, "type": "select"}
     return option | {"currentValue": current, "options": choices}
 
 

@@ -1,22 +1,19 @@
 """The adapter's two ends: the runtime, which whoever starts it provides, and the editor."""
 
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from yuuki_runtime import __version__
-from yuuki_runtime.system.tasks import Tasks
 
 if TYPE_CHECKING:
     from acp.connection import Connection
-    from acp.schema import ClientCapabilities
 
 Json = dict[str, Any]
 
-PROTOCOL_VERSION = 1
+
 # The answer to `initialize`.
 INITIALIZED = {
-    "protocolVersion": PROTOCOL_VERSION,
+    "protocolVersion": 1,
     "agentInfo": {"name": "yuuki", "title": "Yuuki", "version": __version__},
     "agentCapabilities": {
         "loadSession": True,
@@ -38,35 +35,22 @@ class EngineClient(Protocol):
 
     async def whole_field(self, record: Json, field: str) -> str: ...
 
-    def pages(self, artifact_id: str, encoding: str | None = None) -> AsyncIterator[str]: ...
+    async def read_artifact(self, artifact_id: str) -> bytes: ...
 
     def set_full(self, full: bool) -> None: ...
 
 
-@dataclass(frozen=True)
-class Runtime:
-    """`shared` means that runs outlive the editor, and that other hosts may answer them."""
-
-    client: EngineClient
-    shared: bool
-
-
 class Editor:
-    """What goes out is plain JSON, since building the SDK's models would cost more than all else for each delta."""
+    """`client` speaks for it to the runtime. If that is `shared`, runs outlive the editor, and others may answer them.
 
-    def __init__(self, connection: "Connection") -> None:
-        self.capabilities: ClientCapabilities | None = None
-        # All work for this editor. The server cancels what is left of it when the editor has gone.
-        self.tasks = Tasks()
-        self._connection = connection
+    What goes out is plain JSON, since building the SDK's models would cost more than all else for each delta.
+    """
 
-    @property
-    def shows_notices(self) -> bool:
-        return bool(self.capabilities and self.capabilities.session and self.capabilities.session.notices)
-
-    @property
-    def shows_forms(self) -> bool:
-        return bool(self.capabilities and self.capabilities.elicitation and self.capabilities.elicitation.form)
+    def __init__(self, connection: "Connection", client: EngineClient, *, shared: bool) -> None:
+        self._connection, self.client, self.shared = connection, client, shared
+        self.shows_notices = self.shows_forms = False
+        # Those that it is offered, as of the last session that it opened.
+        self.models: list[str] = []
 
     async def update(self, session_id: str, kind: str, /, **fields: Any) -> None:
         params = {"sessionId": session_id, "update": {"sessionUpdate": kind, **fields}}

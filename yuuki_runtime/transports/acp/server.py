@@ -4,11 +4,10 @@ import asyncio
 import signal
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.system.tasks import Tasks
-from yuuki_runtime.transports.acp.peers import INITIALIZED, PROTOCOL_VERSION, EngineClient, Runtime
+from yuuki_runtime.transports.acp.peers import INITIALIZED, EngineClient
 from yuuki_runtime.transports.acp.wire import JsonRpcStdio
 
 if TYPE_CHECKING:
@@ -20,23 +19,20 @@ AFTER_SIGNAL_SECONDS = 0.2
 
 class AcpServer:
     def __init__(self, client: EngineClient, stdin: int, stdout: int, *, shared: bool) -> None:
-        self._runtime = Runtime(client, shared)
+        self._client, self._shared = client, shared
         self._stopped: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._wire = JsonRpcStdio(stdin, stdout, self._hold_back, lambda: self.stop(0))
         self._agent: AcpAgent | None = None
-        self._tasks = Tasks()
 
     async def serve(self) -> int:
         """Returns the exit status. What becomes of open runs is up to whoever closes the client."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self.stop, 128 + number)
-        either: list[asyncio.Future[Any]] = [beginning := self._tasks.start(self._begin()), self._stopped]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        if beginning.done():
-            beginning.result()
-        await self._tasks.aclose()
-        status = await self._stopped
-        self._runtime.client.set_full(False)
+        async with asyncio.TaskGroup() as group:
+            beginning = group.create_task(self._begin())
+            status = await self._stopped
+            beginning.cancel()
+        self._client.set_full(False)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wire.settled(), AFTER_SIGNAL_SECONDS if status else LAST_ANSWERS_SECONDS)
         await (self._agent.aclose() if self._agent else self._wire.close())
@@ -50,28 +46,18 @@ class AcpServer:
                 self._agent.leave(why)
 
     async def _begin(self) -> None:
-        """The SDK takes longer to import than all the rest, so the usual first request is answered before that."""
-        match first := await self._wire.receive():
-            case {"method": "initialize", "params": {"protocolVersion": version} as params, "id": request_id} if (
-                version == PROTOCOL_VERSION
-            ):
-                await self._wire.send({"jsonrpc": "2.0", "id": request_id, "result": INITIALIZED})
-                self._agent = self._load_agent()
-                self._agent.take_capabilities(params.get("clientCapabilities"))
-            case _:
-                self._wire.put_back(first)
-                self._agent = self._load_agent()
-
-    def _load_agent(self) -> "AcpAgent":
+        # The SDK takes longer to import than all the rest, so the first request is answered before that.
+        greeting = await self._wire.handshake(INITIALIZED)
         _import_sdk()
         from yuuki_runtime.transports.acp.agent import AcpAgent
 
-        return AcpAgent(self._runtime, self._wire)
+        self._agent = AcpAgent(self._client, self._wire, shared=self._shared)
+        await self._agent.take_greeting(greeting)
 
     def _hold_back(self, full: bool) -> None:
         # An engine that waits for a stalled reader could not shut down.
         if not self._stopped.done():
-            self._runtime.client.set_full(full)
+            self._client.set_full(full)
 
 
 def _import_sdk() -> None:

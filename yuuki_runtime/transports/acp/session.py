@@ -8,13 +8,14 @@ from contextlib import suppress
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.wording import answer_meant
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.acp import options
-from yuuki_runtime.transports.acp.peers import Editor, Json, Runtime
+from yuuki_runtime.transports.acp.peers import Editor, Json
 from yuuki_runtime.transports.acp.turns import Turns
-from yuuki_runtime.transports.acp.updates import SessionUpdates
+from yuuki_runtime.transports.acp.updates import OPEN_STATUSES, SessionUpdates
 from yuuki_runtime.transports.acp.wire import ANSWERED, invalid
 
-_OPEN = ("streaming", "pending", "waiting", "running")
+_BUG = N_("Yuuki has a bug: {error!r}. See yuuki.log.")
 _ELSEWHERE = N_("Another process is working in this session. Open it again later to see the rest.")
 
 
@@ -23,21 +24,16 @@ class EditorSession:
 
     _updates: SessionUpdates
 
-    def __init__(self, runtime: Runtime, editor: Editor, session_id: str) -> None:
-        self.id = session_id
+    def __init__(self, editor: Editor, session_id: str) -> None:
+        self.id, self.is_ready = session_id, False
         self.record: Json = {}
-        self._runtime, self._editor, self._request = runtime, editor, runtime.client.request
+        self._editor, self._request = editor, editor.client.request
         self._events: asyncio.Queue[Json] = asyncio.Queue()
         self._turns = Turns()
-        self._following: list[asyncio.Task[None]] = []
-        self._models: list[str] = []
-        self._command_names: set[str] = set()
+        self._following = Tasks()
+        self._commands = [options.COMPACT]
         self._cancel_sent = False
         self._cancels = 0
-
-    @property
-    def is_ready(self) -> bool:
-        return bool(self._following)
 
     def receive(self, event: Json) -> None:
         if event["type"] == "session":
@@ -56,34 +52,29 @@ class EditorSession:
 
     async def present(self, *, history: bool, notices: bool, live: bool) -> Json:
         """Draws what `subscribe` brought, and follows the session once the editor has this result."""
-        self._models = await options.known_models(self._runtime.client)
-        updates = SessionUpdates(self._runtime, self._editor, self.record, self._models, self._turns, self.receive)
-        self._updates = updates
-        result = {"modes": options.mode_state(self.record), "configOptions": self.config_options()}
+        self._updates = SessionUpdates(self._editor, self.record, self._turns, self._following, self.receive)
+        result = options.settings(self.record, self._editor.models)
         records = _snapshot(self._events.get_nowait() for _ in range(self._events.qsize()))
         past = []
         for record in records:
-            kind, is_open = record["type"], record.get("status") in _OPEN or self._turns.follows(record["id"])
+            kind, is_open = record["type"], record.get("status") in OPEN_STATUSES or self._turns.follows(record["id"])
             if history and kind not in ("session", "notice", "approval", "question"):
                 past.append(record)
             elif kind == "session" or (is_open and live) or (kind == "notice" and notices):
                 self._events.put_nowait(record)
         for record in past:
-            await updates.show(record)
+            await self._updates.show(record)
         if not live:
-            await updates.messages.remark(f"{self.id}-elsewhere", _ELSEWHERE)
-        spawn, answered = self._editor.tasks.spawn, ANSWERED.get()
-        self._following = [spawn(self._follow(answered)), spawn(self._offer_commands(answered))]
+            await self._updates.messages.remark(f"{self.id}-elsewhere", _ELSEWHERE)
+        self._following.spawn(self._follow())
+        self.is_ready = True
         return result
-
-    def config_options(self) -> list[Json]:
-        return options.config_options(self.record, self._models)
 
     async def prompt(self, prompt: Json) -> str:
         """Returns the stop reason."""
         self._cancel_sent, cancels = False, self._cancels
         # Shielded, or a withdrawn request would leave a run behind whose id nobody has.
-        starting = self._editor.tasks.start(self._start(prompt))
+        starting = self._turns.starting.start(self._start(prompt))
         try:
             reason = await self._turns.stop_reason(await asyncio.shield(starting))
         except YuukiError:
@@ -111,11 +102,15 @@ class EditorSession:
         await self._turns.all_ended()
 
     def leave(self, why: YuukiError | None = None) -> None:
-        fate = N_("goes on in the daemon") if self._runtime.shared else N_("is interrupted")
+        fate = N_("goes on in the daemon") if self._editor.shared else N_("is interrupted")
         self._turns.abandon(
             why or YuukiError("shutting_down", N_("The editor has left the session. Its run {fate}.").format(fate=fate))
         )
         self._stop_following()
+
+    def close(self) -> None:
+        self._stop_following()
+        self._turns.starting.cancel()
 
     async def _start(self, prompt: Json) -> str:
         if question := self._updates.question:
@@ -124,12 +119,13 @@ class EditorSession:
             self._updates.question, answer = None, answer_meant(question["choices"], prompt["text"])
             responding = self._request("question.respond", questionId=question["id"], answer=answer or None)
             return await self._turns.start(responding, question["runId"])
-        if prompt["text"].strip() == "/compact" and "compact" not in self._command_names:
+        if prompt["text"].strip() == "/compact" and options.COMPACT in self._commands:
             return await self._turns.start(self._request("session.compact", sessionId=self.id))
         return await self._turns.start(self._request("run.start", sessionId=self.id, **prompt))
 
-    async def _follow(self, announced: asyncio.Event) -> None:
-        await announced.wait()
+    async def _follow(self) -> None:
+        await ANSWERED.get().wait()
+        self._following.spawn(self._offer_commands())
         while True:
             event = await self._events.get()
             await self._turns.all_known()
@@ -138,22 +134,15 @@ class EditorSession:
             except Exception as error:
                 # Otherwise the editor would wait for ever on a turn that nothing ends.
                 logging.exception("A record could not be shown")
-                self._turns.fail_all(
-                    YuukiError("internal", N_("Yuuki has a bug: {error!r}. See yuuki.log.").format(error=error))
-                )
+                self._turns.fail_all(YuukiError("internal", _BUG.format(error=error)))
 
-    async def _offer_commands(self, announced: asyncio.Event) -> None:
-        await announced.wait()
-        commands = await options.own_commands(self._runtime.client, self.id)
-        self._command_names = {command["name"] for command in commands}
-        built_in = [] if "compact" in self._command_names else [options.COMPACT]
-        await self._editor.update(self.id, "available_commands_update", availableCommands=[*built_in, *commands])
+    async def _offer_commands(self) -> None:
+        self._commands = await options.commands(self._editor.client, self.id)
+        await self._editor.update(self.id, "available_commands_update", availableCommands=self._commands)
 
     def _stop_following(self) -> None:
-        if self._following:
-            self._updates.approvals.withdraw_all()
-        while self._following:
-            self._following.pop().cancel()
+        self.is_ready = False
+        self._following.cancel()
 
 
 def _snapshot(events: Iterable[Json]) -> list[Json]:

@@ -4,33 +4,32 @@ import asyncio
 from collections.abc import Awaitable
 
 from yuuki_runtime.protocol.errors import YuukiError
+from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.acp.peers import Json
 
+_STOPS = {"completed": "end_turn", "cancelled": "cancelled"}
 _EARLY_STOPS = {"length": "max_tokens", "content_filter": "refusal"}
 
 
 def ending_of(run: Json) -> str | YuukiError | None:
     """A stop reason or an error, once the run has ended."""
     match run["status"]:
-        case "completed":
-            return "end_turn"
-        case "cancelled":
-            return "cancelled"
         case "incomplete":
             return _EARLY_STOPS.get(run["reason"], "max_turn_requests")
         case "failed":
             return YuukiError(run["error"]["code"], run["error"]["message"])
         case "interrupted":
             return YuukiError("interrupted", run["ending"])
-    return None
+    return _STOPS.get(run["status"])
 
 
 class Turns:
     def __init__(self) -> None:
         # The runs whose prompt the editor has drawn itself, until that prompt's message has passed.
         self.typed_here: set[str] = set()
+        # Those whose run is not known yet.
+        self.starting = Tasks()
         self._endings: dict[str, asyncio.Future[str | YuukiError]] = {}
-        self._starting: set[asyncio.Event] = set()
         self._abandoned: YuukiError | None = None
 
     def follows(self, run_id: str) -> bool:
@@ -38,21 +37,16 @@ class Turns:
 
     async def start(self, accepted: Awaitable[Json], run_id: str | None = None) -> str:
         """`accepted` is the command that starts a run, or that lets the run `run_id` go on."""
-        self._starting.add(known := asyncio.Event())
-        try:
-            result = await accepted
-            if run_id is None:
-                self.typed_here.add(run_id := result["runId"])
-            self._endings[run_id] = asyncio.get_running_loop().create_future()
-            return run_id
-        finally:
-            self._starting.remove(known)
-            known.set()
+        result = await accepted
+        if run_id is None:
+            self.typed_here.add(run_id := result["runId"])
+        self._endings[run_id] = asyncio.get_running_loop().create_future()
+        return run_id
 
     async def all_known(self) -> None:
         """A run's first records come before the reply that says whose run it is."""
-        while self._starting:
-            await next(iter(self._starting)).wait()
+        while self.starting:
+            await self.starting.wait()
 
     async def stop_reason(self, run_id: str) -> str:
         try:

@@ -23,6 +23,16 @@ _JSON = msgspec.json.Decoder()
 _LEADING_ID = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[\w./]*"\s*,)*?\s*"id"\s*:\s*("[\w.:-]{1,256}"|[1-9]\d{0,14}|0)')
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL = -32700, -32600, -32602, -32603
 AUTH_REQUIRED, NOT_FOUND, QUOTA, OVERLOADED = -32000, -32002, -32003, -32004
+# By the runtime's code. Any other is `INTERNAL`.
+ERROR_CODES = {
+    **dict.fromkeys(("missing_key", "auth", "no_model"), AUTH_REQUIRED),
+    **dict.fromkeys(("invalid_command", "bad_attachment", "bad_cursor", "bad_prompt"), INVALID_PARAMS),
+    **dict.fromkeys(("missing_workspace", "unknown_provider"), INVALID_PARAMS),
+    **dict.fromkeys(("rate_limit", "too_many"), OVERLOADED),
+    "line_too_long": INVALID_REQUEST,
+    "not_found": NOT_FOUND,
+    "quota": QUOTA,
+}
 
 
 class _Refusal(Exception):
@@ -41,7 +51,6 @@ class JsonRpcStdio:
         self._inbox: asyncio.Queue[bytes | _Refusal | None] = asyncio.Queue()
         self._lines = Lines(self._inbox.put_nowait, lambda ends: self._inbox.put_nowait(_too_long(ends)))
         self._unanswered: set[asyncio.Event] = set()
-        self._put_back: list[Json] = []
 
     async def send(self, message: Json) -> None:
         await self._write(message)
@@ -49,12 +58,20 @@ class JsonRpcStdio:
             self._unanswered.discard(answered := ANSWERED.get())
             answered.set()
 
-    def put_back(self, message: Json) -> None:
-        self._put_back.append(message)
+    async def handshake(self, result: Json) -> Json:
+        """Answers `initialize` and returns its parameters. Any request before it is refused."""
+        while True:
+            match await self.receive():
+                case {"method": "initialize", "params": {"protocolVersion": _} as params, "id": request_id}:
+                    await self.send({"jsonrpc": "2.0", "id": request_id, "result": result})
+                    return dict(params)
+                case {"method": method, "id": request_id}:
+                    code = INVALID_PARAMS if method == "initialize" else INVALID_REQUEST
+                    await self.send(
+                        _Refusal(request_id, code, "Send `initialize` first, with `protocolVersion`.").answer
+                    )
 
     async def receive(self) -> Json:
-        if self._put_back:
-            return self._put_back.pop()
         while line := await self._next_line():
             try:
                 if isinstance(line, _Refusal):
