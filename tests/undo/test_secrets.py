@@ -1,9 +1,19 @@
 """A file that holds a secret comes back byte for byte, and its copy does not hold the secret."""
 
+import hashlib
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+
+import msgspec
 import pytest
 
+from tests.support import steps
 from tests.support.store import saved_contents
-from tests.undo.conftest import edit, shell
+from tests.undo.conftest import edit, reasons, shell, write
+from yuuki_runtime.store.compression import compress
+from yuuki_runtime.store.undo import MASKED
 
 PASSWORD, KEY = 'Xk9mQ2"vLp7wZ', "sk-made-up-0123456789abcdefXYZ"
 CONTENT = f"\ufeff密码 = '{PASSWORD}'\r\nport = 1\r\n{KEY}{PASSWORD} Xk9mQ2\\\"vLp7wZ".encode()
@@ -71,3 +81,64 @@ def test_a_secret_of_the_login_shell_is_found_by_a_runtime_that_has_run_nothing(
     assert b"Xk9mQ2" not in b"".join(saved_contents(home))
     host.restart()
     assert agent.rewind()["restored"] == ["配置.py"] and file.read_bytes() == CONTENT
+
+
+def fingerprint(value, content):
+    """As it was stored before there was a key."""
+    return hashlib.blake2s(value.encode(), digest_size=8, key=hashlib.sha256(content).digest()).digest()
+
+
+def test_nothing_in_the_store_or_an_export_confirms_a_guess(file, agent, home, host, cli, user, workspace):
+    user("git add .; git commit -qm First")
+    patch = "*** Begin Patch\n*** Delete File: copy.py\n*** End Patch"
+    first = agent.does(steps.call("read_file", path="配置.py"), shell("sed -i s/port/host/ 配置.py"))
+    agent.does(edit("配置.py", "host = 1", "host = 2"), shell("cp 配置.py copy.py"))
+    agent.does(steps.call("apply_patch", patch=patch))
+    assert {x["status"] for x in host.records("tool")} == {"succeeded"}
+    exported = cli("sessions", "export", host.session_id, "--format", "jsonl").stdout
+    assert agent.rewind(first, all=True)["restored"] == ["配置.py"] and file.read_bytes() == CONTENT
+    host.stop()
+    assert '"sight"' in exported
+    stored = b"".join([exported.encode(), *saved_contents(home), *(x.read_bytes() for x in home.path.glob("*.db*"))])
+    for version in CONTENT, CONTENT.replace(b"port", b"host"), CONTENT.replace(b"port = 1", b"host = 2"):
+        digest = hashlib.sha256(version)
+        proofs = digest.digest(), digest.hexdigest().encode(), fingerprint(PASSWORD, version)
+        assert [proof in stored for proof in proofs] == [False] * 3
+    assert [stat.S_IMODE(key.stat().st_mode) for key in home.path.glob("digest-keys/[!.]*")] == [0o600]
+
+
+def test_a_file_that_was_read_can_be_replaced_after_a_restart(file, agent, host):
+    agent.does(steps.call("read_file", path="配置.py"))
+    host.restart()
+    agent.does(write("配置.py", "port = 3"))
+    assert file.read_text().endswith("port = 3")
+
+
+@pytest.mark.parametrize("change", [shell("rm 配置.py"), edit("配置.py", "port = 1", "port = 2")], ids=["rm", "edit"])
+def test_without_the_key_it_is_left_until_the_key_is_back(file, agent, home, host, workspace, change):
+    first = agent.does(change, write("plain", "1"))
+    shutil.move(home.path / "digest-keys", workspace.parent / "backup")
+    # This one is saved under a new key.
+    (workspace / "other.py").write_text(PASSWORD)
+    agent.does(shell("rm other.py"))
+    result = agent.rewind(first)
+    assert (result["restored"], result["removed"], result["conflicts"]) == (["other.py"], ["plain"], [])
+    assert reasons(result) == {"配置.py": "key_missing"} and "digest-keys" in str(result["notUndone"])
+    assert host.request("session.diff", sessionId=host.session_id, runId=first)["files"][0]["note"] == "secret"
+    shutil.copytree(workspace.parent / "backup", home.path / "digest-keys", dirs_exist_ok=True)
+    assert agent.rewind(first)["restored"] == ["配置.py"] and file.read_bytes() == CONTENT
+
+
+def test_a_copy_from_before_there_was_a_key_is_restored(file, agent, home, host):
+    file.write_bytes(content := f"password = '{PASSWORD}'".encode())
+    del home.env["PGPASSWORD"]
+    agent.does(shell("rm 配置.py"))
+    host.stop()
+    mark = fingerprint(PASSWORD, content)
+    masked = MASKED + compress(msgspec.msgpack.encode([[b"password = '", mark, b"'"], {mark: "PGPASSWORD"}]))
+    with closing(sqlite3.connect(home.path / "yuuki.db")) as db, db:
+        sql = "UPDATE undo_contents SET data = ? WHERE digest = ?"
+        assert db.execute(sql, (masked, hashlib.sha256(content).digest())).rowcount == 1
+    home.env["PGPASSWORD"] = PASSWORD
+    host.restart()
+    assert agent.rewind()["restored"] == ["配置.py"] and file.read_bytes() == content

@@ -36,6 +36,10 @@ class Home(NamedTuple):
         return _joined(self.data, "key-index.json")
 
     @property
+    def digest_keys(self) -> Path:
+        return self.data / "digest-keys"
+
+    @property
     def folders(self) -> tuple[str, ...]:
         """All that are Yuuki's own. The data folder is last."""
         config, data = str(self.config), str(self.data)

@@ -175,11 +175,10 @@ def _look_at_file(intent: FileIntent) -> tuple[ToolStatus, str]:
         data = disk.current_bytes(path)
     except (OSError, ToolError):
         return "unknown", UNKNOWN
-    digest = None if data is None else disk.digest(data)
-    if digest == intent.after:
-        outcome = "it has the new content" if digest else "it is deleted"
+    if disk.has_digest(data, intent.after):
+        outcome = "it has the new content" if intent.after else "it is deleted"
         return "succeeded", f"Yuuki stopped during this call. {intent.path} was checked: {outcome}."
-    if digest == intent.before:
+    if disk.has_digest(data, intent.before):
         for folder in intent.folders:
             with suppress(OSError):
                 Path(folder).rmdir()

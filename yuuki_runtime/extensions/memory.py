@@ -22,7 +22,7 @@ from yuuki_runtime.protocol.limits import KIB
 from yuuki_runtime.protocol.needs import Need, WritePath
 from yuuki_runtime.tools.base import Action, Arguments, Tool, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.files.change import stage_change
-from yuuki_runtime.tools.files.disk import current_bytes, digest
+from yuuki_runtime.tools.files.disk import current_bytes, has_digest, stored_digest
 
 MAX_BYTES = 16 * KIB
 MAX_DIGESTS = 100
@@ -80,11 +80,11 @@ class _MemoryFile:
                 path=self.path, error=error
             )
         else:
-            now = None if data is None else digest(data)
+            now = None if data is None else stored_digest(data)
             self._pin = _Pin(self._bounded(text), [now])
             with suppress(OSError, msgspec.DecodeError):
                 stored = msgspec.json.decode(Path(self._pin_file).read_bytes(), type=_Pin)
-                if now in stored.digests:
+                if any(has_digest(data, each) for each in stored.digests):
                     self._pin = stored
                 else:
                     Path(self._pin_file).unlink()

@@ -117,7 +117,10 @@ class AssistantTurn(Stored, frozen=True, kw_only=True, tag="assistant"):
 
 
 class FileIntent(Struct, frozen=True, omit_defaults=True):
-    """A write that is about to happen, as SHA-256 digests of the file. None stands for no file."""
+    """A write that is about to happen, as SHA-256 digests of the file. None stands for no file.
+
+    Here and in a `Sight`, the digest of a content that holds a secret is encrypted.
+    """
 
     path: str
     before: str | None

@@ -20,6 +20,10 @@ _NOT_UNDONE = {
     "ignored": N_("git ignores it, so no copy was kept"),
     "secret": N_("secrets are never copied"),
     "secret_needed": N_("it held a secret that Yuuki no longer knows; supply that and rewind this run again"),
+    "key_missing": N_(
+        "it held a secret, and the key to its copy is missing; put `digest-keys` back in Yuuki's data folder and rewind"
+        " this run again"
+    ),
     "large": N_("it is too large to copy"),
     "unreadable": N_("it could not be read"),
     "failed": N_("it could not be put back; see yuuki.log"),

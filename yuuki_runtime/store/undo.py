@@ -199,6 +199,7 @@ def content(db: sqlite3.Connection, digest: bytes) -> StoredContent:
     return StoredContent(*db.execute(sql, (digest,)).fetchone() or ())
 
 
-def masked(db: sqlite3.Connection, digests: Iterable[bytes]) -> list[bytes]:
-    sql = "SELECT digest FROM undo_contents WHERE digest = ? AND substr(data, 1, 1) = ?"
-    return [digest for digest in digests if db.execute(sql, (digest, MASKED)).fetchone()]
+def is_masked(db: sqlite3.Connection, digest: bytes) -> bool | None:
+    """None if the content is not kept."""
+    row = db.execute("SELECT substr(data, 1, 1) FROM undo_contents WHERE digest = ?", (digest,)).fetchone()
+    return row[0] == MASKED if row else None

@@ -29,10 +29,11 @@ from yuuki_runtime.tools.files.change import is_new_hook, stage_change
 from yuuki_runtime.tools.files.diff import diff_display
 from yuuki_runtime.tools.files.disk import (
     current_bytes,
-    digest,
+    plain_digest,
     remove_file,
     replace_file,
     replaceable,
+    stored_digest,
     unchanged_bytes,
 )
 from yuuki_runtime.tools.files.mistakes import mistakes_after_write
@@ -112,7 +113,7 @@ async def apply_patch(args: ApplyPatchArgs, ctx: ToolContext) -> Action:
             mistakes = ""
             # Leave to write a file is not leave to read it, which an entry in `seen` would imply.
             if each.sight and not each.display.withheld:
-                ctx.seen[each.sight.path] = each.sight.digest
+                ctx.seen[each.sight.path] = plain_digest(each.sight.digest)
                 if each.texts and current_time() < deadline:
                     mistakes = await mistakes_after_write(ctx, Path(each.sight.path), *each.texts)
                 elif each.texts:
@@ -207,7 +208,7 @@ def _deletion(ctx: ToolContext, path: Path) -> _Staged:
     withheld = not (str(path) in ctx.seen or ctx.may_read(str(path)))
     display = diff_display(name, "" if withheld or b"\0" in data else data.decode(errors="replace"), "")
     display = replace(display, diff=display.diff.replace(f"\n+++ {name}\n", "\n+++ /dev/null\n", 1), withheld=withheld)
-    return _Staged(display, f"Deleted {name}.", (FileWrite(FileIntent(str(path), digest(data), None), b""),))
+    return _Staged(display, f"Deleted {name}.", (FileWrite(FileIntent(str(path), stored_digest(data), None), b""),))
 
 
 def _move(ctx: ToolContext, source: Path, target: Path, change: _Staged | None) -> _Staged:
@@ -217,8 +218,8 @@ def _move(ctx: ToolContext, source: Path, target: Path, change: _Staged | None) 
         (edit, data), *_ = change.writes
         before = edit.before
     else:
-        before = digest(data := _present_bytes(ctx, source))
-    old_name, name, after = ctx.shown(source), ctx.shown(target), digest(data)
+        before = stored_digest(data := _present_bytes(ctx, source))
+    old_name, name, after = ctx.shown(source), ctx.shown(target), stored_digest(data)
     folders = tuple(str(folder) for folder in target.parents if not folder.exists())
     writes = (
         FileWrite(FileIntent(str(target), None, after, folders, moved_from=str(source)), data),

@@ -16,7 +16,7 @@ from yuuki_runtime.protocol.conversation import Sight
 from yuuki_runtime.protocol.displays import ExcerptDisplay
 from yuuki_runtime.protocol.limits import IMAGE_BYTES, KIB, MIB, TOOL_OUTPUT_BYTES
 from yuuki_runtime.tools.base import Arguments, ToolContext, ToolError, ToolResult, tool
-from yuuki_runtime.tools.files.disk import MAX_CHANGED_BYTES, open_regular
+from yuuki_runtime.tools.files.disk import MAX_CHANGED_BYTES, open_regular, plain_digest, stored_digest
 from yuuki_runtime.tools.files.documents import MAX_DOCUMENT_BYTES, document_text, may_be_document
 from yuuki_runtime.tools.files.notebooks import is_notebook, notebook_view
 from yuuki_runtime.tools.files.reading import look_at, page_arguments, reads_path_or_lookalike
@@ -69,7 +69,7 @@ def _read(args: ReadFileArgs, ctx: ToolContext, path: Path) -> ToolResult:
         encoding = encoding_for(args.encoding, head)
         file.seek(0)
         # Taken before the text, so that a save in between makes the digest stale and not the text.
-        seen = hashlib.file_digest(file, "sha256").hexdigest() if size <= MAX_CHANGED_BYTES else "too large"
+        seen = stored_digest(file.read(MAX_CHANGED_BYTES)) if size <= MAX_CHANGED_BYTES else "too large"
         file.seek(len(encoding.bom))
         with io.TextIOWrapper(file, encoding.codec, "surrogateescape", newline="\n") as text:
             try:
@@ -85,7 +85,7 @@ def _read(args: ReadFileArgs, ctx: ToolContext, path: Path) -> ToolResult:
         clean += f"\n[The file goes on ({size} bytes in all). Continue with {page_arguments(rest)}.]"
     # The digest must not count as seen if the model is never shown the page.
     from_thread.check_cancelled()
-    ctx.seen[str(path)] = seen
+    ctx.seen[str(path)] = plain_digest(seen)
     display = ExcerptDisplay(path=ctx.shown(path), first_line=first, last_line=last, more=bool(rest))
     sight = Sight(well_formed(str(path)), seen, (first, column), rest)
     return ToolResult(clean or "[The file is empty.]", display, sight=sight)

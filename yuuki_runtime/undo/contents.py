@@ -1,9 +1,13 @@
-"""Stores and reads the saved contents of files, and keeps their total within `undo.max_bytes`."""
+"""Stores and reads the saved contents of files, and keeps their total within `undo.max_bytes`.
+
+The digest of a content that holds a secret is sealed on its way into the store, and unsealed on its way out.
+"""
 
 import logging
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 
 import anyio
@@ -11,6 +15,7 @@ from anyio import to_thread
 
 from yuuki_runtime.agent.journal import Journal
 from yuuki_runtime.agent.permissions import Guard
+from yuuki_runtime.config import sealing
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.needs import Need, RunCommand, Verdict
@@ -18,7 +23,7 @@ from yuuki_runtime.protocol.records import Notice
 from yuuki_runtime.store import undo, undo_space
 from yuuki_runtime.store.compression import difference
 from yuuki_runtime.store.database import Database
-from yuuki_runtime.store.undo import MASKED, UndoUpdate
+from yuuki_runtime.store.undo import MASKED, Change, UndoUpdate
 from yuuki_runtime.tools.base import Action, ToolResult
 from yuuki_runtime.undo import states
 
@@ -35,7 +40,9 @@ class ExpiredError(OSError):
 
 async def load(database: Database, digest: bytes) -> bytes:
     """Raises `SecretsNeededError`, `ExpiredError`, or a plain `OSError` if the content is damaged."""
-    data, base = await database.run(undo.content, digest)
+    if sealing.is_sealed(digest):
+        raise states.SecretsNeededError(set())
+    data, base = await database.run(_content, digest)
     if not data:
         raise ExpiredError
     return await to_thread.run_sync(states.unpacked, data, digest, base)
@@ -47,7 +54,7 @@ async def load_batch(database: Database, digests: Iterable[bytes]) -> dict[bytes
     def read(db: sqlite3.Connection) -> dict[bytes, undo.StoredContent]:
         found, room = {}, _BATCH_BYTES
         for digest in digests:
-            stored = found[digest] = undo.content(db, digest)
+            stored = found[digest] = _content(db, digest)
             if (room := room - sum(map(len, stored))) < 0:
                 break
         return found
@@ -74,7 +81,43 @@ async def save(database: Database, session_id: str, pos: int, update: UndoUpdate
         base = await database.run(undo.base_for, digest, before, update.contents.get(before))
         if base and (data := await to_thread.run_sync(difference, whole, base[1])):
             update.differences[digest] = base[0], data
-    await database.run(undo.save, session_id, pos, update)
+    await database.run(_save, session_id, pos, update)
+
+
+def _save(db: sqlite3.Connection, session_id: str, pos: int, update: UndoUpdate) -> None:
+    names = {digest: states.stored_name(digest, content) for digest, content in update.contents.items()}
+    stored = copy(update)
+    stored.contents = {names[digest]: content for digest, content in update.contents.items()}
+    stored.changes = [
+        _with_digests(x, lambda digest: names.get(digest) or _name_of(db, digest)) for x in update.changes
+    ]
+    undo.save(db, session_id, pos, stored)
+
+
+def changes(db: sqlite3.Connection, session_id: str, positions: Iterable[int]) -> dict[int, list[Change]]:
+    """By step. A digest whose key is missing stays sealed."""
+    found = undo.changes(db, session_id, positions)
+    return {pos: [_with_digests(change, sealing.unsealed) for change in found[pos]] for pos in found}
+
+
+def masked(db: sqlite3.Connection, digests: Iterable[bytes]) -> list[bytes]:
+    return [digest for digest in digests if undo.is_masked(db, _name_of(db, digest))]
+
+
+def _content(db: sqlite3.Connection, digest: bytes) -> undo.StoredContent:
+    return undo.content(db, _name_of(db, digest))
+
+
+def _name_of(db: sqlite3.Connection, digest: bytes) -> bytes:
+    """That of its best copy. A whole one needs no secret, and a sealed one is newer than another masked one."""
+    if undo.is_masked(db, digest) is False:
+        return digest
+    return next((name for name in sealing.every_seal(digest) if undo.is_masked(db, name)), digest)
+
+
+def _with_digests(change: Change, convert: Callable[[bytes], bytes]) -> Change:
+    old, new = (x._replace(digest=convert(x.digest)) if x.kind in ("file", "link") else x for x in change[1:3])
+    return change._replace(old=old, new=new)
 
 
 def capped(guard: Guard, journal: Journal, max_bytes: int) -> Guard:

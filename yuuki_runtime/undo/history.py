@@ -13,6 +13,7 @@ from yuuki_runtime.store import undo
 from yuuki_runtime.store.database import Database
 from yuuki_runtime.store.undo import Change, UndoStep
 from yuuki_runtime.tools.base import FORWARDER
+from yuuki_runtime.undo import contents
 from yuuki_runtime.undo.guard import present_place
 from yuuki_runtime.undo.states import same
 
@@ -110,7 +111,7 @@ async def _steps(
     calls = [call for call in calls if _had_effect(call) and call.pos not in external]
     wanted = {call.pos for call in calls} | rewinds
     steps = {pos: step for pos, step in saved.items() if pos in wanted}
-    changes = await database.run(undo.changes, session_id, steps)
+    changes = await database.run(contents.changes, session_id, steps)
     for call in calls:
         for why in (_gap_of(call, steps.get(call.pos)) or "").split():
             if isinstance(call.display, DiffDisplay):

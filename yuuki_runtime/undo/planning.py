@@ -10,9 +10,9 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from yuuki_runtime.config.sealing import is_sealed
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.errors import YuukiError
-from yuuki_runtime.store import undo
 from yuuki_runtime.store.database import Database
 from yuuki_runtime.store.store import Store
 from yuuki_runtime.store.undo import Change, State
@@ -109,7 +109,7 @@ async def _leave_what_cannot_be_loaded(plan: FilePlan, history: FileHistory, dat
         if earlier.kind in ("file", "link"):
             paths[earlier.digest].append(path)
     expired = (change.old.digest for step in history.steps if step.gap == "expired" for change in step.changes.values())
-    for digest in {*await database.run(undo.masked, paths), *(paths.keys() & expired)}:
+    for digest in {*await database.run(contents.masked, paths), *(paths.keys() & expired)}:
         try:
             await contents.load(database, digest)
         except OSError as error:
@@ -171,6 +171,9 @@ def _judge(plan: FilePlan, path: str, chain: list[Change], spellings: Spellings)
     if why := next((kind for kind in kinds if kind not in RESTORABLE), None):
         if not _is_as_before(path, earlier, spellings):
             plan.left[path] = why
+        return
+    if any(is_sealed(state.digest) for change in chain for state in (change.old, change.new)):
+        plan.left[path] = "key_missing"
         return
     unbroken = all(same(change.new, following.old) for change, following in pairwise(chain))
     if (unbroken and same(earlier, latest)) or same(now := ABSENT if spellings.is_alias(path) else look(path), earlier):

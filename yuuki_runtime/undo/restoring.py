@@ -44,7 +44,7 @@ async def restore(journal: Journal, run: Run, plan: FilePlan) -> None:
 async def take_stock(journal: Journal, run: Run, plan: FilePlan) -> list[Statement]:
     """Makes `plan` say what the disk shows of a rewind. Returns the statements that do the same for its step."""
     database, session_id = journal.store.database, journal.session_id
-    changes = (await database.run(undo.changes, session_id, [run.pos]))[run.pos]
+    changes = (await database.run(contents.changes, session_id, [run.pos]))[run.pos]
 
     def check() -> Iterator[Statement]:
         by_path = {whole_path(journal.session.workspace, change): change for change in changes}

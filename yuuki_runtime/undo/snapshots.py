@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import PurePath
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,6 +16,7 @@ import anyio
 from anyio import from_thread, to_thread
 from msgspec.structs import replace
 
+from yuuki_runtime.config.sealing import unsealed
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.sandbox.survey import settled_version
@@ -254,7 +255,8 @@ class Snapshots:
             if fetched.contents:
                 # The contents that replaced them are saved already, so those are the bases.
                 fetched.earlier = {old.digest: new.digest for old, new in pairs if new.digest not in fetched.contents}
-                await database.run(snapshots.keep_fetched, session_id, fetched.contents.keys())
+                kept = await to_thread.run_sync(list, starmap(states.stored_name, fetched.contents.items()))
+                await database.run(snapshots.keep_fetched, session_id, kept)
                 await contents.save(database, session_id, step.pos, fetched)
             await contents.save(database, session_id, step.pos, await to_thread.run_sync(judged, some, pairs))
 
@@ -311,15 +313,15 @@ class _Copier:
         if masked := copy[state.digest].startswith(undo.MASKED):
             assert survey.changes
             survey.changes.again(survey.absolute(folder.path))
-        old = folder.old.get(name)
-        if masked or not old or old.digest != state.digest:
+        old, stored = folder.old.get(name), states.stored_name(state.digest, copy[state.digest])
+        if masked or not old or old.digest != stored:
             batch.update.contents |= copy
-            batch.copies.append((folder.path, state.digest))
+            batch.copies.append((folder.path, stored))
             batch.size += len(copy[state.digest])
             if old and old.digest and old.kind in ("file", "ignored"):
                 batch.update.earlier[state.digest] = old.digest
         stamp = stamp if settled and not masked else 0
-        return PathEntry(state.kind, status.st_mode, stamp, identity, status.st_size, state.digest)
+        return PathEntry(state.kind, status.st_mode, stamp, identity, status.st_size, stored)
 
     def _ignored_entry(self, folder: ListedFolder, name: bytes, batch: _Batch) -> PathEntry:
         listed, path = folder.entries[name], self._survey.absolute(folder.path + name)
@@ -449,7 +451,7 @@ def _state(entry: PathEntry | None, blobs: dict[bytes, bytes], keep: Contents) -
     """A content that only git has is added to `keep`."""
     if not entry:
         return ABSENT
-    kind, digest = entry.kind, entry.digest
+    kind, digest = entry.kind, unsealed(entry.digest)
     if kind == "blob":
         if (data := blobs.get(digest)) is None or len(data) != entry.size:
             kind = "unreadable"

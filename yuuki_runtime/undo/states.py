@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from yuuki_runtime.config import sealing
 from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.store.compression import compress, decompress
 from yuuki_runtime.store.undo import MASKED, State
@@ -30,6 +31,8 @@ class _Masked(msgspec.Struct, array_like=True):
 
     parts: list[bytes]
     variables: dict[bytes, str]
+    # Of the key behind the fingerprints' salt. An older copy has none, and its salt is the content's digest.
+    key_id: bytes = b""
 
 
 class SecretsNeededError(OSError):
@@ -106,21 +109,35 @@ def digest_of(data: bytes, keep: Contents | None) -> bytes:
     return digest
 
 
+def stored_name(digest: bytes, content: bytes) -> bytes:
+    """What stands for the digest in the store. `content` is what `digest_of` kept."""
+    return sealing.sealed(digest) if content.startswith(MASKED) else digest
+
+
 def _fingerprint(value: bytes, salt: bytes) -> bytes:
     return hashlib.blake2s(value, digest_size=8, key=salt).digest()
 
 
 def _packed(data: bytes, digest: bytes) -> bytes:
-    if not (marks := {value: _fingerprint(value, digest) for value in KNOWN.values_in(data)}):
+    if not (values := KNOWN.values_in(data)):
         return compress(data)
+    salt = _salt(digest, key_id := sealing.current_key())
+    marks = {value: _fingerprint(value, salt) for value in values}
     parts = re.split(b"(%b)" % b"|".join(map(re.escape, marks)), data)
     variables = {marks[value]: KNOWN.variable_of(value) for value in dict.fromkeys(parts[1::2])}
     parts[1::2] = map(marks.__getitem__, parts[1::2])
-    return MASKED + compress(msgspec.msgpack.encode(_Masked(parts, variables)))
+    return MASKED + compress(msgspec.msgpack.encode(_Masked(parts, variables, key_id)))
+
+
+def _salt(digest: bytes, key_id: bytes) -> bytes:
+    if salt := sealing.salt_for(digest, key_id) if key_id else digest:
+        return salt
+    raise SecretsNeededError(set())
 
 
 def _filled_in(masked: _Masked, digest: bytes) -> bytes:
-    values = {_fingerprint(value, digest): value for value in KNOWN.encoded()}
+    salt = _salt(digest, masked.key_id)
+    values = {_fingerprint(value, salt): value for value in KNOWN.encoded()}
     if missing := {name for mark, name in masked.variables.items() if mark not in values}:
         raise SecretsNeededError(missing)
     return b"".join(values.get(part, b"") if at % 2 else part for at, part in enumerate(masked.parts))

@@ -16,7 +16,15 @@ from yuuki_runtime.protocol.displays import DiffDisplay
 from yuuki_runtime.sandbox.repositories import is_hooks_folder
 from yuuki_runtime.tools.base import HIDDEN_KEY, Action, ToolContext, ToolError, ToolResult
 from yuuki_runtime.tools.files.diff import diff_display
-from yuuki_runtime.tools.files.disk import STALE, current_bytes, digest, replace_file, replaceable
+from yuuki_runtime.tools.files.disk import (
+    STALE,
+    current_bytes,
+    has_digest,
+    plain_digest,
+    replace_file,
+    replaceable,
+    stored_digest,
+)
 from yuuki_runtime.tools.files.mistakes import mistakes_after_write
 from yuuki_runtime.tools.files.notebooks import edit_notebook, is_notebook
 from yuuki_runtime.tools.files.reading import page_arguments, refuse_twin
@@ -75,8 +83,8 @@ def _stage(ctx: ToolContext, change: _Change, preview: DiffDisplay | None) -> Ac
     path, encoding_name, rewrite, own, whole, sights = change
     _require_workspace(ctx, path)
     old_data = current_bytes(path)
-    before = None if old_data is None else digest(old_data)
-    if before and ctx.seen.get(str(path), before) != before:
+    before = None if old_data is None else stored_digest(old_data)
+    if before and str(path) in ctx.seen and not has_digest(old_data, ctx.seen[str(path)]):
         raise ToolError(STALE)
     if before is None and ctx.sights:
         refuse_twin(ctx, path)
@@ -90,12 +98,13 @@ def _stage(ctx: ToolContext, change: _Change, preview: DiffDisplay | None) -> Ac
         raise ToolError(f"Nothing was written. {HIDDEN_KEY}")
     if before and old and old.strip() and old != new:
         if sights is not None:
-            _require_known(sights, before)
+            _require_known([*map(_with_plain_digests, sights)], plain_digest(before))
         if ctx.sights:
             _refuse_elision(old, new, written=own[1])
     data = encoding.encode(new)
     folders = () if before else tuple(str(folder) for folder in path.parents if not folder.exists())
-    intent = FileIntent(str(path), before, after := digest(data), folders)
+    intent = FileIntent(str(path), before, after := stored_digest(data), folders)
+    seen = plain_digest(after)
     display = preview or diff_display(ctx.shown(path), old, new)
     executable = old is None and is_new_hook(path, data)
     if executable:
@@ -109,7 +118,7 @@ def _stage(ctx: ToolContext, change: _Change, preview: DiffDisplay | None) -> Ac
         await to_thread.run_sync(write)
         # Leave to write a file is not leave to read it, which an entry in `seen` would imply.
         if not display.withheld:
-            ctx.seen[str(path)] = after
+            ctx.seen[str(path)] = seen
         verb = "Created" if old is None else "Changed"
         text = f"{verb} {display.path} (+{display.added} -{display.removed}). {remark}".strip()
         if not display.withheld:
@@ -131,6 +140,10 @@ def _writes_placeholder(old: str, new: str) -> bool:
         return KNOWN.redact(text).count(PLACEHOLDER) - text.count(PLACEHOLDER)
 
     return PLACEHOLDER in new and (new.count(PLACEHOLDER) > old.count(PLACEHOLDER) or secrets_in(new) < secrets_in(old))
+
+
+def _with_plain_digests(sight: Sight) -> Sight:
+    return replace(sight, digest=plain_digest(sight.digest), edit_of=sight.edit_of and plain_digest(sight.edit_of))
 
 
 def _require_known(sights: list[Sight], current: str) -> None:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
+from yuuki_runtime.config import sealing
+from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.protocol.limits import MIB
 from yuuki_runtime.sandbox.layout import is_stub
 from yuuki_runtime.tools.base import ToolError
@@ -23,6 +25,24 @@ _TURNS = [threading.Lock() for _ in range(32)]
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def stored_digest(data: bytes) -> str:
+    """For an intent or a sight, which go into the store."""
+    plain = hashlib.sha256(data).digest()
+    return (sealing.sealed(plain) if KNOWN.found_in(data) else plain).hex()
+
+
+def plain_digest(stored: str) -> str:
+    """If its key is missing, it fits no content."""
+    with suppress(ValueError):
+        return sealing.unsealed(bytes.fromhex(stored)).hex()
+    return stored
+
+
+def has_digest(data: bytes | None, stored: str | None) -> bool:
+    """None stands for no file."""
+    return (None if data is None else digest(data)) == (stored and plain_digest(stored))
 
 
 def open_regular(path: Path) -> BufferedReader:
@@ -76,7 +96,7 @@ def temporary_path(path: Path) -> Path:
 def unchanged_bytes(path: Path, expected: str | None) -> bytes | None:
     """The file's content, provided that its digest is `expected` (None: no file)."""
     data = current_bytes(path)
-    if (None if data is None else digest(data)) != expected:
+    if not has_digest(data, expected):
         raise ToolError(STALE)
     return data
 
