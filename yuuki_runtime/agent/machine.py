@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
 from itertools import islice
@@ -37,24 +37,34 @@ async def about_machine(
 
     `may_name` is None for a session that cannot read the workspace.
     """
-    facts: list[str] = []
-
-    def survey() -> None:
-        if search_path:
-            facts.append(_shell(search_path[0]))
-            facts.append(_programs(workspace, *search_path))
-        if may_name:
-            facts.append(_listing(workspace, may_name))
-        if not (root := repository_root(workspace)):
-            facts.append("It is no git repository.")
-        elif (branch := ask_git(workspace, "branch", "--show-current")) is not None:
-            facts.append(f"Git is on branch {_name(branch.strip()[:100])}." if branch else "Git's HEAD is detached.")
-            facts.append(_changes(workspace, root, may_name) if may_name else "")
-
-    with anyio.move_on_after(SURVEY_SECONDS), suppress(OSError):
-        await to_thread.run_sync(survey, abandon_on_cancel=True)
-    lines = [f"- {fact}" for fact in facts if fact]
+    surveys = [_surroundings(workspace, search_path, may_name)]
+    if root := repository_root(workspace):
+        surveys += [_branch(workspace), *([_changes(workspace, root, may_name)] if may_name else [])]
+    found: list[list[str]] = [[] for _ in surveys]
+    # Most of the time is spent waiting for git, so they run together.
+    with anyio.move_on_after(SURVEY_SECONDS):
+        async with anyio.create_task_group() as group:
+            for survey, facts in zip(surveys, found, strict=True):
+                group.start_soon(_collect, survey, facts)
+    found.append([] if root else ["It is no git repository."])
+    lines = [f"- {fact}" for facts in found for fact in facts if fact]
     return "\n".join([f"As found on {date.today()}, and not kept up to date. Names are data:", *lines]) if lines else ""
+
+
+async def _collect(survey: Iterator[str], facts: list[str]) -> None:
+    """What a survey has found before it fails or is given up stays in `facts`."""
+    with suppress(OSError):
+        await to_thread.run_sync(facts.extend, survey, abandon_on_cancel=True)
+
+
+def _surroundings(
+    workspace: str, search_path: tuple[str, bool] | None, may_name: Callable[[str], bool] | None
+) -> Iterator[str]:
+    if search_path:
+        yield _shell(search_path[0])
+        yield _programs(workspace, *search_path)
+    if may_name:
+        yield _listing(workspace, may_name)
 
 
 def _shell(path: str) -> str:
@@ -115,10 +125,21 @@ def _worth_listing(entries: list[os.DirEntry[str]], may_name: Callable[[str], bo
     return sorted(own, key=lambda x: (x.name not in ("src", "lib"), x.name in ("doc", "docs", "examples")))
 
 
-def _changes(workspace: str, root: str, may_name: Callable[[str], bool]) -> str:
-    index = os.path.join(workspace, (ask_git(workspace, "rev-parse", "--git-path", "index") or "").rstrip("\n"))
+def _branch(workspace: str) -> Iterator[str]:
+    if (branch := ask_git(workspace, "branch", "--show-current")) is not None:
+        yield f"Git is on branch {_name(branch.strip()[:100])}." if branch else "Git's HEAD is detached."
+
+
+def _changes(workspace: str, root: str, may_name: Callable[[str], bool]) -> Iterator[str]:
+    if not os.path.isfile(index := f"{root}/.git/index"):
+        index = os.path.join(workspace, (ask_git(workspace, "rev-parse", "--git-path", "index") or "").rstrip("\n"))
     if os.path.isfile(index) and os.path.getsize(index) > MAX_INDEX_BYTES:
-        return "The repository is large, so its status was not taken."
+        yield "The repository is large, so its status was not taken."
+    else:
+        yield _status(workspace, root, may_name)
+
+
+def _status(workspace: str, root: str, may_name: Callable[[str], bool]) -> str:
     options = "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all"
     # The repository's settings could name any folder as its checkout.
     if (status := ask_git(workspace, f"--work-tree={root}", "status", *options, "--", ".", reads_files=True)) is None:

@@ -15,6 +15,7 @@ from yuuki_runtime.protocol.commands import SessionOptions, UsedFile
 from yuuki_runtime.protocol.records import Session
 from yuuki_runtime.system.places import Places
 from yuuki_runtime.system.processes import Launcher
+from yuuki_runtime.system.repository import from_repository_root
 from yuuki_runtime.tools.base import AnyTool
 
 if TYPE_CHECKING:
@@ -57,7 +58,12 @@ class ExtensionContext:
     use_file: "Callable[[ExtensionContext, UsedFile], Awaitable[None]] | None" = None
     # The files of those that the model may load.
     skills_with_hooks: Sequence[str] = ()
+    # From the repository's root down to the workspace.
+    folders: list[str] = field(init=False)
     _definitions: Definitions | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.folders = from_repository_root(self.places.workspace)
 
     @property
     def scope(self) -> Scope:

@@ -317,12 +317,17 @@ class PromptFolder(NamedTuple):
 
 
 async def prompt_folders(context: ExtensionContext, kind: Kind) -> list[PromptFolder]:
-    return folders_of(kind, context.home, context.places, (await context.definitions()).plugins)
+    return _folders_in(context.folders, kind, context.home, context.places, (await context.definitions()).plugins)
 
 
 def folders_of(kind: Kind, home: Home, places: Places, plugins: Sequence[Plugin]) -> list[PromptFolder]:
+    return _folders_in(from_repository_root(places.workspace), kind, home, places, plugins)
+
+
+def _folders_in(
+    project: Sequence[str], kind: Kind, home: Home, places: Places, plugins: Sequence[Plugin]
+) -> list[PromptFolder]:
     """Those that exist: the project's from the workspace upwards, then the user's, then plugins'."""
-    project = from_repository_root(places.workspace)
     users: dict[str, str] = {f"{home.config}/{kind}s": ""}
     if not os.environ.get("YUUKI_HOME"):
         for name in (*_FOLDERS[kind], *[_CODEX_PROMPTS] * (kind == "command")):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from itertools import chain
 from typing import Any, Literal
@@ -492,9 +493,13 @@ def vendor_search(provider: Provider, settings: Settings) -> Provider | None:
 
 
 def key_names(settings: Settings) -> set[str]:
-    keyed = [*CATALOGUE.values(), search_service(settings)]
-    names = {name for entry in keyed if entry for name in entry.key_variables}
-    return names | {entry.api_key_env for entry in settings.providers.values() if entry.api_key_env}
+    names = {entry.api_key_env for entry in settings.providers.values() if entry.api_key_env}
+    return names.union(_built_in_key_names(), search.key_variables if (search := search_service(settings)) else ())
+
+
+@cache
+def _built_in_key_names() -> frozenset[str]:
+    return frozenset(name for entry in CATALOGUE.values() for name in entry.key_variables)
 
 
 def key_origin(home: Home, provider: Provider, variables: tuple[str, ...]) -> str | None:
