@@ -268,3 +268,21 @@ def test_an_ignore_file_may_be_made_or_go_with_its_folder(sh, workspace):
     commit(workspace, {"app/.cursorignore": "*.csv\n"})
     sh.ok("mv app moved; echo '*.log' > .rooignore")
     assert (workspace / ".rooignore").exists() and not (workspace / "app").exists()
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["config.toml", "hooks.json"])
+def test_settings_that_are_linked_into_the_workspace_change_only_with_consent(sh, home, host, model, workspace, name):
+    """As in a repository of dotfiles. They say where keys go, and what runs outside the sandbox."""
+    link, file = home.path / name, workspace / "dotfile"
+    file.write_text(before := link.read_text() if link.exists() else "{}\n")
+    link.unlink(missing_ok=True)
+    link.symlink_to(file)
+    file.chmod(0o666)
+    host.ending(sh.start("echo >>dotfile; cp dotfile new; echo >>new; mv -f new dotfile"))
+    assert file.read_text() == before and (workspace / "new").exists()
+    model.calls("read_file", path="dotfile").calls("write_file", path="dotfile", content=f"{before}\n").says("Done.")
+    run = host.submit("Change it")
+    host.respond(True)
+    host.ending(run)
+    assert file.read_text() == f"{before}\n"

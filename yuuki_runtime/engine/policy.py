@@ -12,7 +12,7 @@ from yuuki_runtime.config.files import UnusableError
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.settings import Effective, Rules, Settings
 from yuuki_runtime.engine.settings import resolve_workspace
-from yuuki_runtime.extensions.other_agents import claude_settings_files, ignore_files
+from yuuki_runtime.extensions.other_agents import claude_settings_files, ignore_files, users_hook_files
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions, SessionRules
@@ -70,13 +70,17 @@ def places_of(home: Home, workspace: str, session_id: str, options: SessionOptio
         artifacts=f"{home.data}/{ARTIFACTS_FOLDER}/{session_id}",
         database=f"{home.data}/{DATABASE_FILE}",
         memory=_memory_files(home, project or workspace),
+        linked_settings=tuple(filter(None, map(_link_target, [str(home.settings_file), *users_hook_files(home)]))),
     )
 
 
+def _link_target(path: str) -> str | None:
+    # The folders further up are real already, so only a link needs the dearer look.
+    return os.path.realpath(path) if os.path.islink(path) or os.path.islink(os.path.dirname(path)) else None
+
+
 def _memory_files(home: Home, project: str) -> tuple[str, ...]:
-    # The folders are real already, so only a link needs the dearer look.
-    paths = map(str, home.memory_files(project).values())
-    return tuple(os.path.realpath(x) if os.path.islink(x) or os.path.islink(os.path.dirname(x)) else x for x in paths)
+    return tuple(_link_target(str(path)) or str(path) for path in home.memory_files(project).values())
 
 
 def session_places(home: Home, session: Session, options: SessionOptions) -> Places:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from yuuki_runtime.config.home import Home
-from yuuki_runtime.extensions.other_agents import users_folder
+from yuuki_runtime.extensions.other_agents import users_hook_files
 from yuuki_runtime.system.repository import from_repository_root, real_user_home
 
 # The events whose hooks keep something from happening, with how a misspelt name is recognised.
@@ -106,8 +106,7 @@ class Scope(NamedTuple):
 
     @property
     def user_hooks(self) -> list[str]:
-        theirs = [] if os.environ.get("YUUKI_HOME") else [f"{users_folder('.claude')}/settings.json"]
-        return [f"{self.home.config}/hooks.json", *theirs]
+        return users_hook_files(self.home)
 
     @property
     def user_plugins(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePath
 
+from yuuki_runtime.config.home import Home
 from yuuki_runtime.protocol.records import Worktree
 from yuuki_runtime.system.places import IGNORE_FILES, within
 from yuuki_runtime.system.repository import real_user_home, with_folders_above
@@ -25,6 +26,11 @@ def moved_folder(name: str) -> str:
 
 def users_folder(name: str, user_home: str = "~") -> str:
     return moved_folder(name) or f"{os.path.expanduser(user_home)}/{name}"
+
+
+def users_hook_files(home: Home) -> list[str]:
+    theirs = [] if os.environ.get("YUUKI_HOME") else [f"{users_folder('.claude')}/settings.json"]
+    return [f"{home.config}/hooks.json", *theirs]
 
 
 def claude_settings_files(workspace: str, worktree: Worktree | None = None) -> list[_SettingsFile]:

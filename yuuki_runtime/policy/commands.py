@@ -169,8 +169,9 @@ class CommandCase:
     def _is_reserved(self, path: str) -> bool:
         """Whether the sandbox keeps a command from writing it, even if it is absent."""
         names = (*GUARDED, ".git/hooks", ".git/config")
-        return path in self.files.places.rule_files or any(
-            within(path, f"{root}/{name}") for root in self.files.places.roots for name in names
+        places = self.files.places
+        return path in (*places.rule_files, *places.linked_settings) or any(
+            within(path, f"{root}/{name}") for root in places.roots for name in names
         )
 
     @property

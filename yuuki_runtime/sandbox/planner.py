@@ -346,6 +346,8 @@ class Planner:
         for path in places.rule_files:
             # A link cannot be made read-only, but its folder can.
             layout.protect(os.path.dirname(path) if os.path.islink(path) else path)
+        for path in places.linked_settings:
+            layout.reserve_path(path, b"")
         for relative in HOME_CODE_LATER:
             layout.protect(f"{places.user_home}/{relative}")
 

@@ -114,6 +114,8 @@ class Places:
     readable: tuple[str, ...] = ()
     # Claude Code's settings files that have deny or ask rules, and where those that are links lead.
     rule_files: tuple[str, ...] = ()
+    # Where the user's settings and hooks really are, if a link leads there, as into a repository of dotfiles.
+    linked_settings: tuple[str, ...] = ()
     # Holds the session's own temp folders. It lies in Yuuki's data folder, but is no secret.
     temp: str = ""
 
@@ -155,7 +157,8 @@ class Places:
         folded, known = path.casefold(), self._expressions
         # A workspace may itself lie below such a name, like a worktree in `~/.yuuki`.
         inner = folded[len(self.workspace.casefold()) :] if within(path, self.workspace) else folded
-        return bool(known.code_later(inner) or known.home_code_later(folded)) or self._is_own(folded)
+        is_obeyed = self._is_own(folded) or folded in map(str.casefold, self.linked_settings)
+        return is_obeyed or bool(known.code_later(inner) or known.home_code_later(folded))
 
     def rules_at(self, path: str) -> str | None:
         """The file of rules that a change to `path` could replace: itself, or one in this `.claude` folder."""
