@@ -24,7 +24,7 @@ def test_a_stream_goes_on_between_any_two_endings():
         happened.append("end")
 
     async def main():
-        ending = anyio.Lock(fast_acquire=True)
+        ending = anyio.Semaphore(1, fast_acquire=True)
         answers = asyncio.gather(*(end(FairModel(Instant(), ending)) for _ in range(ANSWERS)))
         while not answers.done():
             happened.append("delta")
@@ -33,3 +33,14 @@ def test_a_stream_goes_on_between_any_two_endings():
 
     asyncio.run(main())
     assert happened.count("end") == ANSWERS and "end end" not in " ".join(happened)
+
+
+def test_an_answer_that_ends_alone_does_not_wait():
+    async def main():
+        asyncio.get_running_loop().call_soon(turns.append, "next")
+        await FairModel(Instant(), anyio.Semaphore(1, fast_acquire=True)).respond(None, None)
+        turns.append("end")
+
+    turns = []
+    asyncio.run(main())
+    assert turns == ["end", "next"]

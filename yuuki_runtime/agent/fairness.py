@@ -1,7 +1,8 @@
 """Keeps the ends of many answers from holding up the text of all others."""
 
+import asyncio
+
 import anyio
-from anyio.lowlevel import checkpoint
 
 from yuuki_runtime.providers.model import Answer, Model, Request
 
@@ -12,7 +13,7 @@ class FairModel:
     All runs share `ending`. To a recording and to a cancel, the wait for it is part of the response.
     """
 
-    def __init__(self, model: Model, ending: anyio.Lock) -> None:
+    def __init__(self, model: Model, ending: anyio.Semaphore) -> None:
         self.name = model.name
         self._model, self._ending = model, ending
 
@@ -22,5 +23,6 @@ class FairModel:
 
     async def respond(self, request: Request, answer: Answer) -> None:
         await self._model.respond(request, answer)
-        async with self._ending:
-            await checkpoint()
+        await self._ending.acquire()
+        # Only in the next turn, so an answer that ends alone waits for nothing.
+        asyncio.get_running_loop().call_soon(self._ending.release)

@@ -60,9 +60,12 @@ class History:
         self._summarised_at = self._last_sent = 0
         self._let_go_at, self._let_go = 0, Covers(0, [])
         self._sent: list[Turn] = []
+        # The mode and the news that `_sent` was made with, until a turn changes.
+        self._sent_with: tuple[Mode, dict[int, UserTurn]] | None = None
 
     def note(self, pos: int, turn: Turn | None) -> None:
         """Add or replace a record's turn; None removes it."""
+        self._sent_with = None
         if turn is None:
             self.stored.pop(pos, None)
         elif pos in self.stored or pos > next(reversed(self.stored), 0):
@@ -78,7 +81,10 @@ class History:
     def turns(self, mode: Mode, briefings: dict[int, Briefing]) -> list[Turn]:
         """For a request in this mode. The system text has the first of the `briefings`, and the rest become notes."""
         news = {pos: _news(briefings[before], briefings[pos]) for before, pos in pairwise(briefings)}
-        turns = _with_notes(self.visible(), mode, news)
+        # Each request is made twice, first to see whether it fits.
+        if self._sent_with == (mode, news):
+            return self._sent
+        turns, self._sent_with = _with_notes(self.visible(), mode, news), (mode, news)
         # The note before a request that got no answer goes, if the mode has changed since.
         if turns[: len(self._sent)] != self._sent:
             self.cache.clear()

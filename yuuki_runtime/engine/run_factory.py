@@ -91,7 +91,7 @@ class RunFactory:
         self.models = Models(home, self.launcher, credentials_of(home))
         self.mcp = McpServers()
         self._workers = KeptWorkers(self.launcher)
-        self._ending = anyio.Lock(fast_acquire=True)
+        self._ending = anyio.Semaphore(1, fast_acquire=True)
         self._home = home
         self._may_ask = may_ask
         self._around_equip = around_equip
