@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -269,3 +271,22 @@ def test_after_a_kill_what_went_comes_back_and_the_rest_is_let_go(agent, host, m
     host.restart()
     agent.rewind(all=True)
     assert [os.stat(workspace / name).st_nlink for name in ("model.pt", "app.log")] == [1, 1]
+
+
+@pytest.mark.parametrize("closes", [True, False])
+def test_a_database_goes_back_only_with_its_journal(agent, user, workspace, sandboxed, closes):
+    def rows():
+        with closing(sqlite3.connect(workspace / "app.db")) as db:
+            assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+            return db.execute("SELECT count(*) FROM t").fetchone()[0]
+
+    user("echo '*.db-*' >>.gitignore")
+    with closing(sqlite3.connect(workspace / "app.db")) as db:
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT zeroblob(5000000)")
+    (workspace / "fill.py").write_text(f"""import os, sqlite3
+db, row = sqlite3.connect("app.db"), "INSERT INTO t VALUES (zeroblob(100000));"
+db.executescript(row + "PRAGMA wal_checkpoint(TRUNCATE);" + row)
+{"db.close()" if closes else "os._exit(0)"}""")
+    sandboxed("python3 fill.py")
+    left = reasons(agent.rewind())
+    assert (rows(), left.get("app.db")) == ((1, None) if closes else (3, "database"))

@@ -20,7 +20,17 @@ from yuuki_runtime.system.text import inert, one_line
 
 SOMETHING_KEPT = 3
 # With these, a file is not as it was. Ignored files are left out, since most builds and tests change some.
-_FILE_NOT_BACK = {"only_copy", "expired", "large", "secret", "secret_needed", "key_missing", "unreadable", "failed"}
+_FILE_NOT_BACK = {
+    "only_copy",
+    "database",
+    "expired",
+    "large",
+    "secret",
+    "secret_needed",
+    "key_missing",
+    "unreadable",
+    "failed",
+}
 
 
 def add_flags(parser: ArgumentParser) -> None:

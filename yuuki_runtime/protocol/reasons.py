@@ -17,6 +17,7 @@ _NOT_UNDONE = {
     "git": N_("what it staged or committed, and its changes to branches, stay in git"),
     "expired": N_("its saved copy was dropped to stay within undo.max_bytes"),
     "only_copy": N_("it may be the only copy of something that cannot be put back"),
+    "database": N_("a database and its journal can only go back together"),
     "ignored": N_("git ignores it, so no copy was kept"),
     "secret": N_("secrets are never copied"),
     "secret_needed": N_("it held a secret that Yuuki no longer knows; supply that and rewind this run again"),

@@ -20,6 +20,7 @@ from yuuki_runtime.system.places import within
 from yuuki_runtime.system.regenerable import has_regenerable_name
 from yuuki_runtime.system.spelling import Spellings, folded
 from yuuki_runtime.undo import contents, spares
+from yuuki_runtime.undo.databases import torn_apart
 from yuuki_runtime.undo.history import FileHistory, is_certain
 from yuuki_runtime.undo.merging import is_agents, is_shared, merge_back
 from yuuki_runtime.undo.only_copies import only_copies
@@ -207,8 +208,9 @@ def _narrow(plan: FilePlan, history: FileHistory, workspace: str, chosen: set[st
     }
     staying = dict.fromkeys(rest | plan.conflicts, True) | dict.fromkeys(plan.left.keys() & history.chains, False)
     going = [path for path, (now, _) in plan.moves.items() if now.kind == "file"]
-    if kept := only_copies(history, workspace, going, staying):
-        plan.left |= dict.fromkeys(kept, "only_copy")
+    kept = dict.fromkeys(only_copies(history, workspace, going, staying), "only_copy")
+    if kept := kept | dict.fromkeys(torn_apart(plan.moves.keys() - kept, staying.keys() | kept), "database"):
+        plan.left |= kept
         plan.moves = {path: move for path, move in plan.moves.items() if path not in kept}
         _drop_obstructed(plan, history, spellings)
     if chosen is None:
