@@ -1,5 +1,5 @@
 /** Builds the committed bundle. `--check` only compares it with the source, and `--watch` keeps building. */
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { type BuildResult, context, type Metafile } from "esbuild";
 
@@ -14,14 +14,16 @@ function read(folder: string): Files {
 function licences(metafile: Metafile): string {
   // npm may put a package in the workspace's node_modules, in this host's, or in another package's.
   const folders = new Map<string, string>();
-  for (const path of Object.keys(metafile.inputs)) {
+  for (const path of Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs))) {
     const [folder, name] = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(path) ?? [];
     if (folder && name) folders.set(join(here, folder), name);
   }
   const notices = [...folders].map(([folder, name]) => {
     const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
-    if (!file) throw new Error(`${name} has no licence file to include.`);
-    return `== ${name} ==\n\n${readFileSync(join(folder, file), "utf8").trim()}\n`;
+    // For a package that is published without its licence, this folder has the one from its repository.
+    const path = file ? join(folder, file) : join(here, "licenses", name);
+    if (!existsSync(path)) throw new Error(`${name} has no licence file to include.`);
+    return `== ${name} ==\n\n${readFileSync(path, "utf8").trim()}\n`;
   });
   return [...new Set(notices)].sort().join("\n");
 }

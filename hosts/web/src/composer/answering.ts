@@ -1,4 +1,5 @@
-import { useEffect, useState } from "react";
+import { useTimeout } from "ahooks";
+import { useState } from "react";
 import { useAction } from "../parts/async";
 import { focusComposer } from "./focus";
 
@@ -11,15 +12,12 @@ const READING_PAUSE_MS = 400;
 export function useAnswering() {
   const [armed, setArmed] = useState(false);
   const { run, busy, error } = useAction();
-  useEffect(() => {
-    const timer = setTimeout(() => setArmed(true), READING_PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, []);
+  useTimeout(() => setArmed(true), READING_PAUSE_MS);
   const disabled = !armed || busy;
   function answer(respond: () => Promise<unknown>) {
     if (disabled) return;
     focusComposer();
-    void run(respond);
+    run(respond);
   }
   return { answer, disabled, error };
 }

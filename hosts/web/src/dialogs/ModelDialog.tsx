@@ -1,7 +1,9 @@
 /** From no model at all to one that works: a provider, its key, and one of the models that it then lists. */
+
 import type { ListedModel, ListedProvider } from "@yuuki/client";
+import { useMount } from "ahooks";
 import { Check } from "lucide-react";
-import { useEffect, useState } from "react";
+import { useState } from "react";
 import { t } from "../labels";
 import { count } from "../labels/format";
 import { useAnswer } from "../parts/async";
@@ -48,10 +50,7 @@ function Choice({ name, all, current, forNewSessions }: ChoiceProps) {
   const model = typed ?? form.models?.[0]?.id ?? "";
   const [asDefault, setAsDefault] = useState(forNewSessions || (isAdmin() && !useSetup.getState().model));
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: only when the provider is chosen
-  useEffect(() => {
-    if (form.hasKey || inUse) void form.connect();
-  }, []);
+  useMount(() => void ((form.hasKey || inUse) && form.connect()));
 
   async function use(close: () => void) {
     await form.save();

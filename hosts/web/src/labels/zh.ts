@@ -97,7 +97,7 @@ export const zh: typeof en = {
     failed: "失败",
     denied: "已拒绝",
     cancelled: "已取消",
-    not_run: "未执行",
+    not_run: "未运行",
     unknown: "结果未知",
     exited: "已退出",
     stopped: "已停止",

@@ -1,15 +1,15 @@
-import { type FileDiff, isActive, type NotUndone, type Run } from "@yuuki/client";
+import { type Changes, type FileDiff, isActive, type Run } from "@yuuki/client";
+import { useMap } from "ahooks";
 import { RefreshCw } from "lucide-react";
-import { type KeyboardEvent, useEffect, useMemo, useRef, useState } from "react";
+import { type KeyboardEvent, useMemo, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { Dialog, openAbove } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { when } from "../labels/format";
-import { useAction } from "../parts/async";
+import { useAction, usePages } from "../parts/async";
 import { Button, IconButton, type Option, Problem, Select } from "../parts/controls";
 import { client } from "../state/connection";
 import { useIds, useUnsettled } from "../state/records";
-import { messageOf } from "../state/toasts";
 import { Exact } from "../text/Exact";
 import { ChangeSince, Counts, FileChange } from "./FileChange";
 import { FileList } from "./FileList";
@@ -19,45 +19,19 @@ import { UndoDialog } from "./UndoDialog";
 const FILES_AT_ONCE = 5000;
 const EARLIER = "earlier";
 
-interface Loaded {
-  files: FileDiff[];
-  unlisted?: NotUndone[];
-  targetId?: string | null;
-  loading: boolean;
-  /** Goes on from where the loading paused. */
-  readOn?: () => void;
-  error?: string;
-}
-
-/** The changed files, which are shown as their pages arrive. They are read again when `version` changes. */
-function useChanges(sessionId: string, runId: string | undefined, version: string): Loaded {
-  const [loaded, setLoaded] = useState<Loaded & { runId?: string }>();
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `version` is there to ask again
-  useEffect(() => {
-    let wanted = true;
-    let files: FileDiff[] = [];
-    let targetId: Loaded["targetId"];
-    async function read() {
-      const enough = files.length + FILES_AT_ONCE;
-      setLoaded((old) => old && { ...old, loading: true, readOn: undefined, error: undefined });
-      try {
-        for (let loading = true; loading; ) {
-          const page = await client.request("session.diff", { sessionId, runId, after: files.at(-1)?.path });
-          if (!wanted) return;
-          [files, targetId] = [files.concat(page.files), page.targetId];
-          loading = page.more && files.length < enough;
-          setLoaded({ ...page, runId, files, loading, readOn: page.more && !loading ? read : undefined });
-        }
-      } catch (error) {
-        if (wanted) setLoaded({ runId, files, targetId, loading: false, error: messageOf(error) });
-      }
-    }
-    void read();
-    return () => {
-      wanted = false;
-    };
-  }, [sessionId, runId, version]);
-  return loaded && loaded.runId === runId ? loaded : { files: [], loading: true };
+/** The changed files, which are shown as their pages arrive. They are read again when a run starts or ends. */
+function useChanges(sessionId: string, runId: string | undefined, running: boolean) {
+  async function read(soFar?: Changes): Promise<Changes & { runId?: string }> {
+    const page = await client.request("session.diff", { sessionId, runId, after: soFar?.files.at(-1)?.path });
+    return { ...page, runId, files: [...(soFar?.files ?? []), ...page.files] };
+  }
+  const [enough, setEnough] = useState(FILES_AT_ONCE);
+  const { value, ...pages } = usePages(read, [runId, running], ({ more, files }) => more && files.length < enough);
+  function readOn() {
+    setEnough(enough + FILES_AT_ONCE);
+    pages.readOn();
+  }
+  return { files: [], ...(value?.runId === runId && value), ...pages, readOn };
 }
 
 async function loadAll(sessionId: string): Promise<void> {
@@ -67,11 +41,9 @@ async function loadAll(sessionId: string): Promise<void> {
 /** What a session has changed, from its start or from just before a run, with a choice of files to undo. */
 export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: string }) {
   const [runId, setRunId] = useState(from);
-  const [refreshes, setRefreshes] = useState(0);
-  const busy = useUnsettled(sessionId).some(isActive);
-  const version = `${busy} ${refreshes}`;
-  const { files, unlisted = [], targetId, loading, readOn, error } = useChanges(sessionId, runId, version);
-  const [ticks, setTicks] = useState(new Map<string, boolean>());
+  const running = useUnsettled(sessionId).some(isActive);
+  const { files, more, unlisted, targetId, busy, error, readOn, reload } = useChanges(sessionId, runId, running);
+  const [ticks, tick] = useMap<string, boolean>();
   const [path, setPath] = useState<string>();
   const action = useAction();
   const pane = useRef<HTMLDivElement>(null);
@@ -84,17 +56,14 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
   const ticked = files.filter(isTicked);
   const sum = (key: "added" | "removed") => files.reduce((total, each) => total + each[key], 0);
   const move = (by: number) => setPath(files[Math.max(0, Math.min(files.length - 1, current + by))]?.path);
-  const tick = (some: FileDiff[], on: boolean) =>
-    setTicks(new Map([...ticks, ...some.map((each) => [each.path, on] as const)]));
-
-  const toggle = (each: FileDiff) => tick([each], !isTicked(each));
-  const tickOrUntick = () => (ticked.length ? tick(files, false) : setTicks(new Map()));
+  const toggle = (each: FileDiff) => tick.set(each.path, !isTicked(each));
+  const tickOrUntick = () => tick.setAll(ticked.length ? files.map((each) => [each.path, false]) : []);
   const undo = () => targetId && openAbove(<UndoDialog run={{ id: targetId, sessionId }} only={ticked} />);
 
   function since(id: string) {
     if (id === EARLIER) return action.run(() => loadAll(sessionId));
     setRunId(id || undefined);
-    setTicks(new Map());
+    tick.reset();
   }
 
   function onKeyDown({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent) {
@@ -111,17 +80,17 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
         <Span sessionId={sessionId} runId={runId} onChange={since} />
         <span className="faint grow" role="status">
           {files.length > 0 && t.filesChanged(files.length)} <Counts added={sum("added")} removed={sum("removed")} />{" "}
-          {loading && t.loading}
-          {readOn && (
+          {busy && t.loading}
+          {more && !busy && (
             <Button className="link" onClick={readOn}>
               {t.showMore}
             </Button>
           )}
         </span>
-        <IconButton icon={RefreshCw} label={t.refresh} onClick={() => setRefreshes(refreshes + 1)} />
+        <IconButton icon={RefreshCw} label={t.refresh} onClick={reload} />
       </div>
       <Problem text={action.error ?? error} />
-      {unlisted.length > 0 && (
+      {!!unlisted?.length && (
         <details className="unlisted report">
           <summary className="warn">{t.unlisted}</summary>
           <Reasons entries={unlisted} />
@@ -145,7 +114,7 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
           </div>
         </div>
       ) : (
-        <p className="review empty faint">{!loading && !error && t.nothingChanged}</p>
+        <p className="review empty faint">{!busy && !error && t.nothingChanged}</p>
       )}
       {file && (
         <div className="review-bar cluster">
@@ -153,9 +122,9 @@ export function ReviewDialog({ sessionId, from }: { sessionId: string; from?: st
             {ticked.length ? t.untickAll : t.tickCertain}
           </Button>
           <span className="faint grow">
-            {busy ? t.stopBeforeUndo : <span className="wide-only">{t.reviewKeys}</span>}
+            {running ? t.stopBeforeUndo : <span className="wide-only">{t.reviewKeys}</span>}
           </span>
-          <Button disabled={busy || loading || ticked.length === 0} onClick={undo}>
+          <Button disabled={running || busy || ticked.length === 0} onClick={undo}>
             {t.undoTicked(ticked.length)}
           </Button>
         </div>

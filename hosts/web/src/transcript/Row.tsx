@@ -1,6 +1,7 @@
 import { type AnyRecord, neverSent } from "@yuuki/client";
 import { memo } from "react";
-import { Boundary } from "../parts/Boundary";
+import { ErrorBoundary } from "react-error-boundary";
+import { t } from "../labels";
 import { useRecord } from "../state/records";
 import { JobBlock, PlanBlock, RewindBlock } from "./Blocks";
 import { Ending } from "./Ending";
@@ -8,9 +9,12 @@ import { ApprovalLine, NoticeLine, QuestionLine, UnsentLine } from "./Lines";
 import { FromModel, FromUser } from "./MessageRow";
 import { ToolBlock } from "./ToolBlock";
 
+// One record that cannot be drawn must not take the page with it.
+const undrawn = <p className="line">{t.cannotDraw}</p>;
+
 export const Row = memo(({ id }: { id: string }) => {
   const record = useRecord(id);
-  return record && !record.removed ? <Boundary>{draw(record)}</Boundary> : null;
+  return record && !record.removed ? <ErrorBoundary fallback={undrawn}>{draw(record)}</ErrorBoundary> : null;
 });
 
 /** What is queued or pending is in the dock. A delivered steer has become a message. */

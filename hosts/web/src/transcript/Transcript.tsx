@@ -32,7 +32,7 @@ export function Transcript({ sessionId, toolsOnly }: { sessionId: string; toolsO
   const lacksRun = items.some(({ key }) => !client.view.get(key as string));
   const wanted = inPlace && (nearTop || lacksRun);
   useEffect(() => {
-    if (more && wanted && !older.busy && !older.error) void loadOlder();
+    if (more && wanted && !older.busy && !older.error) loadOlder();
   });
 
   return (

@@ -1,5 +1,5 @@
 /** What the lists in Settings have in common. */
-import { type ReactNode, useReducer } from "react";
+import type { ReactNode } from "react";
 import { t } from "../../labels";
 import { joined } from "../../labels/format";
 import { useAnswer } from "../../parts/async";
@@ -9,9 +9,7 @@ import { Label } from "../../text/Label";
 
 /** Asks now, after each `reload`, and when the connection has come back. */
 export function useListed<T>(ask: () => Promise<T>) {
-  const [turn, reload] = useReducer((n: number) => n + 1, 0);
-  const links = useConnection((connection) => connection.links);
-  return { ...useAnswer(ask, [turn, links]), reload };
+  return useAnswer(ask, [useConnection(({ links }) => links)]);
 }
 
 /** Every page of a command that has a `cursor`. */
