@@ -9,9 +9,7 @@ import { connect } from "./state/connection";
 import { openDatabase } from "./state/database";
 import { openDrafts } from "./state/drafts";
 import { follow } from "./state/follow";
-import { followAddress } from "./state/place";
 import "./styles/index.css";
-
 import { onDrag } from "./composer/Attachments";
 import { onShortcut } from "./frame/shortcuts";
 
@@ -23,7 +21,6 @@ void openDatabase()
     connect((client) => {
       followOutbox();
       follow();
-      followAddress();
       followAttention(client);
       followDictation();
       addEventListener("keydown", onShortcut);

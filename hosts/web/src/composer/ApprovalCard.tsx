@@ -3,11 +3,11 @@ import { ShieldQuestion } from "lucide-react";
 import { useState } from "react";
 import { named, t } from "../labels";
 import { useAnswer } from "../parts/async";
-import { Button, Form, Problem } from "../parts/controls";
+import { Button, Checkbox, Form, Problem } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
 import { useDraft } from "../state/drafts";
 import { Diff } from "../text/Diff";
-import { Label } from "../text/Label";
+import { Sentence } from "../text/Label";
 import { Markdown } from "../text/Markdown";
 import { useAnswering } from "./answering";
 import { ReplyInput, RequestCard } from "./RequestCard";
@@ -24,16 +24,15 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
   const offers = [approval.words?.grants, approval.words?.wider].filter(Boolean);
   const where = <span className={sandboxed ? "tag" : "tag warn"}>{sandboxed ? t.sandboxed : t.unsandboxed}</span>;
   const offer = (isWider: boolean) => (
-    <label>
-      <input
-        type="radio"
-        name="grants"
-        data-testid={isWider ? "grants-wider" : "grants-exact"}
-        checked={wider === isWider}
-        onChange={() => setWider(isWider)}
-      />
+    <Checkbox
+      type="radio"
+      name="grants"
+      data-testid={isWider ? "grants-wider" : "grants-exact"}
+      checked={wider === isWider}
+      onChange={() => setWider(isWider)}
+    >
       <code>{offers[Number(isWider)]}</code>
-    </label>
+    </Checkbox>
   );
   const allow = (scope: string) =>
     respond({ allow: true, scope: scope as ApprovalRespond["scope"], wider: wider && scope !== "once" });
@@ -94,9 +93,7 @@ function Asked({ approval }: { approval: Approval }) {
   const subjects = [path, url, command, words?.access?.join("\n"), isPlan ? null : text].filter((x) => x != null);
   return (
     <>
-      <p className="reason">
-        <Label text={reason ?? ""} />
-      </p>
+      <Sentence className="reason" text={reason} />
       {words?.risk && <p className="reason">{words.risk}</p>}
       {(subjects.length > 0 || diff) && (
         <div className="subject">

@@ -6,23 +6,17 @@ import { ModeDialog } from "../dialogs/ModeDialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { ReasoningButton } from "../dialogs/ReasoningDialog";
 import { t } from "../labels";
-import { Button, IconButton } from "../parts/controls";
+import { IconButton, WideButton } from "../parts/controls";
 import { useConnected } from "../state/connection";
 import { isBlank, NEW, useDraft } from "../state/drafts";
 import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
-import { complain } from "../state/toasts";
 import { AttachButton, Attachments } from "./Attachments";
 import { commandIn } from "./actions";
 import { DictateButton, DictationStatus } from "./DictationControls";
 import { Editor } from "./Editor";
-import { focusComposer, thenType } from "./focus";
-import { questionFor, send, stop, useStopping } from "./send";
-
-function submit(how: { queue: boolean }): void {
-  focusComposer();
-  send(how).catch(complain);
-}
+import { thenType } from "./focus";
+import { shownQuestion, stop, submit, useStopping } from "./send";
 
 export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) {
   const draftKey = sessionId ?? NEW;
@@ -32,31 +26,24 @@ export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) 
   // Only for the buttons' names. The runtime decides.
   const steers =
     run && !run.kind && draft.attachments.length === 0 && !draft.text.startsWith("!") && !commandIn(draft.text);
-  const question = questionFor(sessionId, draft);
+  const question = shownQuestion();
+  const placeholder = question ? t.answerPlaceholder : run ? t.steerPlaceholder : t.placeholder;
   const stopping = useStopping(run);
 
   return (
     <fieldset className="composer">
       <DictationStatus />
       <Attachments draftKey={draftKey} attachments={draft.attachments} />
-      <Editor
-        draftKey={draftKey}
-        text={draft.text}
-        questionId={question?.id}
-        placeholder={question ? t.answerPlaceholder : run ? t.steerPlaceholder : t.placeholder}
-        onSend={submit}
-      />
+      <Editor draftKey={draftKey} text={draft.text} placeholder={placeholder} />
       <div className="toolbar">
         <AttachButton />
         <Choices />
         <span className="grow" />
         {question && sendable && <span className="tag">{t.answering}</span>}
         {steers && sendable && (
-          <Button className="quiet fixed" aria-label={t.queue} onClick={() => submit({ queue: true })}>
-            <ListEnd /> <span className="wide-only">{t.queue}</span>
-          </Button>
+          <WideButton className="quiet fixed" icon={ListEnd} label={t.queue} onClick={() => submit({ queue: true })} />
         )}
-        <DictateButton questionId={question?.id} />
+        <DictateButton />
         {run && (
           <IconButton
             className="round stop"

@@ -4,8 +4,9 @@ import { IconButton } from "../parts/controls";
 import { can, useConnected } from "../state/connection";
 import { cancelDictation, finishDictation, startDictation, useDictation } from "./dictation";
 import { thenType } from "./focus";
+import { shownQuestion } from "./send";
 
-export function DictateButton({ questionId }: { questionId?: string }) {
+export function DictateButton() {
   const connected = useConnected();
   const { state, listening } = useDictation();
   const active = state !== undefined;
@@ -16,7 +17,7 @@ export function DictateButton({ questionId }: { questionId?: string }) {
       icon={active ? Check : Mic}
       label={active ? t.finishDictation : t.dictate}
       disabled={active ? !listening : !connected}
-      onClick={thenType(active ? finishDictation : () => startDictation(questionId))}
+      onClick={thenType(active ? finishDictation : () => startDictation(shownQuestion()))}
     />
   );
 }

@@ -6,18 +6,10 @@ import { editDraft, setComposing } from "../state/drafts";
 import { attach } from "./Attachments";
 import { actionIn } from "./actions";
 import { COMPOSER_ID, focusComposer, touch } from "./focus";
+import { shownQuestion, submit } from "./send";
 import { type Suggestion, useSuggestions } from "./suggestions";
 
-interface Props {
-  draftKey: string;
-  text: string;
-  /** The question that the text answers, or would if it were begun now. */
-  questionId?: string;
-  placeholder: string;
-  onSend: (how: { queue: boolean }) => void;
-}
-
-export function Editor({ draftKey, text, questionId, placeholder, onSend }: Props) {
+export function Editor({ draftKey, text, placeholder }: { draftKey: string; text: string; placeholder: string }) {
   const area = useRef<HTMLTextAreaElement>(null);
   // Negative while there are to be no suggestions.
   const [caret, setCaret] = useState(-1);
@@ -46,7 +38,7 @@ export function Editor({ draftKey, text, questionId, placeholder, onSend }: Prop
     } else if (item && ((key === "Enter" && !typedOut) || key === "Tab") && !shiftKey) accept(item);
     else if (item && key === "Escape") setCaret(-1);
     else if (key === "Enter" && !shiftKey && (!touch.matches || event.metaKey || event.ctrlKey))
-      onSend({ queue: altKey });
+      submit({ queue: altKey });
     else return;
     event.preventDefault();
   }
@@ -85,7 +77,7 @@ export function Editor({ draftKey, text, questionId, placeholder, onSend }: Prop
           placeholder={placeholder}
           value={text}
           onChange={({ target }) => {
-            editDraft(draftKey, { text: target.value, ...(!text && { questionId }) });
+            editDraft(draftKey, { text: target.value, ...(!text && { questionId: shownQuestion() }) });
             setCaret(target.selectionStart);
             setWanted(undefined);
           }}

@@ -7,7 +7,7 @@ import { edit, outbox, usePrompts } from "../state/outbox";
 import { show } from "../state/place";
 import { useUnsettled } from "../state/records";
 import { complain, messageOf } from "../state/toasts";
-import { Label } from "../text/Label";
+import { Sentence } from "../text/Label";
 import { focusComposer } from "./focus";
 
 /** The prompts that the runtime does not have. */
@@ -58,9 +58,7 @@ function UnsentRow({ prompt }: { prompt: Prompt }) {
         )}
       </div>
       {state === "returned" && error && (
-        <p className="bad">
-          <Label text={messageOf(new YuukiError(error.code, error.message))} />
-        </p>
+        <Sentence className="bad" text={messageOf(new YuukiError(error.code, error.message))} />
       )}
     </div>
   );

@@ -1,7 +1,6 @@
 /** What the page itself does for a `/name`. */
 import { isActive, neverSent, type Run, wasTyped } from "@yuuki/client";
 import { ContextDialog } from "../dialogs/ContextDialog";
-import { openDialog } from "../dialogs/Dialog";
 import { ModeDialog } from "../dialogs/ModeDialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { ReasoningDialog } from "../dialogs/ReasoningDialog";
@@ -13,6 +12,7 @@ import { t } from "../labels";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { UndoDialog } from "../review/UndoDialog";
 import { client } from "../state/connection";
+import { openDialog } from "../state/dialogs";
 import { show } from "../state/place";
 
 interface Action {

@@ -1,9 +1,9 @@
 /** Speech into the draft in which it began. It is never sent. */
-import { codeOf } from "@yuuki/client";
+import { codeOf, type OtherLine, type Output, type SpeechRef } from "@yuuki/client";
 import { create } from "zustand";
 import { t } from "../labels";
 import { overBridge } from "../state/address";
-import { can, client } from "../state/connection";
+import { can, client, tell } from "../state/connection";
 import { addToDraft, NEW } from "../state/drafts";
 import { shownDraft } from "../state/place";
 import { complain, dismiss, inform } from "../state/toasts";
@@ -13,23 +13,16 @@ interface Take {
   draftKey: string;
   questionId?: string;
   microphone?: Microphone;
-  speechId?: string;
-  /** Events that came before the reply to `speech.start` had been handled. */
-  early: SpeechLine[];
+  /** The reply to `speech.start`, once that has been sent. */
+  begun?: Promise<SpeechRef>;
 }
 
-interface SpeechLine {
-  type: string;
-  speechId?: string;
-  state?: string;
-  text?: string;
-  message?: string;
-}
+type SpeechEvent = Extract<Output, { type: `speech.${string}` }>;
 
 interface Shown {
   /** Absent without a dictation. */
   state?: string;
-  note?: string;
+  note?: string | null;
   partial?: string;
   /** Whether there is a recording to finish. */
   listening?: boolean;
@@ -39,34 +32,36 @@ export const useDictation = create<Shown>(() => ({}));
 
 let current: Take | undefined;
 // A dictation that was cancelled must have left the runtime before the next one starts.
-let turn: Promise<unknown> = Promise.resolve();
+let cancelled: Promise<unknown> | undefined;
 
 export function followDictation(): void {
-  client.onEvent((line) => line.type.startsWith("speech.") && hear(line));
+  client.onEvent((line) => line.type.startsWith("speech.") && hear(line as OtherLine & SpeechEvent));
   client.onStatus(({ state }) => {
     // A reloaded page inherits the connection, and with it a microphone that nothing would show.
-    if (state === "connected" && overBridge && can("speech.cancel")) client.request("speech.cancel").catch(complain);
-    if (state === "connected" || !current) return;
-    end();
-    complain(t.dictationLost);
+    if (state === "connected" && overBridge && can("speech.cancel")) tell("speech.cancel", {});
+    if (state !== "connected" && current) end(t.dictationLost);
   });
 }
 
 export async function startDictation(questionId?: string): Promise<void> {
   if (current) return;
-  const take: Take = { draftKey: shownDraft(), questionId, early: [] };
+  const take: Take = { draftKey: shownDraft(), questionId };
   current = take;
   dismiss();
   useDictation.setState({ state: "starting" }, true);
   try {
     // A shell's runtime is on this machine, and has the microphone itself.
     if (!overBridge) take.microphone = await openMicrophone();
-    const beginning = turn.then(() => begin(take));
-    turn = beginning.catch(() => {});
-    await beginning;
-    const { microphone, speechId } = take;
-    if (current !== take || !microphone) return;
-    await microphone.record(async (data) => current === take && client.request("speech.audio", { speechId, data }));
+    await cancelled;
+    if (current !== take) return;
+    take.begun = client.request("speech.start", { source: overBridge ? "microphone" : "host" });
+    const { speechId } = await take.begun;
+    if (current !== take) return;
+    useDictation.setState({ listening: true });
+    if (!take.microphone) return;
+    await take.microphone.record(
+      async (data) => current === take && client.request("speech.audio", { speechId, data }),
+    );
     if (current !== take) return;
     useDictation.setState({ listening: false });
     await client.request("speech.stop", { speechId });
@@ -84,15 +79,13 @@ export async function startDictation(questionId?: string): Promise<void> {
 export function finishDictation(): void {
   useDictation.setState({ listening: false });
   if (current?.microphone) current.microphone.release();
-  else client.request("speech.stop", { speechId: current?.speechId }).catch(complain);
+  else current?.begun?.then((speech) => tell("speech.stop", speech));
 }
 
 export function cancelDictation(): void {
-  const take = current;
+  const cancel = (speech: SpeechRef) => client.request("speech.cancel", speech).catch(complain);
+  cancelled = current?.begun?.then(cancel, () => {}) ?? cancelled;
   end();
-  turn = turn
-    .then(() => take?.speechId && client.request("speech.cancel", { speechId: take.speechId }))
-    .catch(complain);
 }
 
 /** The draft that had no session has one now. */
@@ -100,37 +93,29 @@ export function moveDictationTo(sessionId: string): void {
   if (current?.draftKey === NEW) current.draftKey = sessionId;
 }
 
-async function begin(take: Take): Promise<void> {
-  if (current !== take) return;
-  take.speechId = (await client.request("speech.start", { source: overBridge ? "microphone" : "host" })).speechId;
-  if (current !== take) return;
-  useDictation.setState({ listening: true });
-  take.early.forEach(hear);
-}
-
-function end(): void {
+function end(failure?: string): void {
   current?.microphone?.release();
   current = undefined;
   useDictation.setState({}, true);
+  if (failure) complain(failure);
 }
 
-function hear(line: SpeechLine): void {
-  if (current && !current.speechId) current.early.push(line);
-  if (!current?.speechId || line.speechId !== current.speechId) return;
-  const { type, state, text = "", message } = line;
-  if (state === "transcribing") useDictation.setState({ listening: false });
-  if (state === "idle") end();
-  else if (type === "speech.state") useDictation.setState({ state, note: text });
-  else if (type === "speech.partial") useDictation.setState({ partial: text });
-  else if (type === "speech.final") deliver(current, text.trim());
-  else if (type === "speech.error") {
-    end();
-    complain(message);
-  }
+async function hear(line: SpeechEvent): Promise<void> {
+  const take = current;
+  // An event can come before the reply that gives its id.
+  const speech = await take?.begun?.catch(() => undefined);
+  if (!take || take !== current || !speech || line.speechId !== speech.speechId) return;
+  if (line.type === "speech.partial") useDictation.setState({ partial: line.text });
+  if (line.type === "speech.final") deliver(take, line.text.trim());
+  if (line.type === "speech.error") end(line.message);
+  if (line.type !== "speech.state") return;
+  if (line.state === "transcribing") useDictation.setState({ listening: false });
+  if (line.state === "idle") end();
+  else useDictation.setState({ state: line.state, note: line.text });
 }
 
 function deliver({ draftKey, questionId }: Take, text: string): void {
-  if (text) addToDraft(draftKey, { text, questionId });
+  if (text) void addToDraft(draftKey, { text, questionId });
   if (!text) inform(t.heardNothing);
   else if (draftKey !== shownDraft()) inform(t.dictatedElsewhere);
 }

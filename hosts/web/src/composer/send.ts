@@ -2,16 +2,22 @@ import { isActive, type Prompt, type Run, type Session, YuukiError } from "@yuuk
 import { create } from "zustand";
 import { t } from "../labels";
 import { can, client, isAdmin } from "../state/connection";
-import { type Draft, draftOf, editDraft, isBlank, NEW, takeDraft } from "../state/drafts";
+import { draftOf, editDraft, isBlank, NEW, takeDraft } from "../state/drafts";
 import { offer, openOutbox, outbox, post } from "../state/outbox";
-import { nextChoices, show, shownChoices, usePlace } from "../state/place";
+import { nextChoices, show, shownChoices, shownDraft, shownSession } from "../state/place";
 import { complain, dismiss, inform } from "../state/toasts";
 import { JUMP_EVENT } from "../transcript/scrolling";
 import { ACTIONS, actionIn, commandIn } from "./actions";
 import { moveDictationTo } from "./dictation";
+import { focusComposer } from "./focus";
 
-export async function send({ queue }: { queue: boolean }): Promise<void> {
-  const { sessionId } = usePlace.getState();
+export function submit({ queue }: { queue: boolean }): void {
+  focusComposer();
+  send(queue).catch(complain);
+}
+
+async function send(queue: boolean): Promise<void> {
+  const sessionId = shownSession();
   const draftKey = sessionId ?? NEW;
   const draft = draftOf(draftKey);
   if (isBlank(draft)) return;
@@ -22,7 +28,7 @@ export async function send({ queue }: { queue: boolean }): Promise<void> {
   const ifBusy = queue ? "queue" : "steer";
   // What the screen shows is sent as such, since the session or the defaults may change meanwhile.
   if (sessionId) {
-    const questionId = queue ? undefined : questionFor(sessionId, draft)?.id;
+    const questionId = queue ? undefined : shownQuestion();
     const { mode, model, workspace } = shownChoices();
     return post(draftKey, { sessionId, ifBusy, questionId, context: { mode, model, workspace } });
   }
@@ -42,12 +48,12 @@ async function act(text: string, sessionId?: string): Promise<void> {
   }
 }
 
-/** The pending question that the draft answers. Text begun before it appeared was meant for something else. */
-export function questionFor(sessionId: string | undefined, { text, attachments, questionId }: Draft) {
+/** The id of the pending question that the draft answers. Text begun before it appeared was meant for something else. */
+export function shownQuestion(): string | undefined {
+  const { text, attachments, questionId } = draftOf(shownDraft());
   if (attachments.length > 0 || text.startsWith("!") || actionIn(text)) return undefined;
-  return client.view
-    .unsettled(sessionId ?? "")
-    .find(({ type, id }) => type === "question" && (!text || id === questionId));
+  const unsettled = client.view.unsettled(shownSession() ?? "");
+  return unsettled.find(({ type, id }) => type === "question" && (!text || id === questionId))?.id;
 }
 
 const useStopAsked = create<{ runId?: string }>(() => ({}));
@@ -57,7 +63,7 @@ export const useStopping = (run?: Run) =>
   useStopAsked(({ runId }) => run !== undefined && isActive(run) && (run.status === "cancelling" || run.id === runId));
 
 export function stop(): void {
-  const run = client.view.unsettled(usePlace.getState().sessionId ?? "").find(isActive);
+  const run = client.view.unsettled(shownSession() ?? "").find(isActive);
   if (!run) return;
   useStopAsked.setState({ runId: run.id });
   client.request("run.cancel", { runId: run.id }).catch((error) => {
@@ -81,7 +87,7 @@ function onReturn(prompt: Prompt): void {
 function onStart(sessionId: string): void {
   const { workspace } = nextChoices();
   void editDraft(NEW, { choices: workspace ? { workspace } : {} });
-  if (usePlace.getState().sessionId) return;
+  if (shownSession()) return;
   void editDraft(sessionId, { filesId: undefined, ...takeDraft(NEW) });
   moveDictationTo(sessionId);
   show(sessionId);

@@ -1,8 +1,8 @@
 import { Check, type LucideIcon } from "lucide-react";
 import { useAction } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
+import { closeDialogs } from "../state/dialogs";
 import { choose, useChoices } from "../state/place";
-import { closeDialogs } from "./Dialog";
 
 interface Props {
   setting: "mode" | "reasoning";

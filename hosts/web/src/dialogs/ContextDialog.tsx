@@ -4,8 +4,9 @@ import { count } from "../labels/format";
 import { useAction, useAnswer } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
+import { closeDialogs } from "../state/dialogs";
 import { useRecord } from "../state/records";
-import { closeDialogs, Dialog } from "./Dialog";
+import { Dialog } from "./Dialog";
 
 export function ContextDialog({ sessionId }: { sessionId: string }) {
   const filled = useRecord<Session>(sessionId)?.context?.tokens;

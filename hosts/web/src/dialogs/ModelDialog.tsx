@@ -14,12 +14,14 @@ import { saveSettings, useSetup } from "../state/setup";
 import { Actions, Dialog } from "./Dialog";
 import { ProviderForm, ProviderSelect, useProviderForm } from "./ProviderForm";
 
+const modelNow = (forNewSessions: boolean) =>
+  (!forNewSessions && shownChoices().model) || useSetup.getState().model || "";
+
 /** With `forNewSessions`, it leaves the present session alone. */
 export function ModelDialog({ forNewSessions = false }) {
   const { value, error } = useAnswer(() => client.request("model.list"), []);
-  const [current] = useState(() => (!forNewSessions && shownChoices().model) || useSetup.getState().model || "");
   const keyed = () => useSetup.getState().keys?.find(({ source }) => source)?.provider;
-  const [picked, pick] = useState(() => current.split("/")[0] || keyed());
+  const [picked, pick] = useState(() => modelNow(forNewSessions).split("/")[0] || keyed());
   const name = picked ?? value?.providers[0]?.name;
   return (
     <Dialog title={t.chooseModel}>
@@ -27,22 +29,16 @@ export function ModelDialog({ forNewSessions = false }) {
       {value && (
         <>
           <ProviderSelect offered={value.providers} value={name} onChange={pick} />
-          <Choice key={name} name={name} all={value.providers} current={current} forNewSessions={forNewSessions} />
+          <Choice key={name} name={name} all={value.providers} forNewSessions={forNewSessions} />
         </>
       )}
     </Dialog>
   );
 }
 
-interface ChoiceProps {
-  /** The provider's. None has it if a server is being added. */
-  name?: string;
-  all: ListedProvider[];
-  current: string;
-  forNewSessions: boolean;
-}
-
-function Choice({ name, all, current, forNewSessions }: ChoiceProps) {
+/** `name` is the provider's. None has it if a server is being added. */
+function Choice({ name, all, forNewSessions }: { name?: string; all: ListedProvider[]; forNewSessions: boolean }) {
+  const current = modelNow(forNewSessions);
   const provider = all.find((each) => each.name === name);
   const form = useProviderForm(provider, all);
   const inUse = provider !== undefined && current.startsWith(`${provider.name}/`);

@@ -1,12 +1,14 @@
 /** A provider's address and key while they are typed. They can be tried, and only `save` stores them. */
+
 import type { ListedModel, ListedProvider } from "@yuuki/client";
 import { useState } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Button, Field, Form, Input, type Option, Problem, Select } from "../parts/controls";
+import { Button, Field, Form, Input, type Option, Problem } from "../parts/controls";
 import { client, isAdmin } from "../state/connection";
 import { refreshSetup, useSetup } from "../state/setup";
 import { messageOf } from "../state/toasts";
+import { Sentence } from "../text/Label";
 
 const WIRES = {
   "openai-chat": "OpenAI Chat Completions",
@@ -27,10 +29,11 @@ function originOf(url: string): string | undefined {
 export function useProviderForm(provider: ListedProvider | undefined, all: ListedProvider[]) {
   const stored = { name: provider?.name ?? "", url: provider?.baseUrl ?? "", wire: provider?.wire ?? "openai-chat" };
   const [typed, setTyped] = useState({ ...stored, key: "" });
-  // An outcome counts only for the very values that were tried.
-  const [tried, setTried] = useState<{ typed: object; models?: ListedModel[]; error?: string; warned?: boolean }>();
-  const outcome = tried?.typed === typed ? tried : undefined;
-  const trying = useAction();
+  // An outcome, or a warning, counts only for the very values that were tried.
+  const [tried, setTried] = useState<object>();
+  const [warned, setWarned] = useState<object>();
+  const trial = useAction<ListedModel[]>();
+  const { value: models, error } = tried === typed ? trial : {};
   const [name, url] = [typed.name.trim(), typed.url.trim()];
   const hasKey = useSetup(({ keys }) => keys?.some((each) => each.provider === provider?.name && each.source));
   const changes = {
@@ -48,15 +51,18 @@ export function useProviderForm(provider: ListedProvider | undefined, all: Liste
 
   const list = async () => (await client.request("model.list", command())).models ?? [];
 
-  const succeed = (models: ListedModel[]) => setTried({ typed, models });
-  const fail = (error: unknown) => setTried({ typed, error: messageOf(error) });
+  function connect() {
+    setTried(typed);
+    trial.run(list);
+  }
 
   async function save() {
     if (!changed) return;
     // A key that is replaced cannot be had back, so the new one has to work, or be confirmed twice.
-    if (hasKey && changes.key && !outcome?.models && !outcome?.warned) {
+    if (hasKey && changes.key && !models && warned !== typed) {
       await list().catch((error) => {
-        setTried({ typed, warned: true });
+        setWarned(typed);
+        setTried(undefined);
         throw new Error(`${messageOf(error)}\n\n${t.keyUnproven}`);
       });
     }
@@ -65,14 +71,15 @@ export function useProviderForm(provider: ListedProvider | undefined, all: Liste
   }
 
   return {
-    ...{ provider, typed, name, hasKey, changed, save },
-    models: outcome?.models,
-    error: outcome?.error,
-    busy: trying.busy,
+    ...{ provider, typed, name, hasKey, changed, models, error, connect, save },
+    busy: trial.busy,
     complete: name !== "" && (url !== "" || (provider !== undefined && !provider.baseUrl)),
     moved: provider !== undefined && originOf(url) !== originOf(stored.url),
-    edit: (change: Partial<typeof typed>) => setTyped({ ...typed, ...change }),
-    connect: () => trying.run(() => list().then(succeed, fail)),
+    /** The props of the control for one of the values. */
+    bind: (field: keyof typeof typed) => ({
+      value: typed[field],
+      onChange: (value: string) => setTyped({ ...typed, [field]: value }),
+    }),
   };
 }
 
@@ -83,16 +90,11 @@ type SelectProps = { offered: ListedProvider[]; value?: string; onChange: (name:
 
 export function ProviderSelect({ offered, ...rest }: SelectProps) {
   const options = offered.map(({ name, label }): Option => [name, label ?? name]);
-  return (
-    <label className="field">
-      <span>{t.provider}</span>
-      <Select options={isAdmin() ? [...options, [OWN_SERVER, t.ownServer]] : options} {...rest} />
-    </label>
-  );
+  return <Field name={t.provider} options={isAdmin() ? [...options, [OWN_SERVER, t.ownServer]] : options} {...rest} />;
 }
 
 export function ProviderForm({ form, address }: { form: ReturnType<typeof useProviderForm>; address: boolean }) {
-  const { provider, typed, edit } = form;
+  const { provider, typed, bind } = form;
   const takesKey = isAdmin() && (!provider || provider.auth === "api_key" || Boolean(provider.keyVariables?.length));
   // A stored key is never sent to another server.
   const keyStays = form.hasKey && form.moved;
@@ -103,24 +105,9 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
   );
   return (
     <Form className="stack" onSubmit={form.connect}>
-      {!provider && (
-        <Field name={t.serverName} placeholder="lab" value={typed.name} onChange={(name) => edit({ name })} />
-      )}
-      {address && (
-        <Field
-          name={t.baseUrl}
-          inputMode="url"
-          placeholder="http://127.0.0.1:8080/v1"
-          value={typed.url}
-          onChange={(url) => edit({ url })}
-        />
-      )}
-      {address && typed.wire in WIRES && (
-        <label className="field">
-          <span>{t.wire}</span>
-          <Select value={typed.wire} options={Object.entries(WIRES)} onChange={(wire) => edit({ wire })} />
-        </label>
-      )}
+      {!provider && <Field name={t.serverName} placeholder="lab" {...bind("name")} />}
+      {address && <Field name={t.baseUrl} inputMode="url" placeholder="http://127.0.0.1:8080/v1" {...bind("url")} />}
+      {address && typed.wire in WIRES && <Field name={t.wire} options={Object.entries(WIRES)} {...bind("wire")} />}
       {takesKey ? (
         <div className="field">
           <label htmlFor="key">{t.apiKey}</label>
@@ -130,8 +117,7 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
               type="password"
               autoComplete="off"
               placeholder={form.hasKey && !form.moved ? t.keyPresent : t.keyAbsent}
-              value={typed.key}
-              onChange={(key) => edit({ key })}
+              {...bind("key")}
             />
             {connect}
           </div>
@@ -141,11 +127,7 @@ export function ProviderForm({ form, address }: { form: ReturnType<typeof usePro
         connect
       )}
       <Problem text={form.error} />
-      {form.models && (
-        <p className="good" role="status">
-          {t.connected(form.models.length)}
-        </p>
-      )}
+      <Sentence className="good" role="status" text={form.models && t.connected(form.models.length)} />
     </Form>
   );
 }

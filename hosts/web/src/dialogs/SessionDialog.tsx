@@ -7,11 +7,12 @@ import { CopyButton } from "../parts/CopyButton";
 import { Button, Form, Input, Pair, Problem } from "../parts/controls";
 import { addressOf, overBridge } from "../state/address";
 import { client } from "../state/connection";
+import { closeDialogs } from "../state/dialogs";
 import { show } from "../state/place";
 import { useRecord } from "../state/records";
 import { inform } from "../state/toasts";
 import { ContextDialog } from "./ContextDialog";
-import { Actions, closeDialogs, Dialog, openDialog } from "./Dialog";
+import { Actions, Dialog } from "./Dialog";
 import { WorkspaceDialog } from "./WorkspaceDialog";
 
 const FORMATS = { markdown: "Markdown", jsonl: "JSONL" };
@@ -35,7 +36,13 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
   const { run, busy, error } = useAction();
   const finish = (action: () => Promise<unknown>) => () => run(() => action().then(closeDialogs));
   const fork = async () => show((await client.request("session.fork", { sessionId })).sessionId);
-  const showContext = () => openDialog(<ContextDialog sessionId={sessionId} />);
+  async function exported(format: Format): Promise<string> {
+    const { text, artifactId } = await client.request("session.export", { sessionId, format });
+    return artifactId ? client.readArtifact(artifactId) : (text ?? "");
+  }
+  async function download(format: Format) {
+    saveFile(`${session?.title || t.untitled}.${format === "jsonl" ? "jsonl" : "md"}`, await exported(format));
+  }
   const { context, workspace } = session ?? {};
 
   return (
@@ -48,14 +55,14 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
       </Form>
       <section>
         <Pair name={t.workspace}>
-          <Button className="link" onClick={() => openDialog(<WorkspaceDialog start={workspace} />)}>
+          <Button className="link" dialog={<WorkspaceDialog start={workspace} />}>
             {workspace}
           </Button>
         </Pair>
         <Pair name={t.model}>{session?.model ?? "–"}</Pair>
         <Pair name={t.usage}>{session?.spent || "–"}</Pair>
         <Pair name={t.context}>
-          <Button className="link" title={t.showContext} onClick={showContext}>
+          <Button className="link" title={t.showContext} dialog={<ContextDialog sessionId={sessionId} />}>
             {context ? filled(context) : t.showContext}
           </Button>
         </Pair>
@@ -66,7 +73,16 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
           </Pair>
         )}
       </section>
-      <Export sessionId={sessionId} title={session?.title} />
+      <section>
+        <Pair name={t.exportAs}>
+          {(Object.keys(FORMATS) as Format[]).map((format) => (
+            <Button key={format} disabled={busy} onClick={() => run(() => download(format))}>
+              {FORMATS[format]}
+            </Button>
+          ))}
+          <CopyButton text={() => exported("markdown")} />
+        </Pair>
+      </section>
       <Problem text={error} />
       <div className="cluster wrap">
         <Button disabled={busy} onClick={finish(fork)}>
@@ -76,35 +92,11 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
           {t.compact}
         </Button>
         <span className="grow" />
-        <Button className="button danger" onClick={() => openDialog(<DeleteDialog sessionId={sessionId} />)}>
+        <Button className="button danger" dialog={<DeleteDialog sessionId={sessionId} />}>
           {t.delete}
         </Button>
       </div>
     </Dialog>
-  );
-}
-
-function Export({ sessionId, title }: { sessionId: string; title?: string | null }) {
-  const { run, busy, error } = useAction();
-  async function exported(format: Format): Promise<string> {
-    const { text, artifactId } = await client.request("session.export", { sessionId, format });
-    return artifactId ? client.readArtifact(artifactId) : (text ?? "");
-  }
-  async function download(format: Format) {
-    saveFile(`${title || t.untitled}.${format === "jsonl" ? "jsonl" : "md"}`, await exported(format));
-  }
-  return (
-    <section>
-      <Pair name={t.exportAs}>
-        {Object.entries(FORMATS).map(([format, name]) => (
-          <Button key={format} disabled={busy} onClick={() => run(() => download(format as Format))}>
-            {name}
-          </Button>
-        ))}
-        <CopyButton text={() => exported("markdown")} />
-      </Pair>
-      <Problem text={error} />
-    </section>
   );
 }
 

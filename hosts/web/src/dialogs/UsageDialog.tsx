@@ -1,12 +1,12 @@
 import type { UsageRow } from "@yuuki/client";
 import { type ReactNode, useState } from "react";
+import { goTo } from "../frame/shortcuts";
 import { t } from "../labels";
 import { cachedShare, cost, count, joined } from "../labels/format";
 import { useAnswer } from "../parts/async";
 import { Button, Problem } from "../parts/controls";
 import { client } from "../state/connection";
-import { show } from "../state/place";
-import { closeDialogs, Dialog } from "./Dialog";
+import { Dialog } from "./Dialog";
 
 const GROUPS = ["day", "model", "workspace", "session"] as const;
 
@@ -14,12 +14,8 @@ function nameOf({ group }: UsageRow, titles: Record<string, string> = {}): React
   const { session } = group;
   if (!session) return Object.values(group).join(" ");
   if (!(session in titles)) return <span className="faint">{t.goneSession}</span>;
-  function open() {
-    closeDialogs();
-    show(session);
-  }
   return (
-    <Button className="link" onClick={open}>
+    <Button className="link" onClick={() => goTo(session)}>
       {titles[session] || t.untitled}
     </Button>
   );

@@ -3,7 +3,7 @@ import { useState } from "react";
 import { t } from "../labels";
 import { folderName } from "../labels/format";
 import { useAnswer } from "../parts/async";
-import { Button, Form, Input } from "../parts/controls";
+import { Button, CodeInput, Form } from "../parts/controls";
 import { client } from "../state/connection";
 import { choose } from "../state/place";
 import { useSessions } from "../state/records";
@@ -22,14 +22,7 @@ export function WorkspaceDialog({ start = "" }: { start?: string }) {
   return (
     <Dialog title={t.chooseWorkspace}>
       <Form className="stack">
-        <Input
-          className="input mono"
-          aria-label={t.folderPath}
-          spellCheck={false}
-          autoCapitalize="off"
-          value={path}
-          onChange={setPath}
-        />
+        <CodeInput className="input mono" aria-label={t.folderPath} value={path} onChange={setPath} />
         {recent.length > 0 && (
           <div className="cluster wrap">
             {recent.slice(0, RECENT).map((each) => (

@@ -4,7 +4,7 @@ import { IconButton } from "../parts/controls";
 import { overBridge } from "../state/address";
 import { client, useConnection } from "../state/connection";
 import { dismiss, useToast } from "../state/toasts";
-import { Label } from "../text/Label";
+import { Label, Sentence } from "../text/Label";
 
 export function Banner() {
   const { state, cause } = useConnection(({ status }) => status);
@@ -30,9 +30,7 @@ export function Toast() {
   return (
     <div className="below-banner">
       <div className="toast" role={failure ? "alert" : "status"}>
-        <p className={failure ? "bad" : ""}>
-          <Label text={text} />
-        </p>
+        <Sentence className={failure ? "bad" : ""} text={text} />
         <IconButton className="small" icon={X} label={t.close} onClick={dismiss} />
       </div>
     </div>

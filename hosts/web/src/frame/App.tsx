@@ -1,9 +1,9 @@
 import { LoaderCircle } from "lucide-react";
 import { Dock } from "../composer/Dock";
-import { Dialogs } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { Button } from "../parts/controls";
 import { useConnection } from "../state/connection";
+import { Dialogs } from "../state/dialogs";
 import { usePlace } from "../state/place";
 import { Transcript } from "../transcript/Transcript";
 import { Banner, Toast } from "./Alerts";

@@ -1,11 +1,10 @@
 import type { Session } from "@yuuki/client";
 import { ArrowLeft, Bell, Ellipsis, FileDiff, GitBranch, PanelLeft, Wrench } from "lucide-react";
 
-import { openDialog } from "../dialogs/Dialog";
 import { SessionDialog } from "../dialogs/SessionDialog";
 import { t } from "../labels";
 import { folderName, joined } from "../labels/format";
-import { Button, IconButton, type IconButtonProps } from "../parts/controls";
+import { Button, IconButton, WideButton } from "../parts/controls";
 import { ReviewDialog } from "../review/ReviewDialog";
 import { setNotifications, useAttention } from "../state/attention";
 import { usePlace } from "../state/place";
@@ -33,23 +32,19 @@ export function Header({ sessionId }: { sessionId?: string }) {
             </span>
           </div>
           {session.activity !== "idle" && <NotifyMe />}
-          <HeaderButton
+          <WideButton
             icon={FileDiff}
             label={t.changes}
             title={t.reviewChanges}
-            onClick={() => openDialog(<ReviewDialog sessionId={session.id} />)}
+            dialog={<ReviewDialog sessionId={session.id} />}
           />
-          <HeaderButton
+          <WideButton
             icon={Wrench}
             label={t.toolsOnly}
             aria-pressed={toolsOnly}
             onClick={() => usePlace.setState({ toolsOnly: !toolsOnly })}
           />
-          <IconButton
-            icon={Ellipsis}
-            label={t.sessionDetails}
-            onClick={() => openDialog(<SessionDialog sessionId={session.id} />)}
-          />
+          <IconButton icon={Ellipsis} label={t.sessionDetails} dialog={<SessionDialog sessionId={session.id} />} />
         </>
       )}
     </header>
@@ -69,15 +64,5 @@ function Origin({ sessionId }: { sessionId: string }) {
 /** Offered while there is something to wait for, until the browser has been asked once. */
 function NotifyMe() {
   if (useAttention(({ notifications }) => notifications) !== "unasked") return null;
-  return <HeaderButton icon={Bell} label={t.notifyMe} title={t.notifyHint} onClick={() => setNotifications(true)} />;
-}
-
-/** A narrow screen shows only its icon. */
-function HeaderButton({ icon: Icon, label, ...rest }: IconButtonProps) {
-  return (
-    <Button className="quiet" aria-label={label} {...rest}>
-      <Icon />
-      <span className="wide-only">{label}</span>
-    </Button>
-  );
+  return <WideButton icon={Bell} label={t.notifyMe} title={t.notifyHint} onClick={() => setNotifications(true)} />;
 }

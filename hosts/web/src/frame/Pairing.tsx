@@ -1,10 +1,10 @@
 import { useState } from "react";
 import { t } from "../labels";
 import { useAction } from "../parts/async";
-import { Button, Field, Form, Input, Problem } from "../parts/controls";
+import { Button, CodeInput, Field, Form, Problem } from "../parts/controls";
 import { pairWith } from "../state/connection";
 import { deviceName } from "../state/device";
-import { Label } from "../text/Label";
+import { Sentence } from "../text/Label";
 
 export function Pairing({ why }: { why?: string }) {
   const [code, setCode] = useState("");
@@ -14,16 +14,13 @@ export function Pairing({ why }: { why?: string }) {
     <main className="centre">
       <span className="logo" />
       <h1>{t.pairTitle}</h1>
-      <p>
-        <Label text={t.pairText} />
-      </p>
+      <Sentence text={t.pairText} />
       <Form className="stack" onSubmit={() => run(() => pairWith(code, name.trim() || undefined))}>
-        <Input
+        <CodeInput
           className="input mono pair-code"
           aria-label={t.pairCode}
           placeholder="XXXXX-XXXXX"
           autoComplete="one-time-code"
-          spellCheck={false}
           autoFocus
           value={code}
           onChange={setCode}

@@ -1,13 +1,12 @@
 import type { Session } from "@yuuki/client";
 import { ChartColumn, GitBranch, Search, Settings, SquarePen } from "lucide-react";
 import { memo, useState } from "react";
-import { openDialog } from "../dialogs/Dialog";
 import { openSettings } from "../dialogs/SettingsDialog";
 import { UsageDialog } from "../dialogs/UsageDialog";
 import { named, t } from "../labels";
 import { folderName, when } from "../labels/format";
 import { useAnswer } from "../parts/async";
-import { Button, isComposing } from "../parts/controls";
+import { Button, Form, Input } from "../parts/controls";
 import { useAttention } from "../state/attention";
 import { client } from "../state/connection";
 import { listMore, useListing } from "../state/follow";
@@ -29,21 +28,21 @@ export function Sidebar() {
       <Button className="item" onClick={() => goTo()}>
         <SquarePen /> {t.newSession}
       </Button>
-      <label className="search">
-        <Search />
-        <input
-          type="search"
-          placeholder={t.search}
-          aria-label={t.search}
-          value={query}
-          onChange={(event) => setQuery(event.target.value)}
-          onKeyDown={(event) => {
-            if (event.key === "Enter" && !isComposing(event) && query.trim()) openFirst(query).catch(complain);
-          }}
-        />
-      </label>
+      <Form onSubmit={() => query.trim() && openFirst(query).catch(complain)}>
+        <label className="search">
+          <Search />
+          <Input
+            type="search"
+            className=""
+            placeholder={t.search}
+            aria-label={t.search}
+            value={query}
+            onChange={setQuery}
+          />
+        </label>
+      </Form>
       <div className="sessions">{query.trim() ? <Found query={query} /> : <Recent />}</div>
-      <Button className="item" onClick={() => openDialog(<UsageDialog />)}>
+      <Button className="item" dialog={<UsageDialog />}>
         <ChartColumn /> {t.usage}
       </Button>
       <Button className="item" onClick={() => openSettings()}>

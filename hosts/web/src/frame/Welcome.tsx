@@ -1,5 +1,5 @@
 import { ChevronDown, Folder } from "lucide-react";
-import { Chooser, openDialog } from "../dialogs/Dialog";
+import { Chooser } from "../dialogs/Dialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { WorkspaceDialog } from "../dialogs/WorkspaceDialog";
 import { t } from "../labels";
@@ -42,7 +42,7 @@ function FirstStart() {
       <h2>{t.firstStart}</h2>
       <p>{isAdmin() ? t.firstStartText : t.firstStartElsewhere}</p>
       {isAdmin() && (
-        <Button className="button primary" onClick={() => openDialog(<ModelDialog />)}>
+        <Button className="button primary" dialog={<ModelDialog />}>
           {t.setUpModel}
         </Button>
       )}

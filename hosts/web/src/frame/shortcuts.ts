@@ -3,13 +3,15 @@ import { cancelDictation, useDictation } from "../composer/dictation";
 import { focusComposer } from "../composer/focus";
 import { stop } from "../composer/send";
 import { overBridge } from "../state/address";
-import { show, usePlace } from "../state/place";
+import { closeDialogs } from "../state/dialogs";
+import { show, shownSession, usePlace } from "../state/place";
 import { openSidebar } from "./drawer";
 
 export const MODIFIER = /Mac|iPhone|iPad/.test(navigator.platform) ? "⌘" : "Ctrl";
 
 /** Goes to a session, or to a new one, ready to type. */
 export function goTo(sessionId?: string): void {
+  closeDialogs();
   flushSync(() => show(sessionId));
   focusComposer();
 }
@@ -25,7 +27,7 @@ export function onShortcut(event: KeyboardEvent): void {
   else if (chord === ".") stop();
   // A shell has no buttons for these.
   else if (overBridge && (chord === "[" || chord === "]")) history.go(chord === "[" ? -1 : 1);
-  else if (event.key === "Escape" && usePlace.getState().drawer) goTo(usePlace.getState().sessionId);
+  else if (event.key === "Escape" && usePlace.getState().drawer) goTo(shownSession());
   else if (event.key === "Escape" && !event.defaultPrevented && useDictation.getState().state) cancelDictation();
   else return;
   event.preventDefault();

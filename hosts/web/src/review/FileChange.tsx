@@ -1,9 +1,9 @@
-import { useVirtualizer } from "@tanstack/react-virtual";
-import type { FileDiff } from "@yuuki/client";
-import { type CSSProperties, useMemo, useRef } from "react";
+import type { Fields, FileDiff } from "@yuuki/client";
+import { type CSSProperties, useMemo } from "react";
 import { t } from "../labels";
 import { useAnswer } from "../parts/async";
 import { Problem } from "../parts/controls";
+import { useVirtualList } from "../parts/virtual";
 import { client } from "../state/connection";
 import { Exact } from "../text/Exact";
 import { useHighlighter } from "../text/highlighting";
@@ -32,32 +32,17 @@ export function FileChange({ file }: { file: FileDiff }) {
   );
 }
 
-interface SinceProps {
-  sessionId: string;
-  runId?: string;
-  path: string;
-  /** The file is read again when this changes. */
-  version: unknown;
-}
-
-/** Asks for one file's diff, and draws it. */
-export function ChangeSince({ sessionId, runId, path, version }: SinceProps) {
-  const read = () => client.request("session.diff", { sessionId, runId, path });
-  const { value, error } = useAnswer(read, [sessionId, runId, path, version]);
+/** Asks for one file's diff, and draws it. It is read again when `version` changes. */
+export function ChangeSince({ version, ...fields }: Fields<"session.diff"> & { version: unknown }) {
+  const { value, error } = useAnswer(() => client.request("session.diff", fields), [version, ...Object.values(fields)]);
   if (!value) return error ? <Problem text={error} /> : <p className="remark">{t.loading}</p>;
-  const file = value.files.find((each) => each.path === path);
+  const file = value.files.find((each) => each.path === fields.path);
   return file ? <FileChange file={file} /> : <p className="remark">{t.noLinesDiffer}</p>;
 }
 
 function Code({ path, lines }: { path: string; lines: Line[] }) {
-  const scroller = useRef<HTMLElement>(null);
   const highlighter = useHighlighter();
-  const list = useVirtualizer({
-    count: lines.length,
-    getScrollElement: () => scroller.current,
-    estimateSize: () => LINE_HEIGHT,
-    overscan: 20,
-  });
+  const { scroller, list } = useVirtualList(lines.length, LINE_HEIGHT, { overscan: 20 });
   const digits = useMemo(
     () => String(lines.reduce((most, { before = 0, after = 0 }) => Math.max(most, before, after), 0)).length,
     [lines],

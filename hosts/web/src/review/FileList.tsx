@@ -1,8 +1,8 @@
-import { useVirtualizer } from "@tanstack/react-virtual";
 import type { FileDiff } from "@yuuki/client";
 import { Ban, CircleHelp, Square, SquareCheck } from "lucide-react";
-import { type KeyboardEvent, useEffect, useId, useRef } from "react";
+import { type KeyboardEvent, useEffect, useId } from "react";
 import { named, t } from "../labels";
+import { useVirtualList } from "../parts/virtual";
 import { Exact } from "../text/Exact";
 import { Counts } from "./FileChange";
 
@@ -27,18 +27,12 @@ interface Props {
 /** One stop for Tab however many files there are: the arrows move in it, and Space ticks. */
 export function FileList({ files, current, isTicked, onMove, onToggle }: Props) {
   const id = useId();
-  const scroller = useRef<HTMLDivElement>(null);
-  const list = useVirtualizer({
-    count: files.length,
-    getScrollElement: () => scroller.current,
-    estimateSize: () => ROW_HEIGHT,
-    overscan: 8,
-  });
+  const { scroller, list } = useVirtualList(files.length, ROW_HEIGHT);
   useEffect(() => list.scrollToIndex(current), [list, current]);
   useEffect(() => {
     // The list comes after the dialog has opened. Someone who is choosing a run keeps their place.
     if (document.activeElement?.matches("dialog > .stack")) scroller.current?.focus();
-  }, []);
+  }, [scroller]);
   function onKeyDown(event: KeyboardEvent) {
     const step = STEPS[event.key];
     if (step) onMove(step);

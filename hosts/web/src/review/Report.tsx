@@ -15,11 +15,13 @@ function Names({ names }: { names: string[] }) {
   );
 }
 
-function Group({ heading, names, warn }: { heading: string; names: string[]; warn?: boolean }) {
-  return names.length === 0 ? null : (
+type GroupProps = { heading: string; warn?: boolean; names?: string[]; entries?: NotUndone[] };
+
+function Group({ heading, warn, names = [], entries = [] }: GroupProps) {
+  return names.length + entries.length === 0 ? null : (
     <div>
       <h3 className={warn ? "warn" : ""}>{heading}</h3>
-      <Names names={names} />
+      {names.length ? <Names names={names} /> : <Reasons entries={entries} />}
     </div>
   );
 }
@@ -43,12 +45,7 @@ export function Left({ conflicts, notUndone, headings }: LeftProps) {
   return (
     <>
       <Group heading={headings.conflicts} names={conflicts} warn />
-      {notUndone.length > 0 && (
-        <div>
-          <h3 className="warn">{headings.notUndone}</h3>
-          <Reasons entries={notUndone} />
-        </div>
-      )}
+      <Group heading={headings.notUndone} entries={notUndone} warn />
     </>
   );
 }

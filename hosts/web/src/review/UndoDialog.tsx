@@ -1,11 +1,12 @@
 import { codeOf, type FileDiff, previewRewind, type RewindChoice, type Run, wasTyped } from "@yuuki/client";
 import { useState } from "react";
-import { Actions, closeDialogs, Dialog } from "../dialogs/Dialog";
+import { Actions, Dialog } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { useAnswer } from "../parts/async";
-import { Checkbox } from "../parts/controls";
+import { Checkbox, Problem } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { client } from "../state/connection";
+import { closeDialogs } from "../state/dialogs";
 import { outbox } from "../state/outbox";
 import { Exact } from "../text/Exact";
 import { ChangeSince } from "./FileChange";
@@ -27,14 +28,11 @@ export function UndoDialog({ run, only }: Props) {
     // A file that has become uncertain since the review has not been chosen as such.
     ticks: new Map(only?.filter(({ certain }) => !certain).map(({ path }) => [path, true])),
   }));
-  const [outdated, setOutdated] = useState(false);
   const paths = only?.map(({ path }) => path);
   const anything = choice.files || choice.chat;
   const { value: shown, error } = useAnswer(anything && (() => previewRewind(client, run, choice, paths)), [choice]);
   // A preview of other choices stays in sight until the next comes, but cannot be confirmed.
   const preview = shown?.choice === choice ? shown : undefined;
-
-  const problem = error ?? (outdated ? t.previewOutdated : undefined);
 
   async function undo() {
     if (!preview) return;
@@ -42,10 +40,9 @@ export function UndoDialog({ run, only }: Props) {
       await client.request("session.rewind", preview.command);
     } catch (failure) {
       if (codeOf(failure) !== "conflict") throw failure;
-      setOutdated(true);
       // An uncertain file may now hold work that the user has not seen, so it has to be chosen again.
       setChoice({ ...choice, ticks: new Map([...choice.ticks].filter(([, ticked]) => !ticked)) });
-      return;
+      throw new Error(t.previewOutdated);
     }
     const undone = client.view.get(run.id);
     if (choice.chat && undone?.type === "run" && wasTyped(undone)) outbox.bringBack(undone);
@@ -111,7 +108,8 @@ export function UndoDialog({ run, only }: Props) {
         </div>
       )}
       <div className="confirm">
-        <Actions verb={t.undo} action={undo} disabled={!preview?.doesSomething} problem={problem} />
+        <Problem text={error} />
+        <Actions verb={t.undo} action={undo} disabled={!preview?.doesSomething} />
       </div>
     </Dialog>
   );

@@ -2,7 +2,7 @@
 import type { Client, Session } from "@yuuki/client";
 import { create } from "zustand";
 import { t } from "../labels";
-import { show, usePlace } from "./place";
+import { show, shownSession, usePlace } from "./place";
 import { recall, remember } from "./storage";
 
 // What is over at once, such as the pause between two prompts from the outbox, is no news.
@@ -27,7 +27,7 @@ export async function setNotifications(on: boolean): Promise<void> {
   useAttention.setState({ notifications: notifications() });
 }
 
-const inSight = () => (document.hasFocus() && !document.hidden ? usePlace.getState().sessionId : undefined);
+const inSight = () => (document.hasFocus() && !document.hidden ? shownSession() : undefined);
 const sightLock = (sessionId: string) => `yuuki.sight.${sessionId}`;
 
 /** A tab's locks go with it, however it ends, so they tell the other tabs what is true now. */

@@ -17,12 +17,6 @@ import { deviceName } from "./device";
 import { recall, remember } from "./storage";
 import { complain, inform, messageOf } from "./toasts";
 
-declare global {
-  interface Window {
-    yuuki?: Bridge;
-  }
-}
-
 const BROWSER_RETRY_MS = 2000;
 
 /** Set before anything that needs it is drawn. */
@@ -60,15 +54,9 @@ export async function connect(whenMade: typeof onClient): Promise<void> {
   // A link that is opened in a tab which already shows the page changes only the hash.
   addEventListener("hashchange", () => location.hash.startsWith("#pair=") && location.reload());
   const code = new URLSearchParams(location.hash.slice(1)).get("pair");
-  let why: string | undefined;
-  if (code) {
-    history.replaceState(null, "", location.pathname);
-    try {
-      return await pairWith(code);
-    } catch (error) {
-      why = messageOf(error);
-    }
-  }
+  if (code) history.replaceState(null, "", location.pathname);
+  const why = code ? await pairWith(code).then(() => undefined, messageOf) : undefined;
+  if (client) return;
   const token = recall("token");
   if (token) connectWith(token);
   else useConnection.setState({ unpaired: { why } });

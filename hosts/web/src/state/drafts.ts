@@ -14,6 +14,7 @@ import { complain } from "./toasts";
 export const NEW = "new";
 // How long the page before a reload may take to let go of the tab's name.
 const HANDOVER_MS = 1000;
+const COMPOSITION_POLL_MS = 50;
 
 export interface Draft {
   text: string;
@@ -102,21 +103,16 @@ async function nameTab(): Promise<string> {
   }
 }
 
+/** Whether an input method is at work in the composer. Changing the text would end its composition. */
 export let composing = false;
-const held: (() => void)[] = [];
 
-/** Changing the text would end an input method's composition, so what is added waits for it. */
 export function setComposing(now: boolean): void {
   composing = now;
-  // Safari's last `input` comes after `compositionend`.
-  if (!now) setTimeout(() => held.splice(0).forEach((give) => void give()));
 }
 
-export function addToDraft(key: string, added: Pick<Draft, "text" | "questionId">): void {
-  if (composing) {
-    held.push(() => addToDraft(key, added));
-    return;
-  }
+export async function addToDraft(key: string, added: Pick<Draft, "text" | "questionId">): Promise<void> {
+  // A timer also waits for Safari's last `input`, which comes after `compositionend`.
+  while (composing) await new Promise((later) => setTimeout(later, COMPOSITION_POLL_MS));
   const { text, questionId } = draftOf(key);
-  void editDraft(key, text ? { text: `${text}\n\n${added.text}`, questionId } : added);
+  await editDraft(key, text ? { text: `${text}\n\n${added.text}`, questionId } : added);
 }

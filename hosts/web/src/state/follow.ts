@@ -1,8 +1,10 @@
 import { isCutOff, isUnsettled } from "@yuuki/client";
 import { create } from "zustand";
+import { sessionInAddress } from "./address";
 import { client } from "./connection";
+import { closeDialogs } from "./dialogs";
 import { EMPTY, editDraft, useDrafts } from "./drafts";
-import { show, usePlace } from "./place";
+import { show, shownSession, usePlace } from "./place";
 import { refreshSetup } from "./setup";
 import { complain } from "./toasts";
 
@@ -17,13 +19,13 @@ export async function listMore(): Promise<void> {
 /** The next link asks again. */
 const complainUnlessCutOff = (error: unknown) => isCutOff(error) || complain(error);
 
-/** Keeps the page's own state in step with the runtime. */
+/** Keeps the page's own state in step with the runtime, and with its address. */
 export function follow(): void {
   client.onRecord((record) => {
     const isOver = record.type === "session" ? record.removed : !isUnsettled(record);
     // An approval's note and a question's answer are drafts too.
     if (isOver && record.id in useDrafts.getState()) editDraft(record.id, EMPTY);
-    if (isOver && record.id === usePlace.getState().sessionId) show(undefined, { replace: true });
+    if (isOver && record.id === shownSession()) show(undefined, { replace: true });
   });
   client.onStatus(({ state }) => {
     if (state !== "connected") return;
@@ -32,6 +34,11 @@ export function follow(): void {
     refreshSetup().catch(complainUnlessCutOff);
     if (useListing.getState().cursor !== undefined) return;
     client.watchSessions().then(({ cursor }) => useListing.setState({ cursor }), complainUnlessCutOff);
+  });
+  addEventListener("popstate", () => {
+    closeDialogs();
+    // A pairing link is no place: the page is loaded afresh for it.
+    if (!location.hash.startsWith("#pair=")) show(sessionInAddress(), { replace: true });
   });
   // A link can die while the machine sleeps or changes its network.
   const checkLink = () => (client.status.state === "connected" ? client.probe() : client.reconnect());

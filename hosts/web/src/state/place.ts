@@ -12,12 +12,7 @@ import { complain, inform } from "./toasts";
 
 const KEPT_OPEN = 8;
 
-export type Choices = {
-  workspace?: string;
-  model?: string;
-  mode?: NonNullable<SessionNew["mode"]>;
-  reasoning?: NonNullable<SessionNew["reasoning"]>;
-};
+export type Choices = { [K in "workspace" | "model" | "mode" | "reasoning"]?: NonNullable<SessionNew[K]> };
 
 interface Place {
   sessionId?: string;
@@ -34,24 +29,21 @@ export const usePlace = create<Place>(() => ({
   drawer: false,
 }));
 
+export const shownSession = () => usePlace.getState().sessionId;
+
 let recent: string[] = [];
 
 /** Goes to a session, or to a new one. Back returns to the present place, unless that is to be replaced. */
 export function show(sessionId: string | undefined, { replace = false } = {}): void {
-  const stays = replace || sessionId === usePlace.getState().sessionId;
+  const stays = replace || sessionId === shownSession();
   history[stays ? "replaceState" : "pushState"]({}, "", addressOf(sessionId));
   usePlace.setState({ sessionId, toolsOnly: false, drawer: false });
   remember("session", sessionId);
   if (sessionId) void load(sessionId);
 }
 
-export function followAddress(): void {
-  // A pairing link is no place: the page is loaded afresh for it.
-  addEventListener("popstate", () => location.hash.startsWith("#pair=") || show(sessionInAddress(), { replace: true }));
-}
-
 export async function load(sessionId: string): Promise<void> {
-  const isShown = () => usePlace.getState().sessionId === sessionId;
+  const isShown = () => shownSession() === sessionId;
   try {
     await client.openSession(sessionId);
     if (isShown()) usePlace.setState({ loaded: sessionId });
@@ -70,22 +62,20 @@ export async function load(sessionId: string): Promise<void> {
 /** Busy sessions stay open, since they may yet hand text back. */
 function closeOldest(newest: string): void {
   recent = [newest, ...recent.filter((id) => id !== newest)];
-  const spare = recent
-    .slice(KEPT_OPEN)
-    .filter((id) => client.view.unsettled(id).length === 0 && id !== usePlace.getState().sessionId);
+  const spare = recent.slice(KEPT_OPEN).filter((id) => client.view.unsettled(id).length === 0 && id !== shownSession());
   recent = recent.filter((id) => !spare.includes(id));
   for (const id of spare) client.closeSession(id).catch(() => {});
 }
 
 /** The key of the draft on screen. */
-export const shownDraft = () => usePlace.getState().sessionId ?? NEW;
+export const shownDraft = () => shownSession() ?? NEW;
 
 /** What the user has chosen for the next session. It is part of its draft, and is kept and returned with it. */
 export const nextChoices = () => draftOf(NEW).choices ?? {};
 
 /** Those of the session on screen, or else what the next one will get. */
 export function shownChoices(): Choices {
-  const { sessionId } = usePlace.getState();
+  const sessionId = shownSession();
   const session = sessionId ? (client.view.get(sessionId) as Session | undefined) : useSetup.getState();
   const { workspace, model, mode, reasoning } = (session ?? {}) as Choices;
   if (sessionId) return { workspace, model, mode, reasoning };
@@ -101,7 +91,7 @@ export function useChoices(): Choices {
 
 /** Changes the session on screen, or else the next one. */
 export async function choose(choices: Omit<Choices, "reasoning"> & Pick<SessionUpdate, "reasoning">): Promise<void> {
-  const { sessionId } = usePlace.getState();
+  const sessionId = shownSession();
   const { reasoning, ...rest } = { ...nextChoices(), ...choices };
   if (sessionId) await client.request("session.update", { sessionId, ...choices });
   else await editDraft(NEW, { choices: reasoning && reasoning !== "default" ? { ...rest, reasoning } : rest });
@@ -109,6 +99,6 @@ export async function choose(choices: Omit<Choices, "reasoning"> & Pick<SessionU
 
 /** For commands that take a session or a workspace. */
 export function scope(): { sessionId?: string; workspace?: string } {
-  const { sessionId } = usePlace.getState();
+  const sessionId = shownSession();
   return sessionId ? { sessionId } : { workspace: nextChoices().workspace };
 }

@@ -1,15 +1,8 @@
-import type { render } from "katex";
 import { useLayoutEffect, useRef, useState } from "react";
 import type { MathToken } from "./math";
-import { onDemand, useLibrary } from "./onDemand";
+import { useLoaded } from "./onDemand";
 
-declare global {
-  interface Window {
-    yuukiFormulas?: typeof render;
-  }
-}
-
-const katex = onDemand(["formulas.js", "formulas.css"], () => window.yuukiFormulas);
+const FILES = ["formulas.js", "formulas.css"];
 const OPTIONS = {
   // A formula that asks for a link, an image or an attribute is refused whole, where KaTeX would drop that part.
   trust(): never {
@@ -22,7 +15,7 @@ const OPTIONS = {
 
 /** It is shown as it was written until KaTeX has come, and if KaTeX cannot read it. */
 export function Formula({ raw, text, display }: Omit<MathToken, "type">) {
-  const render = useLibrary(katex);
+  const render = useLoaded(FILES) && window.yuukiFormulas;
   const box = useRef<HTMLSpanElement>(null);
   const [drawn, setDrawn] = useState(false);
   useLayoutEffect(() => {

@@ -51,9 +51,7 @@ const Piece = memo(({ token }: { token: MarkedToken | MathToken }): ReactNode =>
     case "hr":
       return createElement(token.type);
     case "list":
-      return token.ordered ? <Numbered list={token} /> : <ul>{draw(token.items)}</ul>;
-    case "list_item":
-      return <li>{draw(token.tokens)}</li>;
+      return <List list={token} />;
     case "math":
       return <Formula {...token} />;
     case "checkbox":
@@ -93,18 +91,11 @@ function Link({ link, children }: { link: Tokens.Link | Tokens.Image; children: 
 }
 
 /** Items keep the numbers that they were given, unless each repeats the first. */
-function Numbered({ list }: { list: Tokens.List }) {
+function List({ list }: { list: Tokens.List }) {
   const numbers = list.items.map(({ raw }) => Number.parseInt(raw, 10));
-  const counted = numbers.every((number) => number === numbers[0]);
-  return (
-    <ol start={Number(list.start)}>
-      {list.items.map(({ tokens }, index) => (
-        <li key={index} value={counted ? undefined : numbers[index]}>
-          {draw(tokens)}
-        </li>
-      ))}
-    </ol>
-  );
+  const kept = list.ordered && numbers.some((number) => number !== numbers[0]) ? numbers : [];
+  const items = list.items.map(({ tokens }, key) => createElement("li", { key, value: kept[key] }, draw(tokens)));
+  return list.ordered ? <ol start={Number(list.start)}>{items}</ol> : <ul>{items}</ul>;
 }
 
 function Fenced({ code }: { code: Tokens.Code }) {

@@ -14,21 +14,12 @@ const ORDINARY = [
   /\u3000(?<=[^\p{ASCII}\u3000].)\u3000*(?=[A-Za-z0-9\n]|$)/u,
 ];
 const HIDDEN = /([\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])(?<![ \n\t])/u;
-const EITHER = new RegExp([...ORDINARY, HIDDEN].map(({ source }) => source).join("|"), "gu");
+const EITHER = new RegExp(`(${ORDINARY.map(({ source }) => source).join("|")})|${HIDDEN.source}`, "u");
 // A line of a hunk that ends in a bare LF. The last line of a file may have no ending at all.
 const LF_LINE = /\n(?!--- |\+\+\+ )[-+ ][^\n]*(?<!\r)\n(?!\\)/;
 
-/** The text in pieces, of which every second one is a hidden character. */
-export function splitAtHidden(text: string): string[] {
-  const parts: string[] = [];
-  let taken = 0;
-  for (const { 1: hidden, index } of text.matchAll(EITHER)) {
-    if (!hidden) continue;
-    parts.push(text.slice(taken, index), hidden);
-    taken = index + hidden.length;
-  }
-  return [...parts, text.slice(taken)];
-}
+/** The text in threes: what is plain, what only seems hidden, and a hidden character. One of the last two is absent. */
+export const splitAtHidden = (text: string): (string | undefined)[] => text.split(EITHER);
 
 /** As the runtime spells it. */
 export function spelled(character: string): string {

@@ -1,6 +1,6 @@
 /** Splits code into coloured pieces. They are data, never HTML, so a file's text stays text. */
 import type { createLowlight } from "lowlight";
-import { onDemand, useLibrary } from "./onDemand";
+import { useLoaded } from "./onDemand";
 
 export type Highlighter = ReturnType<typeof createLowlight>;
 type Nodes = ReturnType<Highlighter["highlight"]>["children"];
@@ -10,21 +10,15 @@ export interface Token {
   className?: string;
 }
 
-declare global {
-  interface Window {
-    yuukiHighlighter?: Highlighter;
-  }
-}
-
 // Highlighting holds up the page, and minified code gains nothing from it.
 const LONGEST_LINE = 1000;
 const MOST_CHARACTERS = 60_000;
 // What highlight.js does not know by its extension.
 const LANGUAGES = new Map(Object.entries({ htm: "xml", vue: "xml", svelte: "xml", pyi: "python", m: "objectivec" }));
 
-const lowlight = onDemand(["highlighter.js"], () => window.yuukiHighlighter);
+const FILES = ["highlighter.js"];
 
-export const useHighlighter = (wanted?: boolean) => useLibrary(lowlight, wanted);
+export const useHighlighter = (wanted?: boolean) => (useLoaded(FILES, wanted) ? window.yuukiHighlighter : undefined);
 
 /** The tokens of each line, by the name of a file or of a language. A line that has none is drawn plain. */
 export function highlight(highlighter: Highlighter, path: string, lines: string[]): Token[][] {

@@ -1,31 +1,22 @@
 import { useEffect } from "react";
-import { createStore, useStore } from "zustand";
+import { create } from "zustand";
+
+const asked = new Set<string[]>();
+const useArrived = create<string[][]>(() => []);
 
 /**
- * A library that is a file of its own. It is a script element, since a page that is loaded from a file may not import
- * modules.
+ * Whether the files of a library have come. They are loaded when they are first wanted, by elements, since a page that
+ * is loaded from a file may not import modules. `files` has to be a constant.
  */
-export function onDemand<T>(files: string[], library: () => T | undefined) {
-  const store = createStore<{ loaded?: T }>(() => ({}));
-  let asked = false;
-  function load() {
-    if (asked) return;
-    asked = true;
-    Promise.all(files.map(add)).then(
-      () => store.setState({ loaded: library() }),
-      // The text is drawn plain meanwhile, and the next use tries again.
-      () => {
-        asked = false;
-      },
-    );
-  }
-  return { load, store };
-}
-
-/** Loads it when it is first wanted, and draws again once it has come. */
-export function useLibrary<T>({ load, store }: ReturnType<typeof onDemand<T>>, wanted = true): T | undefined {
-  useEffect(() => void (wanted && load()), [load, wanted]);
-  return useStore(store).loaded;
+export function useLoaded(files: string[], wanted = true): boolean {
+  useEffect(() => {
+    if (!wanted || asked.has(files)) return;
+    asked.add(files);
+    const arrive = () => useArrived.setState((others) => [...others, files], true);
+    // After a failure the text stays plain, and the next use tries again.
+    Promise.all(files.map(add)).then(arrive, () => asked.delete(files));
+  }, [files, wanted]);
+  return useArrived().includes(files);
 }
 
 function add(file: string): Promise<unknown> {

@@ -1,6 +1,5 @@
 import type { Cut } from "@yuuki/client";
 import { ArtifactDialog } from "../dialogs/ArtifactDialog";
-import { openDialog } from "../dialogs/Dialog";
 import { t } from "../labels";
 import { size } from "../labels/format";
 import { useAnswer } from "../parts/async";
@@ -12,7 +11,7 @@ export function CutNote({ cut }: { cut?: Cut | null }) {
   if (!cut) return null;
   return [cut, ...(cut.also ?? [])].map(({ field, bytes, artifactId }) =>
     artifactId ? (
-      <Button key={field} className="link cut" onClick={() => openDialog(<ArtifactDialog artifactId={artifactId} />)}>
+      <Button key={field} className="link cut" dialog={<ArtifactDialog artifactId={artifactId} />}>
         {t.cut(size(bytes))}
       </Button>
     ) : (

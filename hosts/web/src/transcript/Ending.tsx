@@ -2,7 +2,6 @@ import { isActive, type Run } from "@yuuki/client";
 import { Undo2 } from "lucide-react";
 import { Retry } from "../composer/Retry";
 import { useStopping } from "../composer/send";
-import { openDialog } from "../dialogs/Dialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
 import { named, t } from "../labels";
 import { CopyButton } from "../parts/CopyButton";
@@ -13,7 +12,7 @@ import { UndoDialog } from "../review/UndoDialog";
 import { client } from "../state/connection";
 import { useUnsettled } from "../state/records";
 import { useRequests } from "../state/requests";
-import { Label } from "../text/Label";
+import { Sentence } from "../text/Label";
 import { marks } from "./marks";
 import { Status } from "./Status";
 
@@ -28,14 +27,13 @@ export function Ending({ run }: { run: Run }) {
   // The sentence for a plain stop or interruption begins with the status.
   const saysStatus = !error && !run.reason && ending;
   const text = saysStatus || named({ ...t.status, ...t.runStatus }, status);
-  const review = () => openDialog(<ReviewDialog sessionId={run.sessionId} from={run.id} />);
   return (
     <div className="ending" {...marks(run)}>
       <div className="cluster">
         <span className="cluster wrap grow">
           <Status status={status === "cancelling" ? "running" : status} text={text} />
           {changes && (
-            <Button className="link" onClick={review}>
+            <Button className="link" dialog={<ReviewDialog sessionId={run.sessionId} from={run.id} />}>
               <span>
                 {t.filesChanged(changes.files)}
                 {changes.added + changes.removed > 0 && t.comma}
@@ -48,21 +46,17 @@ export function Ending({ run }: { run: Run }) {
         <span className="cluster">
           {run.answer && <CopyButton text={async () => (await client.readWhole(run, ["answer"])).answer ?? ""} />}
           {idle && (
-            <Button className="quiet" onClick={() => openDialog(<UndoDialog run={run} />)}>
+            <Button className="quiet" dialog={<UndoDialog run={run} />}>
               <Undo2 /> {t.undo}
             </Button>
           )}
         </span>
       </div>
-      {ending && !saysStatus && (
-        <p className={error ? "problem plain" : "faint plain"}>
-          <Label text={ending} />
-        </p>
-      )}
+      {!saysStatus && <Sentence className={error ? "problem plain" : "faint plain"} text={ending} />}
       <div className="cluster wrap remedies">
         <Retry after={run} />
         {error && MENDED_BY_THE_MODEL_DIALOG.includes(error.code) && (
-          <Button onClick={() => openDialog(<ModelDialog />)}>{t.setUpModel}</Button>
+          <Button dialog={<ModelDialog />}>{t.setUpModel}</Button>
         )}
       </div>
     </div>

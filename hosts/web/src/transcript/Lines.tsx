@@ -7,12 +7,12 @@ import { TrustLink } from "../dialogs/SettingsDialog";
 import { named, t } from "../labels";
 import { joined } from "../labels/format";
 import { Button } from "../parts/controls";
-import { Fold } from "../parts/Fold";
+import { Aside } from "../parts/Fold";
 import { client } from "../state/connection";
 import { useInDraft } from "../state/drafts";
 import { outbox, usePrompts } from "../state/outbox";
 import { useIds } from "../state/records";
-import { Label } from "../text/Label";
+import { Sentence } from "../text/Label";
 import { marks } from "./marks";
 
 export function ApprovalLine({ approval }: { approval: Approval }) {
@@ -38,19 +38,11 @@ export function NoticeLine({ notice }: { notice: Notice }) {
     <div className="line" {...marks(notice)}>
       <Info />
       <div className="grow">
-        <p className="plain">
-          <Label text={notice.text} />
-        </p>
+        <Sentence className="plain" text={notice.text} />
         <Retry after={notice} />
         {notice.kind === "extension" && <TrustLink notice={notice} />}
         {notice.total ? <progress value={notice.done ?? 0} max={notice.total} /> : null}
-        {notice.summary && (
-          <div className="aside">
-            <Fold id={notice.id} head={t.summary}>
-              {notice.summary}
-            </Fold>
-          </div>
-        )}
+        <Aside id={notice.id} head={t.summary} text={notice.summary} />
       </div>
     </div>
   );

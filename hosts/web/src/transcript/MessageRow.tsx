@@ -1,7 +1,7 @@
 import type { Message } from "@yuuki/client";
 import { t } from "../labels";
 import { size } from "../labels/format";
-import { Fold } from "../parts/Fold";
+import { Aside } from "../parts/Fold";
 import { Markdown } from "../text/Markdown";
 import { CutNote, Picture } from "./Artifacts";
 import { marks } from "./marks";
@@ -27,13 +27,7 @@ export function FromModel({ message }: { message: Message }) {
   const streaming = status === "streaming";
   return (
     <article className="assistant" aria-busy={streaming} {...marks(message)}>
-      {reasoning && (
-        <div className="aside">
-          <Fold id={id} head={streaming && !text ? t.thinking : t.reasoning}>
-            {reasoning}
-          </Fold>
-        </div>
-      )}
+      <Aside id={id} head={streaming && !text ? t.thinking : t.reasoning} text={reasoning} />
       {text && <Markdown text={text} owner={message} streaming={streaming} cut={Boolean(message.cut)} />}
       {refusal && <p className="problem">{refusal}</p>}
       {status === "partial" && text && <p className="faint">{t.partial}</p>}

@@ -4,7 +4,7 @@ import { Button } from "../parts/controls";
 import { Fold } from "../parts/Fold";
 import { Counts } from "../review/FileChange";
 import { client, tell } from "../state/connection";
-import { Label } from "../text/Label";
+import { Sentence } from "../text/Label";
 import { Output } from "../text/Output";
 import { CutNote } from "./Artifacts";
 import { lookOf } from "./displays";
@@ -36,11 +36,7 @@ export function ToolBlock({ call }: { call: ToolCall }) {
         {!repeats && <Output text={call.output} live={call.status === "running"} />}
         <CutNote cut={call.cut} />
       </Fold>
-      {call.ending && !answered && (
-        <p className="call-ending">
-          <Label text={call.ending} />
-        </p>
-      )}
+      {!answered && <Sentence className="call-ending" text={call.ending} />}
       {call.status === "unknown" && <Verdict call={call} />}
     </div>
   );

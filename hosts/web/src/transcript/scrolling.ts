@@ -1,5 +1,6 @@
-import { useVirtualizer, type VirtualItem } from "@tanstack/react-virtual";
+import type { VirtualItem } from "@tanstack/react-virtual";
 import { type KeyboardEvent, useCallback, useLayoutEffect, useRef, useState } from "react";
+import { useVirtualList } from "../parts/virtual";
 
 const NEAR_END_PX = 24;
 const TYPICAL_ROW_PX = 64;
@@ -11,19 +12,14 @@ const places = new Map<string, { offset: number; sizes: VirtualItem[] }>();
 
 /** A virtual list that follows its end until the reader scrolls up, and then keeps what they read still. */
 export function useScrolling(name: string, rows: string[]) {
-  const scroller = useRef<HTMLDivElement>(null);
   const [left] = useState(() => places.get(name));
   const [following, showFollowing] = useState(!left);
   const now = useRef({ following, top: 0 });
-  const list = useVirtualizer({
-    count: rows.length,
-    getScrollElement: () => scroller.current,
+  const { scroller, list } = useVirtualList(rows.length, TYPICAL_ROW_PX, {
     getItemKey: useCallback((index: number) => rows[index] ?? index, [rows]),
-    estimateSize: () => TYPICAL_ROW_PX,
     anchorTo: "end",
     // Following is done here, by what the reader did. The list would go by distance alone.
     scrollEndThreshold: -1,
-    overscan: 8,
     paddingStart: 28,
     paddingEnd: 12,
     initialOffset: left?.offset,
@@ -39,7 +35,7 @@ export function useScrolling(name: string, rows: string[]) {
     if (!box || !now.current.following) return;
     box.scrollTop = box.scrollHeight;
     now.current.top = box.scrollTop;
-  }, []);
+  }, [scroller]);
   const jump = useCallback(() => {
     follow(true);
     stick();
@@ -95,7 +91,7 @@ export function useScrolling(name: string, rows: string[]) {
       if (now.current.following) places.delete(name);
       else places.set(name, { offset: now.current.top, sizes: list.takeSnapshot() });
     };
-  }, [name, list, stick, jump]);
+  }, [name, scroller, list, stick, jump]);
 
   const handlers = { onScroll, onWheel, onKeyDown, onClick, onTouchMove: letGo };
   return { scroller, list, following, jump, height, handlers };

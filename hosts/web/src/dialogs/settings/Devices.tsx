@@ -7,9 +7,10 @@ import { when } from "../../labels/format";
 import { CopyButton } from "../../parts/CopyButton";
 import { Button, Checkbox, Field, Form } from "../../parts/controls";
 import { client } from "../../state/connection";
+import { openAbove, useClose } from "../../state/dialogs";
 import { recall } from "../../state/storage";
-import { Label } from "../../text/Label";
-import { Actions, ConfirmButton, Dialog, openAbove, useClose } from "../Dialog";
+import { Sentence } from "../../text/Label";
+import { Actions, ConfirmButton, Dialog } from "../Dialog";
 import { Entry, Listing, useListed } from "./Listing";
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
@@ -84,11 +85,7 @@ function Invitation({ pairing: { url, code, expires } }: { pairing: Pairing }) {
           <CopyButton text={() => link.href} />
         </div>
       </div>
-      {LOOPBACK.test(link.hostname) && (
-        <p className="faint warn">
-          <Label text={t.onlyThisMachine} />
-        </p>
-      )}
+      {LOOPBACK.test(link.hostname) && <Sentence className="faint warn" text={t.onlyThisMachine} />}
       <div className="actions cluster">
         <Button className="button primary" onClick={close}>
           {t.done}

@@ -1,14 +1,15 @@
 import { useState } from "react";
-import { MODIFIER } from "../../frame/shortcuts";
+import { goTo, MODIFIER } from "../../frame/shortcuts";
 import { t } from "../../labels";
 import { useAction } from "../../parts/async";
 import { Button, Form, Pair, Problem, Select } from "../../parts/controls";
 import { useFilePicker } from "../../parts/files";
 import { setNotifications, useAttention } from "../../state/attention";
 import { can, client, isAdmin } from "../../state/connection";
-import { show, shownChoices } from "../../state/place";
+import { openAbove } from "../../state/dialogs";
+import { shownChoices } from "../../state/place";
 import { saveSettings, useSetup } from "../../state/setup";
-import { Actions, closeDialogs, openAbove } from "../Dialog";
+import { Actions } from "../Dialog";
 import { ModelDialog } from "../ModelDialog";
 import { UpdateCheck } from "./UpdateCheck";
 
@@ -87,15 +88,11 @@ function Notifications() {
   const state = useAttention(({ notifications }) => notifications);
   const hindrance = state === "blocked" ? t.notificationsBlocked : state === "missing" && t.notificationsMissing;
   return (
-    <div className="cluster">
-      <div className="grow">
-        <p>{t.notifications}</p>
-        <p className="faint">{hindrance || t.notifyHint}</p>
-      </div>
+    <Pair name={t.notifications} hint={hindrance || t.notifyHint}>
       {!hindrance && (
         <Button onClick={() => setNotifications(state !== "on")}>{state === "on" ? t.turnOff : t.turnOn}</Button>
       )}
-    </div>
+    </Pair>
   );
 }
 
@@ -106,21 +103,16 @@ function Import() {
     if (file.size > (client.runtime?.limits.inputLineBytes ?? Infinity)) throw new Error(t.tooLarge(file.name));
     const workspace = shownChoices().workspace;
     const { sessionId } = await client.request("session.import", { text: await file.text(), workspace });
-    closeDialogs();
-    show(sessionId);
+    goTo(sessionId);
   }
   return (
     <>
-      <div className="cluster">
-        <div className="grow">
-          <p>{t.importSession}</p>
-          <p className="faint">{t.importHint}</p>
-        </div>
+      <Pair name={t.importSession} hint={t.importHint}>
         <Button disabled={busy} onClick={picker.open}>
           {t.chooseFile}
         </Button>
         {picker.input}
-      </div>
+      </Pair>
       <Problem text={error} />
     </>
   );

@@ -5,7 +5,7 @@ import { joined } from "../../labels/format";
 import { useAnswer } from "../../parts/async";
 import { Problem } from "../../parts/controls";
 import { useConnection } from "../../state/connection";
-import { Label } from "../../text/Label";
+import { Sentence } from "../../text/Label";
 
 /** Asks now, after each `reload`, and when the connection has come back. */
 export function useListed<T>(ask: () => Promise<T>) {
@@ -23,11 +23,7 @@ export async function allPages<P extends { cursor: unknown }>(ask: (cursor?: P["
 export function Listing({ error, empty, children }: { error?: string; empty: string; children?: ReactNode[] }) {
   if (error) return <Problem text={error} />;
   if (children?.length) return <ul className="entries">{children}</ul>;
-  return (
-    <p className="entries vacant faint">
-      <Label text={children ? empty : t.loading} />
-    </p>
-  );
+  return <Sentence className="entries vacant faint" text={children ? empty : t.loading} />;
 }
 
 interface EntryProps {

@@ -4,8 +4,9 @@ import { useState } from "react";
 import { named, t } from "../../labels";
 import { Button } from "../../parts/controls";
 import { client } from "../../state/connection";
+import { openAbove } from "../../state/dialogs";
 import { refreshSetup, useSetup } from "../../state/setup";
-import { Actions, ConfirmButton, Dialog, openAbove } from "../Dialog";
+import { Actions, ConfirmButton, Dialog } from "../Dialog";
 import { OWN_SERVER, ProviderForm, ProviderSelect, useProviderForm } from "../ProviderForm";
 import { Entry, Listing, useListed } from "./Listing";
 

@@ -3,7 +3,7 @@ import { named, t } from "../../labels";
 import { Button, Problem } from "../../parts/controls";
 import { client } from "../../state/connection";
 import { scope } from "../../state/place";
-import { Label } from "../../text/Label";
+import { Sentence } from "../../text/Label";
 import { Entry, Listing, useListed } from "./Listing";
 
 const TONES: Record<string, string> = { ready: "good", needs_login: "warn", failed: "bad" };
@@ -26,11 +26,7 @@ export function Servers() {
           </Entry>
         ))}
       </Listing>
-      {value?.problems?.length ? (
-        <p className="faint warn plain">
-          <Label text={value.problems.join("\n")} />
-        </p>
-      ) : null}
+      <Sentence className="faint warn plain" text={value?.problems?.join("\n")} />
       {value?.more && <p className="faint">{t.andMore}</p>}
       <div className="cluster">
         <Button onClick={reload}>
