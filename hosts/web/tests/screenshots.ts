@@ -362,7 +362,7 @@ async function promptsTour(language: Language) {
     await page.getByPlaceholder(t.search).fill("");
     await page.locator(".session").first().click();
     await button(t.sessionDetails).click();
-    await button(t.delete).click();
+    await button(new RegExp(`^${t.delete} `)).click();
     await shoot("delete");
   } finally {
     await page.close();

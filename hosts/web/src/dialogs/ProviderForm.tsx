@@ -17,13 +17,8 @@ const WIRES = {
   gemini: "Gemini",
 };
 
-function originOf(url: string): string | undefined {
-  try {
-    return new URL(url).origin;
-  } catch {
-    return undefined;
-  }
-}
+// Unlike `new URL`, a link takes an address that is only half typed.
+const originOf = (href: string) => Object.assign(document.createElement("a"), { href }).origin;
 
 /** `provider` is absent for one that is being added. */
 export function useProviderForm(provider: ListedProvider | undefined, all: ListedProvider[]) {

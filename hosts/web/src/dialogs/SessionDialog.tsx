@@ -12,7 +12,7 @@ import { show } from "../state/place";
 import { useRecord } from "../state/records";
 import { inform } from "../state/toasts";
 import { ContextDialog } from "./ContextDialog";
-import { Actions, Dialog } from "./Dialog";
+import { ConfirmButton, Dialog } from "./Dialog";
 import { WorkspaceDialog } from "./WorkspaceDialog";
 
 const FORMATS = { markdown: "Markdown", jsonl: "JSONL" };
@@ -33,15 +33,21 @@ const filled = ({ estimated, tokens, window }: NonNullable<Session["context"]>) 
 export function SessionDialog({ sessionId }: { sessionId: string }) {
   const session = useRecord<Session>(sessionId);
   const [title, setTitle] = useState(session?.title ?? "");
+  const name = session?.title || t.untitled;
   const { run, busy, error } = useAction();
   const finish = (action: () => Promise<unknown>) => () => run(() => action().then(closeDialogs));
   const fork = async () => show((await client.request("session.fork", { sessionId })).sessionId);
+  async function remove() {
+    const { keptWorktrees } = await client.request("session.delete", { sessionId });
+    if (keptWorktrees?.length) inform(keptWorktrees.map(({ text }) => text).join("\n"));
+    closeDialogs();
+  }
   async function exported(format: Format): Promise<string> {
     const { text, artifactId } = await client.request("session.export", { sessionId, format });
     return artifactId ? client.readArtifact(artifactId) : (text ?? "");
   }
   async function download(format: Format) {
-    saveFile(`${session?.title || t.untitled}.${format === "jsonl" ? "jsonl" : "md"}`, await exported(format));
+    saveFile(`${name}.${format === "jsonl" ? "jsonl" : "md"}`, await exported(format));
   }
   const { context, workspace } = session ?? {};
 
@@ -92,24 +98,8 @@ export function SessionDialog({ sessionId }: { sessionId: string }) {
           {t.compact}
         </Button>
         <span className="grow" />
-        <Button className="button danger" dialog={<DeleteDialog sessionId={sessionId} />}>
-          {t.delete}
-        </Button>
+        <ConfirmButton verb={t.delete} subject={name} warning={t.deleteWarning} action={remove} />
       </div>
-    </Dialog>
-  );
-}
-
-function DeleteDialog({ sessionId }: { sessionId: string }) {
-  async function remove(close: () => void) {
-    const { keptWorktrees } = await client.request("session.delete", { sessionId });
-    if (keptWorktrees?.length) inform(keptWorktrees.map(({ text }) => text).join("\n"));
-    close();
-  }
-  return (
-    <Dialog title={t.delete}>
-      <p>{t.deleteWarning}</p>
-      <Actions verb={t.deleteForGood} look="danger" action={remove} />
     </Dialog>
   );
 }

@@ -31,14 +31,7 @@ export function Sidebar() {
       <Form onSubmit={() => query.trim() && openFirst(query).catch(complain)}>
         <label className="search">
           <Search />
-          <Input
-            type="search"
-            className=""
-            placeholder={t.search}
-            aria-label={t.search}
-            value={query}
-            onChange={setQuery}
-          />
+          <Input type="search" placeholder={t.search} aria-label={t.search} value={query} onChange={setQuery} />
         </label>
       </Form>
       <div className="sessions">{query.trim() ? <Found query={query} /> : <Recent />}</div>

@@ -23,7 +23,6 @@ export const en = {
   fork: "Fork",
   compact: "Summarise history",
   delete: "Delete",
-  deleteForGood: "Delete for good",
   deleteWarning: "This deletes the conversation for good. Files in the workspace stay.",
   backToParent: "Back to the main session",
 

@@ -25,7 +25,6 @@ export const zh: typeof en = {
   fork: "创建分支",
   compact: "压缩历史",
   delete: "删除",
-  deleteForGood: "永久删除",
   deleteWarning: "对话将被永久删除，工作区中的文件不受影响。",
   backToParent: "返回主会话",
 

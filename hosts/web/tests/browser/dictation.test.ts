@@ -68,6 +68,20 @@ test("over a bridge the runtime listens, and the transcript follows a draft into
   await typedIn(composer).toBe("你好 from the microphone");
 });
 
+test("a transcript waits for the end of a composition", async () => {
+  const { page, composer, button } = await inShell({ prepare });
+  await button("Dictate").click();
+  await textOf(page.getByTestId("dictation")).toContain("so far");
+  const ime = await page.context().newCDPSession(page);
+  await ime.send("Input.imeSetComposition", { text: "zhong", selectionStart: 5, selectionEnd: 5 });
+  // A real click would take the focus, and so end the composition.
+  await button("Finish dictating").dispatchEvent("click");
+  await countOf(page.getByTestId("dictation")).toBe(0);
+  expect(await composer.inputValue()).toBe("zhong");
+  await ime.send("Input.insertText", { text: "中" });
+  await typedIn(composer).toBe("中\n\n你好 from the microphone");
+});
+
 test("the settings check for an update, and show its notes as text", async () => {
   const { page, home, send, button } = await inShell({
     prepare({ home, root }) {

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Scratch, until } from "@yuuki/client/testing";
+import { type Scratch, steps, until } from "@yuuki/client/testing";
 import { expect, test } from "vitest";
 import { blankPage, countOf, inBrowser, inShell, textOf } from "../support/fixtures";
 
@@ -188,4 +188,33 @@ test("2,000 files and a diff of 20,000 lines are all reached on a phone, with fe
   await textOf(lines.locator(".hljs-number").last()).toBe("20000");
   expect(await page.locator("dialog *").count()).toBeLessThan(2000);
   expect((await lines.boundingBox())?.height).toBeGreaterThan(300);
+});
+
+test("the view asks before it loads more than 5,000 files", async () => {
+  const { page, send, record, button } = await inShell({ mode: "full", prepare });
+  await send("!mkdir many; seq 350000 | split -l 50 -a 4 -d - many/");
+  await record("run", "completed").waitFor();
+  await button("Changes").click();
+  const status = page.getByRole("dialog").getByRole("status");
+  await textOf(status).toMatch(/^[56]\d{3} files changed .* Show more$/s);
+  await button("Show more").click();
+  await textOf(status).toBe("7000 files changed +350000 −0");
+});
+
+test("the view reads the changes again on a refresh, and when the run ends", async () => {
+  const { page, model, send, record, button } = await inShell({ mode: "full", prepare });
+  const heldWrite = (path: string) => model.holds(["Next."], [steps.call("write_file", { path, content: "x\n" })]);
+  const [first, second] = [heldWrite("a"), heldWrite("b")];
+  model.says("Done.");
+  await send("Go");
+  await record("message", "streaming").waitFor();
+  await button("Changes").click();
+  await page.getByText("No changed files were recorded.").waitFor();
+  first.release();
+  await record("tool", "succeeded").waitFor();
+  await button("Refresh").click();
+  const status = page.getByRole("dialog").getByRole("status");
+  await textOf(status).toBe("1 file changed +1 −0");
+  second.release();
+  await textOf(status).toBe("2 files changed +2 −0");
 });

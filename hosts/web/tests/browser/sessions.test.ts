@@ -58,8 +58,8 @@ test("a session can be renamed, forked and deleted", async () => {
   await countOf(button(/^Greeting/)).toBe(2);
   await textOf(record("message").last()).toBe("Hi.");
   await button("Session details").click();
+  await button("Delete Greeting").click();
   await button("Delete").click();
-  await button("Delete for good").click();
   await countOf(button(/^Greeting/)).toBe(1);
   await page.getByText("What shall we work on?").waitFor();
 });
