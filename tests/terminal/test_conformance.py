@@ -58,10 +58,10 @@ def test_every_case_is_listed():
 
 
 @pytest.mark.parametrize("name", DRAWN)
-async def test_the_ui_draws_the_case(name):
+async def test_the_ui_draws_the_case(name, tmp_path):
     client = Client.spawn()
     client.runtime = Handshake(1, "0", [], {})
-    tabs = SessionTabs(client)
+    tabs = SessionTabs(client, tmp_path)
     tabs.choices.model = "mock/scripted"
     tabs.by_session["s1"], tabs.current.session_id = tabs.current, "s1"
     link = SocketLink(client._mirror.receive)

@@ -56,3 +56,15 @@ async def test_the_screen_keeps_up_on_a_machine_that_stalls(terminal, monkeypatc
         monkeypatch.setattr("textual.timer._time", SimpleNamespace(get_time=lambda: time.monotonic() + next(stalls)))
         user.ui.say("Still here.")
         await user.sees("Still here.")
+
+
+async def test_the_composer_grows_and_the_spinner_turns_by_itself(terminal, model):
+    model.holds()
+    async with terminal() as user:
+        user.submit("Go")
+        user.type("one")
+        user.press("ctrl+j")
+        user.type("two")
+        await user.sees("Working", "❯ one\n   two")
+        for frame in "⠋⠼⠋":
+            await user.sees(f"{frame} Working")

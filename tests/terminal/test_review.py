@@ -1,6 +1,7 @@
 """`/diff` and `/undo`."""
 
 import pytest
+from textual.events import MouseScrollDown, MouseScrollUp
 
 from tests.support import steps
 from tests.support.git import commit, git
@@ -189,6 +190,29 @@ async def test_many_files_are_paged_and_a_long_diff_is_laid_out_as_it_is_read(te
         user.press("up", "up")
         await user.sees("2,000/2,000", "fcyv  added")
     assert len(laid_out) < 1500
+
+
+async def test_keys_and_the_wheel_move_through_a_diff(terminal, model):
+    writes(model, {"a.md": "".join(f"line {number}.\n" for number in range(1, 501))})
+    async with terminal(mode="auto", size=(80, 24)) as user:
+        await run(user, "Write")
+        user.submit("/diff")
+        await user.sees("Whole session", "a.md  added", "line 1.", "↓ more")
+        user.press("j", "j")
+        await user.sees("line 2.", without=["line 1."])
+        for wheel, first in (MouseScrollDown, 4), (MouseScrollUp, 2):
+            user.ui.post_message(wheel(None, 9, 9, 0, 0, 0, False, False, False))
+            await user.sees(f"line {first}.", without=[f"line {first - 1}."])
+        # Past the end of the first block that is laid out.
+        user.press(*["pagedown"] * 20, *["pageup"] * 20)
+        await user.pilot.pause()
+        await user.sees("line 2.", without=["line 1."])
+        user.press("end", "j")
+        await user.sees("line 500.", without=["↓ more"])
+        user.press("k")
+        await user.sees("line 499.", "↓ more", without=["line 500."])
+        user.press("home")
+        await user.sees("a.md  added", "line 1.")
 
 
 async def test_a_tiny_window_still_shows_the_file_and_its_diff(terminal, model):

@@ -114,7 +114,7 @@ def test_changes_are_reviewed_and_a_ticked_file_is_undone(tmux, model, workspace
     tmux.submit("Write")
     tmux.sees("Done")
     tmux.submit("/diff")
-    tmux.sees("2 files changed", "1 + 一")
+    tmux.sees("Whole session", "2 files changed", "1 + 一")
     tmux.press("Tab")
     tmux.sees("From the last run on", "2 files changed")
     tmux.press("Space", "Down")

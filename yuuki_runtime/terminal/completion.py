@@ -25,7 +25,7 @@ class Completion:
         self._ui = ui
         self._word = ""
         # The row that the arrow keys have chosen.
-        self._picked: int | None = None
+        self.picked: int | None = None
         # Whether the options are all those for the word as it is now.
         self._current = False
         self._closed = False
@@ -36,18 +36,14 @@ class Completion:
         return self._word.startswith("/")
 
     @property
-    def is_picked(self) -> bool:
-        return self._picked is not None
-
-    @property
     def is_whole(self) -> bool:
         return any(option.value.rstrip() == self._word for option in self.options)
 
     @property
     def chosen(self) -> int | None:
         """The row that Enter takes: the one picked, or else the first whose name begins as typed."""
-        if self._picked is not None:
-            return self._picked
+        if self.picked is not None:
+            return self.picked
         typed = self._word[1:].casefold()
         names = (option.label.strip("/").casefold() for option in self.options if self._current)
         fitting = (
@@ -65,7 +61,7 @@ class Completion:
         typed, began = found[0] if found else "", not self.is_command
         if typed == self._word:
             return
-        self._word, self._picked, self._closed = typed, None, False
+        self._word, self.picked, self._closed = typed, None, False
         self._current = self._current and self.is_command and not began
         if self.is_command:
             self._offer_commands()
@@ -78,42 +74,35 @@ class Completion:
 
     def step(self, by: int) -> None:
         start = self.chosen
-        self._picked = (min(by, 0) if start is None else start + by) % len(self.options)
+        self.picked = (min(by, 0) if start is None else start + by) % len(self.options)
 
     def close(self) -> None:
         """Until the word changes."""
         self.follow()
-        self.options, self._picked, self._closed = [], None, True
+        self.options, self.picked, self._closed = [], None, True
 
     def accept(self) -> None:
         value = self.options[self.chosen or 0].value
-        self._ui.composer.erase(len(self._word))
         if self.is_command:
-            self._ui.composer.put("")
-        self._ui.composer.add(value)
+            self._ui.composer.put(value)
+        else:
+            self._ui.composer.erase(len(self._word))
+            self._ui.composer.add(value)
 
     def _offer_commands(self) -> None:
-        own = [
-            Option(f"/{name} ", f"/{name}", _(action.summary), action.key) for name, action in offered(self._ui).items()
-        ]
+        own = [_command(name, _(action.summary), action.key) for name, action in offered(self._ui).items()]
         listed = [option for option in self._listed if option.label[1:] not in ACTIONS]
         self._offer(matching([*own, *listed], self._word[1:]))
 
     def _offer(self, options: list[Option]) -> None:
         """A row that was picked stays picked when more arrive."""
-        picked = None if self._picked is None else self.options[self._picked]
-        self.options, self._picked = options, options.index(picked) if picked in options else None
+        picked = None if self.picked is None else self.options[self.picked]
+        self.options, self.picked = options, options.index(picked) if picked in options else None
 
     async def _list_commands(self) -> None:
-        commands = []
         if self._ui.tabs.can("command.list"):
-            commands = (await self._ui.client.request("command.list", **self._ui.tabs.where))["commands"]
-        self._listed = [
-            Option(
-                f"/{each['name']} ", f"/{each['name']}", each["description"], each["argumentHint"] or word(each["kind"])
-            )
-            for each in commands
-        ]
+            listed = (await self._ui.client.request("command.list", **self._ui.tabs.where))["commands"]
+            self._listed = [_command(x["name"], x["description"], x["argumentHint"] or word(x["kind"])) for x in listed]
         if self.is_command and not self._closed:
             self._current = True
             self._offer_commands()
@@ -128,6 +117,10 @@ class Completion:
         if typed == self._word and not self._closed:
             self._current = True
             self._offer([Option(_mention(path), path) for path in paths])
+
+
+def _command(name: str, summary: str, aside: str) -> Option:
+    return Option(f"/{name} ", f"/{name}", summary, aside)
 
 
 def _mention(path: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from yuuki_runtime.client.outbox import Prompt
 from yuuki_runtime.config.files import replace_file
 from yuuki_runtime.config.home import file_name
 from yuuki_runtime.protocol.commands import Attachment
@@ -19,6 +20,10 @@ class DraftPrompt(msgspec.Struct, frozen=True):
 
     def __bool__(self) -> bool:
         return bool(self.text or self.attachments)
+
+
+def draft_of(prompt: Prompt) -> DraftPrompt:
+    return DraftPrompt(prompt.text, msgspec.convert(prompt.attachments, tuple[Attachment, ...]))
 
 
 class Unsent(msgspec.Struct, frozen=True):

@@ -1,12 +1,13 @@
 """Who gets a key: the completion, then the card, then a shortcut, and otherwise the composer."""
 
+import time
+
 from textual.events import Key
 
 from yuuki_runtime.language import N_, _
-from yuuki_runtime.terminal.actions import prompting, sessions
+from yuuki_runtime.terminal.actions import dictating, prompting, sessions
 from yuuki_runtime.terminal.actions.table import ACTIONS
 from yuuki_runtime.terminal.completion import Completion
-from yuuki_runtime.terminal.dictation import DictationControl
 from yuuki_runtime.terminal.ui import Ui
 
 _STEPS = {"up": -1, "down": 1}
@@ -20,18 +21,19 @@ _PRESS_AGAIN = N_("Press ctrl+c again to quit.")
 
 
 class Keyboard:
-    def __init__(self, ui: Ui, completion: Completion, dictation: DictationControl) -> None:
-        self._ui, self._completion, self._dictation = ui, completion, dictation
+    def __init__(self, ui: Ui, completion: Completion) -> None:
+        self._ui, self._completion, self.pressed_at = ui, completion, time.monotonic()
 
     def claim(self, event: Key) -> bool:
+        self.pressed_at = time.monotonic()
         if event.key in _PAGES:
             lines = _PAGES[event.key] * max(self._ui.transcript.size.height - 2, 1)
             if not self._ui.card.page(_PAGES[event.key] * 5):
                 self._ui.transcript.move(lines)
             return True
-        if event.key == "escape" and self._dictation.active:
+        if event.key == "escape" and self._ui.is_dictating:
             self._ui.card.hold()
-            self._dictation.cancel()
+            dictating.cancel(self._ui)
             return True
         return (
             self._completing(event) or self._answering(event) or self._composing(event.key) or self._shortcut(event.key)
@@ -56,12 +58,12 @@ class Keyboard:
             completion.step(_STEPS[event.key])
         elif event.key == "escape":
             completion.close()
-        elif event.key == "enter" and not completion.is_picked and (completion.is_whole or completion.chosen is None):
+        elif event.key == "enter" and completion.picked is None and (completion.is_whole or completion.chosen is None):
             # What was typed goes as it is.
             completion.close()
             return False
         else:
-            runs = event.key == "enter" and completion.is_picked and completion.is_command
+            runs = event.key == "enter" and completion.picked is not None and completion.is_command
             completion.accept()
             # A skill may want arguments.
             if runs and self._ui.composer.text.strip()[1:] in ACTIONS:
@@ -69,29 +71,25 @@ class Keyboard:
         return True
 
     def _answering(self, event: Key) -> bool:
-        card = self._ui.card
+        ui, card, key = self._ui, self._ui.card, event.key
         if not card.asked:
             return False
-        if card.listens(event.time) and event.key in _STEPS:
-            card.step(_STEPS[event.key])
-            return True
-        if card.listens(event.time) and event.key in _SIDEWAYS and card.lasting_scopes:
-            card.step_scope(_SIDEWAYS[event.key])
-            return True
-        if card.listens(event.time) and event.key == "enter":
-            self._ui.start(prompting.decide(self._ui, card.asked, card.choice.value))
-        elif event.key == "tab":
+        listens = card.listens(event.time)
+        if listens and key in _STEPS:
+            card.step(_STEPS[key])
+        elif listens and key in _SIDEWAYS and card.lasting_scopes:
+            card.step_scope(_SIDEWAYS[key])
+        elif key == "tab":
             card.aimed = not card.aimed
-            return True
-        elif event.key == "enter" and card.takes_text and self._ui.composer.text.strip()[:1] not in ("", "/"):
-            self._ui.start(prompting.answer(self._ui, card.asked, self._ui.take_draft()))
-        elif event.key in ("enter", *_STEPS) and (card.aimed or not self._ui.composer.text):
-            pass
         else:
-            card.aimed = False
             card.hold()
-            return False
-        card.hold()
+            if listens and key == "enter":
+                ui.start(prompting.decide(ui, card.asked, card.choice.value))
+            elif key == "enter" and card.takes_text and ui.tab.draft.strip()[:1] not in ("", "/"):
+                ui.start(prompting.answer(ui, card.asked, ui.take_draft()))
+            elif key not in ("enter", *_STEPS) or (ui.tab.draft and not card.aimed):
+                card.aimed = False
+                return False
         return True
 
     def _composing(self, key: str) -> bool:
@@ -129,15 +127,13 @@ class Keyboard:
 
         if (text := self._ui.history.step(self._ui.composer.text, back)) is not None:
             self._ui.composer.put(text)
-            # Or it would take the arrow keys.
-            self._completion.close()
         elif back > 0 and not self._ui.history.loaded:
             self._ui.start(load_and_retry(self._ui.composer.text))
 
     def _interrupt(self) -> None:
         """Ctrl+C cancels a dictation; or clears the draft, which the history keeps; or stops the run; or else quits."""
-        if self._dictation.active:
-            self._dictation.cancel()
+        if self._ui.is_dictating:
+            dictating.cancel(self._ui)
         elif self._ui.composer.text:
             self._ui.history.add(self._ui.take_draft())
         elif self._ui.remark and self._ui.remark[0] == _(_PRESS_AGAIN):

@@ -30,13 +30,13 @@ class Outline:
         self._view = view
         self._placed: dict[str, OutlineEntry] = {}
         self._last_of_run: dict[str, int] = {}
-        self._open: set[str] = set()
+        self.open_ids: set[str] = set()
         self._last_sent: dict[tuple[str, ...], int] = {}
 
     def put(self, record: Record) -> None:
         if isinstance(record, Session):
             return
-        (self._open.add if is_open(record) and not record.removed else self._open.discard)(record.id)
+        (self.open_ids.add if is_open(record) and not record.removed else self.open_ids.discard)(record.id)
         self._place(record)
         if isinstance(record, Run | Steer):
             content = _content(record)
@@ -57,11 +57,8 @@ class Outline:
         how = record.reason if isinstance(record, Run) else record.status
         return how in ("withdrawn", "handed_back") and self._last_sent.get(_content(record), 0) > record.pos
 
-    def has_open(self, record_id: str) -> bool:
-        return record_id in self._open
-
     def open_records(self) -> list[Record]:
-        records = (self._view[record_id] for record_id in self._open if record_id in self._view)
+        records = (self._view[record_id] for record_id in self.open_ids if record_id in self._view)
         return sorted(filter(is_open, records), key=lambda record: record.pos)
 
     def active_run(self) -> Run | None:

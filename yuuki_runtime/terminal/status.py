@@ -1,34 +1,21 @@
 """The lines around the composer: what is going on, what waits to be sent, and the session's settings."""
 
 import time
-from collections.abc import Iterable
+from collections import Counter
 
-import msgspec
 from rich.segment import Segment
 
 from yuuki_runtime import __version__
 from yuuki_runtime.client import Client
 from yuuki_runtime.client.roaming import RoamingClient
 from yuuki_runtime.language import N_, _, ngettext, translated
-from yuuki_runtime.protocol.commands import Attachment
 from yuuki_runtime.protocol.figures import price, short
-from yuuki_runtime.protocol.records import Attached, Run
+from yuuki_runtime.protocol.records import Run, Steer
 from yuuki_runtime.protocol.values import word
+from yuuki_runtime.terminal.drafts import DraftPrompt, draft_of
 from yuuki_runtime.terminal.drawing.formatting import duration, folder
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BAD,
-    BOLD,
-    CHOSEN,
-    FAINT,
-    PLAIN,
-    WARNING,
-    Line,
-    cells,
-    clip,
-    prose,
-    spread,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, prose, spread
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BAD, BOLD, CHOSEN, FAINT, PLAIN, WARNING
 from yuuki_runtime.terminal.tabs import SessionTabs
 
 TICK_SECONDS = 0.125
@@ -36,6 +23,7 @@ MAX_UNSENT_ROWS = 4
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MODES = {"plan": ACCENT, "auto": WARNING, "full": BAD}
+_ELSEWHERE = ("waiting", N_("{count} waiting elsewhere"), WARNING), ("running", N_("{count} running elsewhere"), FAINT)
 _TIPS = (
     ("/", N_("commands")),
     ("@", N_("name a file")),
@@ -63,7 +51,7 @@ def restored(client: Client) -> str:
     )
 
 
-def activity(tabs: SessionTabs, width: int, *, tools_only: bool, drafting: bool) -> list[Line]:
+def activity(tabs: SessionTabs, width: int, *, tools_only: bool) -> list[Line]:
     tab, client = tabs.current, tabs.client
     is_moving = isinstance(client, RoamingClient) and client.is_moving
     if client.state in ("reconnecting", "disconnected") and not is_moving:
@@ -74,35 +62,19 @@ def activity(tabs: SessionTabs, width: int, *, tools_only: bool, drafting: bool)
     if (run := tab.outline.active_run()) and (run.status != "waiting" or tab.stopping == run.id):
         state = _working(run, stopping=run.status == "cancelling" or tab.stopping == run.id)
     notes = [Segment(_("tools only") + " (ctrl+t)  ", ACCENT)] if tools_only else []
-    notes += [Segment("↓ " + _("jump to latest") + f" ({'ctrl+' * drafting}end)", ACCENT)] if tab.scroll else []
+    notes += [Segment("↓ " + _("jump to latest") + f" ({'ctrl+' * bool(tab.draft)}end)", ACCENT)] if tab.scroll else []
     return [*([[]] if state else []), spread(state, notes, width), *_unsent_rows(tabs, width)]
 
 
-def _with_files(text: str, files: Iterable[Attachment | Attached]) -> str:
-    return " ".join([text, *(f"+ {file.name}" for file in files)])
-
-
 def _unsent_rows(tabs: SessionTabs, width: int) -> list[Line]:
-    tab = tabs.current
-    hint = _("↑ in an empty draft")
-    unsent = [
-        (_("came back: "), _with_files(each.text, each.attachments), hint * (not number))
-        for number, each in enumerate(tab.returned)
-    ]
-    unsent += [
-        (_("queued: "), _with_files(each.text, each.attachments), "")
-        if isinstance(each, Run)
-        else (_("steer: "), each.text, "")
-        for each in tab.outline.unsent()
-    ]
-    unsent += [
-        (_("not sent yet: "), _with_files(each.text, msgspec.convert(each.attachments, list[Attachment])), "")
-        for each in tabs.on_their_way(tab)
-    ]
-    rows = [
-        spread([Segment(f"↳ {label}", ACCENT), Segment(text)], [Segment(aside, FAINT)] if aside else [], width)
-        for label, text, aside in unsent[:MAX_UNSENT_ROWS]
-    ]
+    tab, rows = tabs.current, list[Line]()
+    unsent: list[tuple[str, DraftPrompt | Run | Steer]] = [(_("came back: "), each) for each in tab.returned]
+    unsent += [(_("queued: ") if isinstance(each, Run) else _("steer: "), each) for each in tab.outline.unsent()]
+    unsent += [(_("not sent yet: "), draft_of(each)) for each in tabs.on_their_way(tab)]
+    for label, each in unsent[:MAX_UNSENT_ROWS]:
+        text = " ".join([each.text, *(f"+ {file.name}" for file in getattr(each, "attachments", ()))])
+        hint = [Segment(_("↑ in an empty draft"), FAINT)] if tab.returned and not rows else []
+        rows.append(spread([Segment(f"↳ {label}", ACCENT), Segment(text)], hint, width))
     if more := len(unsent[MAX_UNSENT_ROWS:]):
         rows.append([Segment("  " + _("and {count:,} more").format(count=more), FAINT)])
     if problem := tabs.storage_problem:
@@ -115,11 +87,8 @@ def _unsent_rows(tabs: SessionTabs, width: int) -> list[Line]:
 
 def footer(tabs: SessionTabs, width: int) -> Line:
     chosen, session = tabs.in_force, tabs.session
-    left = [
-        Segment(word(chosen.mode) if chosen.mode else "", _MODES.get(chosen.mode or "", PLAIN) + BOLD),
-        Segment(" · ", FAINT),
-    ]
-    left.append(Segment(chosen.model or (_("no model") if session else _("default model")), FAINT))
+    left = [Segment(word(chosen.mode), _MODES.get(chosen.mode, PLAIN) + BOLD)] if chosen.mode else []
+    left.append(Segment(" · " + (chosen.model or (_("no model") if session else _("default model"))), FAINT))
     if chosen.reasoning:
         left.append(Segment(f" ({word(chosen.reasoning)})", FAINT))
     left.append(Segment(f" · {(chosen.workspace or '').rpartition('/')[2] or '/'}", FAINT))
@@ -132,15 +101,8 @@ def footer(tabs: SessionTabs, width: int) -> Line:
         figures.append(_("context {size}").format(size=size))
     if session and session.usage:
         figures += price(session.usage)
-    others: list[str] = [each.activity for each in tabs.client.view.sessions() if each.id != tabs.current.session_id]
-    right = [
-        Segment(f"{text.format(count=count)}  ", style)
-        for state, text, style in (
-            ("waiting", _("{count} waiting elsewhere"), WARNING),
-            ("running", _("{count} running elsewhere"), FAINT),
-        )
-        if (count := others.count(state))
-    ]
+    others = Counter[str](each.activity for each in tabs.client.view.sessions() if each.id != tabs.current.session_id)
+    right = [Segment(_(text).format(count=others[x]) + "  ", style) for x, text, style in _ELSEWHERE if others[x]]
     right.append(Segment(" · ".join(figures), FAINT))
     return spread(left, right if cells(right) < width - 12 else [], width)
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import uuid
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -19,10 +19,10 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import Attachment, SettingsGet
 from yuuki_runtime.protocol.records import Record, Run, Session, Steer
 from yuuki_runtime.protocol.results import SettingsView
-from yuuki_runtime.terminal.drafts import DraftFiles, DraftPrompt, Unsent
-from yuuki_runtime.terminal.outline import Outline, OutlineEntry
+from yuuki_runtime.terminal.drafts import DraftFiles, DraftPrompt, Unsent, draft_of
+from yuuki_runtime.terminal.outline import Outline
+from yuuki_runtime.terminal.widgets.scroll import Place
 
-ScrollPosition = tuple[OutlineEntry, int]
 # A path has a second slash.
 _COMMAND = re.compile(r"/([^\s/]+)(?:\s|$)")
 
@@ -42,7 +42,7 @@ class SessionTab:
     attachments: list[Attachment] = field(default_factory=list)
     returned: list[DraftPrompt] = field(default_factory=list)
     keys: set[str] = field(default_factory=set)
-    scroll: ScrollPosition | None = None
+    scroll: Place | None = None
     toggled: set[str] = field(default_factory=set)
     stopping: str | None = None
     _handed_back: dict[int, Run | Steer] = field(default_factory=dict)
@@ -86,8 +86,8 @@ class SessionTabs:
     The screen sets `on_return`, which hears of each prompt that comes back and why, and `on_change`.
     """
 
-    def __init__(self, client: Client, folder: Path | None = None) -> None:
-        self.client = client
+    def __init__(self, client: Client, folder: Path) -> None:
+        self.client, self.outbox = client, Outbox(client)
         self.choices = Choices()
         self.defaults: dict[str, Any] = {}
         self.settings_error: str | None = None
@@ -97,7 +97,6 @@ class SessionTabs:
         self.on_change: Callable[[], None] = lambda: None
         self._folder = folder
         self._files: DraftFiles | None = None
-        self._outbox = Outbox(client)
         self._progress = asyncio.Event()
 
     @property
@@ -126,7 +125,7 @@ class SessionTabs:
     @property
     def storage_problem(self) -> str:
         """Why what is unsent would not outlast the UI."""
-        return (self._files.problem if self._files else "") or self._outbox.problem
+        return (self._files.problem if self._files else "") or self.outbox.problem
 
     def can(self, op: str) -> bool:
         """`serve --replay` and `--load` know nothing of folders, settings and keys, and the UI can do without."""
@@ -151,20 +150,17 @@ class SessionTabs:
     @asynccontextmanager
     async def keeping(self) -> AsyncIterator[None]:
         """Prompts are sent and drafts are saved inside it. It begins with what ended terminals have left."""
-        folder = self._folder
-        self._files = DraftFiles(folder / DRAFTS) if folder else None
-        unsent = folder / "outbox" / file_name(self.choices.workspace or "") if folder else None
-        self._outbox = Outbox(self.client, unsent, on_change=self._moved, check=self._require_command)
-        try:
-            async with self._outbox:
-                for tab in self.all:
-                    self._restore(tab)
-                yield
-        finally:
-            self.save()
-            if files := self._files:
+        unsent = self._folder / "outbox" / file_name(self.choices.workspace or "")
+        self.outbox = Outbox(self.client, unsent, on_change=self._moved, check=self._require_command)
+        with closing(DraftFiles(self._folder / DRAFTS)) as self._files:
+            try:
+                async with self.outbox:
+                    for tab in self.all:
+                        self._restore(tab)
+                    yield
+            finally:
+                self.save()
                 self._files = None
-                files.close()
 
     def has_unsaved(self) -> bool:
         return self._files is not None and self._unsent() != self._files.saved
@@ -219,22 +215,19 @@ class SessionTabs:
             prompt.new_session = next((each.new_session for each in self.on_their_way(tab)), chosen)
             self.choices.replaces = None
         tab.keys.add(prompt.key)
-        self._outbox.add(prompt)
+        self.outbox.add(prompt)
         self.save()
 
     def on_their_way(self, tab: SessionTab) -> list[Prompt]:
         """The prompts that the runtime does not have yet."""
-        return [each for each in self._outbox.prompts if each.state != "returned" and self._tab_of(each) is tab]
-
-    def recall(self, prompt: Prompt) -> None:
-        self._outbox.take_back(prompt.key)
+        return [each for each in self.outbox.prompts if each.state != "returned" and self._tab_of(each) is tab]
 
     async def take_back(self, tab: SessionTab, records: Sequence[Run | Steer]) -> None:
         """Each returns whole, with its attachments."""
         for record in records:
             # The text of a retry is the runtime's own.
             if isinstance(record, Steer) or (record.kind == "prompt" and not record.retry_of) or record.text[:1] == "!":
-                await self._outbox.restore(codec.to_builtins(record))
+                await self.outbox.restore(codec.to_builtins(record))
             tab.keys.discard(record.key or "")
 
     def forget(self, tab: SessionTab) -> None:
@@ -265,7 +258,7 @@ class SessionTabs:
         if tab.session_id and tab.keys:
             self._adopt(tab, tab.session_id)
         self.save()
-        for prompt in [each for each in self._outbox.prompts if each.state == "returned"]:
+        for prompt in [each for each in self.outbox.prompts if each.state == "returned"]:
             self._moved(prompt)
 
     def _tab_of(self, prompt: Prompt) -> SessionTab | None:
@@ -280,13 +273,10 @@ class SessionTabs:
             self._adopt(tab, prompt.session_id)
         elif tab and prompt.state == "returned":
             tab.keys.discard(prompt.key)
-            draft = DraftPrompt(prompt.text, msgspec.convert(prompt.attachments, tuple[Attachment, ...]))
-            self.on_return(
-                tab, draft, YuukiError(prompt.error["code"], prompt.error["message"]) if prompt.error else None
-            )
+            self.on_return(tab, draft_of(prompt), YuukiError(**prompt.error) if prompt.error else None)
             # It is in the drafts' file before it leaves the outbox's.
             self.save(wait=True)
-            self._outbox.remove(prompt.key)
+            self.outbox.remove(prompt.key)
         self._progress.set()
         self.on_change()
 

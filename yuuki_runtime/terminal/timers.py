@@ -6,6 +6,6 @@ from collections.abc import Callable
 from textual.message_pump import MessagePump
 
 
-def after(seconds: float, node: MessagePump, action: Callable[[], object]) -> asyncio.TimerHandle:
+def after(seconds: float, node: MessagePump, action: Callable[[], object]) -> None:
     """Textual's `set_timer` never fires if its time has passed before it first waits, as on a busy machine."""
-    return asyncio.get_running_loop().call_later(seconds, node.call_next, action)
+    asyncio.get_running_loop().call_later(seconds, node.call_next, action)

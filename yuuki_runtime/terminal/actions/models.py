@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from typing import cast
 
 from yuuki_runtime.language import N_, _, translated
 from yuuki_runtime.protocol.commands import KeyList, ModelList
@@ -11,7 +12,8 @@ from yuuki_runtime.protocol.results import Alternative, Keys, KeyStatus, ListedP
 from yuuki_runtime.protocol.values import word
 from yuuki_runtime.protocol.wording import MODES, REASONING_LEVELS
 from yuuki_runtime.system import extras
-from yuuki_runtime.terminal.drawing.lines import BAD, FAINT, WARNING, prose
+from yuuki_runtime.terminal.drawing.lines import prose
+from yuuki_runtime.terminal.drawing.styles import BAD, FAINT, WARNING
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
 from yuuki_runtime.terminal.widgets.sheet import Sheet, matching
@@ -42,13 +44,10 @@ async def set_key(ui: Ui, _argument: str) -> None:
 
 
 async def choose_mode(ui: Ui, mode: str) -> None:
-    options = _named_options(MODES)
     if mode and mode not in MODES:
-        raise YuukiError(
-            "invalid_command",
-            _("There is no mode {mode!r}. Use one of {modes}.").format(mode=mode, modes=_(", ").join(MODES)),
-        )
-    if mode := mode or await ui.ask(Sheet(_("Mode"), options, start=ui.tabs.in_force.mode)):
+        message = _("There is no mode {mode!r}. Use one of {modes}.")
+        raise YuukiError("invalid_command", message.format(mode=mode, modes=_(", ").join(MODES)))
+    if mode := mode or await ui.ask(Sheet(_("Mode"), _named_options(MODES), start=ui.tabs.in_force.mode)):
         await ui.tabs.choose(mode=mode)
 
 
@@ -94,97 +93,68 @@ async def _set_up(ui: Ui, title: str, about: str) -> None:
 
 async def _add_server(ui: Ui, known: list[ListedProvider]) -> ListedProvider | None:
     name, address, problem = "", "", ""
-    while True:
-        about = prose(problem, ui.line_width, BAD) if problem else ""
-        name = await ui.ask(Sheet(_("A name for the server"), about=about, placeholder="lab", text=name))
-        if not (name := (name or "").strip()):
-            return None
+    while name := await _enter(ui, _("A name for the server"), "lab", text=name, problem=problem):
         if any(provider.name == name for provider in known):
             problem = _("There is already a provider named {name}.").format(name=name)
             continue
-        address = await ui.ask(
-            Sheet(_("Address of {name}").format(name=name), placeholder="http://localhost:8000/v1", text=address)
-        )
-        if not (address := (address or "").strip()):
-            return None
+        title = _("Address of {name}").format(name=name)
+        if not (address := await _enter(ui, title, "http://localhost:8000/v1", text=address)):
+            break
         try:
             await ui.client.request("settings.save", settings={"providers": {name: {"base_url": address}}})
         except YuukiError as error:
             problem = translated(error.message)
         else:
             return next(provider for provider in await _providers(ui) if provider.name == name)
+    return None
 
 
 async def _model_of(ui: Ui, provider: ListedProvider) -> str | None:
     """Listing the models also tries the key."""
-    models, problem = [], ""
-    while True:
-        ui.say(_("Asking {name} for its models…").format(name=_label(provider)), FAINT)
-        try:
-            models = (await ui.client.call(ModelList(provider=provider.name), ModelListing)).models
-        except YuukiError as error:
-            ui.remark = None
-            if error.code in ("missing_key", "auth") and provider.name in await _keys(ui):
-                if await _enter_key(ui, provider, error.message if error.code == "auth" else ""):
-                    continue
-                return None
-            problem = translated(error.message)
-        break
+    ui.say(_("Asking {name} for its models…").format(name=_label(provider)), FAINT)
+    try:
+        models, error = (await ui.client.call(ModelList(provider=provider.name), ModelListing)).models, None
+    except YuukiError as refusal:
+        models, error = [], refusal
     ui.remark = None
-    windows = {model.id: model.context_window for model in models}
-    options = [
-        Option(
-            name,
-            name,
-            _("default") * (name == provider.default_model),
-            short(size) if (size := windows.get(name)) else "",
-        )
-        for name in dict.fromkeys(filter(None, [provider.default_model, *windows]))
-    ]
+    if error and error.code in ("missing_key", "auth") and provider.name in await _keys(ui):
+        has_key = await _enter_key(ui, provider, error.message if error.code == "auth" else "")
+        return await _model_of(ui, provider) if has_key else None
+    windows = {model.id: short(model.context_window) if model.context_window else "" for model in models}
+    names = dict.fromkeys(filter(None, [provider.default_model, *windows]))
+    options = [Option(x, x, _("default") * (x == provider.default_model), windows.get(x, "")) for x in names]
 
     async def search(query: str) -> Sequence[Option]:
         typed = [Option(query.strip(), query.strip(), _("as typed"))] if query.strip() not in ("", *windows) else []
         return [*matching(options, query), *typed]
 
-    about = prose(problem, ui.line_width, BAD) if problem else ""
+    about = prose(translated(error), ui.line_width, BAD) if error else ""
     if provider.wire is None:
         about = _("It runs on this machine, needs Yuuki's `local` extra, and is downloaded at the first prompt.")
         if ui.same_installation and not find_spec("mistralrs"):
             missing = _("The `local` extra is not installed. Run:\n{local}").format(local=extras.command_for("local"))
             about = prose(missing, ui.line_width, WARNING)
-    chosen: str | None = await ui.ask(
-        Sheet(
-            _("Model from {name}").format(name=_label(provider)),
-            search,
-            about=about,
-            placeholder=_("Filter, or type any name"),
-        )
-    )
-    return chosen
+    title = _("Model from {name}").format(name=_label(provider))
+    return cast(str | None, await ui.ask(Sheet(title, search, about=about, placeholder=_("Filter, or type any name"))))
+
+
+async def _enter(ui: Ui, title: str, placeholder: str, *, text: str, problem: str = "") -> str:
+    """Escape gives no text."""
+    about = prose(problem, ui.line_width, BAD) if problem else ""
+    return str(await ui.ask(Sheet(title, about=about, placeholder=placeholder, text=text)) or "").strip()
 
 
 async def _enter_key(ui: Ui, provider: ListedProvider, problem: str = "") -> bool:
+    title = _("API key for {name}").format(name=_label(provider))
     about = prose(_("It is stored in the system's keyring, or else in Yuuki's vault."), ui.line_width, FAINT)
-    while True:
-        shown = [*about, *(prose(problem, ui.line_width, BAD) if problem else [])]
-        key = await ui.ask(
-            Sheet(
-                _("API key for {name}").format(name=_label(provider)),
-                about=shown,
-                placeholder=_("Paste it here"),
-                secret=True,
-            )
-        )
-        if not key:
-            return False
+    about += prose(problem, ui.line_width, BAD) if problem else []
+    if key := await ui.ask(Sheet(title, about=about, placeholder=_("Paste it here"), secret=True)):
         try:
             stored = await ui.client.request("key.set", provider=provider.name, key=key)
         except YuukiError as error:
-            problem = translated(error.message)
-        else:
-            text = _("The key for {name} is in the {store}.")
-            ui.say(text.format(name=provider.name, store=word(stored["stored"])))
-            return True
+            return await _enter_key(ui, provider, translated(error.message))
+        ui.say(_("The key for {name} is in the {store}.").format(name=provider.name, store=word(stored["stored"])))
+    return bool(key)
 
 
 async def _make_default(ui: Ui, model: str) -> None:

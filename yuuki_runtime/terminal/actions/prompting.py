@@ -14,7 +14,8 @@ from yuuki_runtime.protocol.records import Approval, Question, Run
 from yuuki_runtime.terminal.actions.sessions import require_session
 from yuuki_runtime.terminal.clipboard import clipboard_image, dropped_images, read_attachment
 from yuuki_runtime.terminal.drafts import DraftPrompt
-from yuuki_runtime.terminal.drawing.lines import WARNING
+from yuuki_runtime.terminal.drawing.styles import WARNING
+from yuuki_runtime.terminal.editor import edited
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.card import DENY, DENY_WITH_NOTE
 from yuuki_runtime.terminal.widgets.sheet import Sheet
@@ -34,7 +35,7 @@ def send(ui: Ui, text: str, *, queue: bool) -> None:
 async def stop(ui: Ui, _argument: str) -> None:
     tab, ui.remark = ui.tab, None
     for prompt in ui.tabs.on_their_way(tab):
-        ui.tabs.recall(prompt)
+        ui.tabs.outbox.take_back(prompt.key)
     if run := tab.outline.active_run():
         tab.stopping = run.id
         ui.draw_soon()
@@ -51,20 +52,28 @@ async def retry(ui: Ui, _argument: str) -> None:
 
 
 async def edit(ui: Ui, text: str) -> None:
-    ui.add_to_draft(ui.tab, text)
-    await ui.edit_draft()
-
-
-async def dictate(ui: Ui, _argument: str) -> None:
-    if not ui.tabs.can("speech.start"):
-        return ui.say(_("This runtime offers no dictation."))
-    return await ui.toggle_dictation()
+    ui.composer.append(text)
+    tab, before, failure = ui.tab, ui.tab.draft, None
+    ui.tabs.save()
+    with ui.suspend():
+        # Textual would not take the screen back after an exception.
+        try:
+            text = await edited(before)
+        except YuukiError as error:
+            failure = error
+    ui.card.hold()
+    if failure:
+        raise failure
+    if tab is not ui.tab or tab.draft != before:
+        ui.hand_back(ui.tab, DraftPrompt(text))
+    else:
+        ui.composer.put(text)
 
 
 async def withdraw(ui: Ui, _argument: str) -> None:
     tab = ui.tab
     if on_their_way := ui.tabs.on_their_way(tab):
-        return ui.tabs.recall(on_their_way[-1])
+        return ui.tabs.outbox.take_back(on_their_way[-1].key)
     if not (unsent := tab.outline.unsent()):
         return ui.say(_("Nothing is waiting to be sent."))
     if isinstance(last := unsent[-1], Run):
@@ -79,10 +88,8 @@ async def withdraw(ui: Ui, _argument: str) -> None:
 
 
 async def attach(ui: Ui, path: str) -> None:
-    tab = ui.tab
-    if path := path or await ui.ask(
-        Sheet(_("Attach an image or a text file"), placeholder=_("Its path on this machine"))
-    ):
+    tab, title = ui.tab, _("Attach an image or a text file")
+    if path := path or await ui.ask(Sheet(title, placeholder=_("Its path on this machine"))):
         path = next(iter(dropped_images(path)), os.path.expanduser(path.strip().removeprefix("@").strip('"')))
         tab.attachments.append(await asyncio.to_thread(read_attachment, Path(ui.tabs.in_force.workspace or "", path)))
 

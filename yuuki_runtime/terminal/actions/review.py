@@ -14,7 +14,8 @@ from yuuki_runtime.system.text import one_line
 from yuuki_runtime.terminal.actions.sessions import require_session
 from yuuki_runtime.terminal.drawing.changes import file_report
 from yuuki_runtime.terminal.drawing.formatting import age
-from yuuki_runtime.terminal.drawing.lines import FAINT, WARNING, Line, prose
+from yuuki_runtime.terminal.drawing.lines import Line, prose
+from yuuki_runtime.terminal.drawing.styles import FAINT, WARNING
 from yuuki_runtime.terminal.tabs import SessionTab
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
@@ -25,6 +26,7 @@ from yuuki_runtime.terminal.widgets.sheet import Sheet
 _BOTH = Option((True, True), N_("Undo files and chat"))
 _FILES = Option((True, False), N_("Only files"))
 _CHAT = Option((False, True), N_("Only chat"))
+_BUSY = N_("Undo has to wait for the run, which may still change files. Let it end, or stop it.")
 
 
 async def diff(ui: Ui, _argument: str) -> None:
@@ -40,21 +42,17 @@ async def diff(ui: Ui, _argument: str) -> None:
 async def undo(ui: Ui, _argument: str) -> None:
     session_id, tab = require_session(ui).id, ui.tab
     _refuse_during_run(tab)
-    if not (runs := list(_runs(tab))):
-        return ui.say(_("There is nothing to undo."))
+    runs, if_none = list(_runs(tab)), _("There is nothing to undo.")
     options = [Option(run, _title(run), "", age(max(run.times.values(), default=0))) for run in runs]
-    if not (run := runs[0] if len(runs) == 1 else await ui.ask(Sheet(_("Go back to before"), options))):
-        return None
-    span, confirm = (
-        ReviewSpan(_("Undo “{title}”").format(title=_title(run)), run),
-        partial(_confirm, ui, tab, [_BOTH, _FILES, _CHAT]),
-    )
+    if not (run := runs[0] if len(runs) == 1 else await ui.pick(_("Go back to before"), options, if_none=if_none)):
+        return
+    span = ReviewSpan(_("Undo “{title}”").format(title=_title(run)), run)
+    confirm = partial(_confirm, ui, tab, [_BOTH, _FILES, _CHAT])
     since = SessionDiff(session_id=session_id, run_id=run.id)
     if ui.tabs.can("session.diff") and (await ui.client.call(since, Changes)).files:
         await ui.ask(ReviewScreen(ui.client, tab, [span], confirm, to_undo=True))
     else:
         await confirm(span, None)
-    return None
 
 
 async def _confirm(ui: Ui, tab: SessionTab, ways: list[Option], span: ReviewSpan, paths: list[str] | None) -> bool:
@@ -97,9 +95,7 @@ def _preview_lines(tab: SessionTab, preview: Rewound, width: int) -> list[Line]:
 
 def _refuse_during_run(tab: SessionTab) -> None:
     if tab.outline.active_run():
-        raise YuukiError(
-            "busy", _("Undo has to wait for the run, which may still change files. Let it end, or stop it.")
-        )
+        raise YuukiError("busy", _BUSY)
 
 
 def _runs(tab: SessionTab) -> Iterator[Run]:

@@ -11,7 +11,7 @@ from yuuki_runtime.protocol.errors import YuukiError, os_error_text
 from yuuki_runtime.protocol.records import Session, ToolCall
 from yuuki_runtime.protocol.values import word
 from yuuki_runtime.terminal.drawing.formatting import age, folder
-from yuuki_runtime.terminal.drawing.lines import FAINT
+from yuuki_runtime.terminal.drawing.styles import FAINT
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
 from yuuki_runtime.terminal.widgets.sheet import Sheet, matching
@@ -53,7 +53,7 @@ async def switch(ui: Ui, query: str) -> None:
     async def search(words: str) -> Sequence[Option]:
         page = await ui.client.list_sessions(query=words.strip(), limit=LISTED_SESSIONS)
         snippets = {hit.session_id: hit.snippet for hit in page.hits}
-        return [_option(session, snippets.get(session.id), ui.tab.session_id) for session in page.sessions]
+        return [_option(session, snippets.get(session.id, ""), ui.tab.session_id) for session in page.sessions]
 
     if chosen := await ui.ask(Sheet(_("Sessions"), search, placeholder=_("Search titles and messages"), text=query)):
         ui.switch(await ui.tabs.open(chosen))
@@ -65,9 +65,7 @@ async def agents(ui: Ui, _argument: str) -> None:
     for call in ui.tab.outline.newest_first(ToolCall):
         if isinstance(call.display, AgentsDisplay):
             options += [Option(agent.session_id, agent.title, "", word(agent.status)) for agent in call.display.agents]
-    if not options:
-        ui.say(_("This session has no sub-agents."))
-    elif chosen := await ui.ask(Sheet(_("Sub-agents"), options)):
+    if chosen := await ui.pick(_("Sub-agents"), options, if_none=_("This session has no sub-agents.")):
         ui.switch(await ui.tabs.open(chosen))
 
 
@@ -96,9 +94,8 @@ async def compact(ui: Ui, _argument: str) -> None:
 async def export(ui: Ui, path: str) -> None:
     session = require_session(ui)
     exported = await ui.client.request("session.export", sessionId=session.id)
-    data = (
-        await ui.client.read_artifact(exported["artifactId"]) if exported["artifactId"] else exported["text"].encode()
-    )
+    artifact_id = exported["artifactId"]
+    data = await ui.client.read_artifact(artifact_id) if artifact_id else exported["text"].encode()
     try:
         with (file := Path(path or f"{session.id}.md").expanduser().absolute()).open("xb") as opened:
             opened.write(data)
@@ -131,25 +128,20 @@ async def leave(ui: Ui, _argument: str) -> None:
         )
         losses.append(text.format(count=busy))
         options = [Option(True, _("Stop it and quit")), Option(False, _("Stay"))]
-    ui.tab.draft = ui.composer.text
     ui.tabs.save(wait=True)
-    if unsaved := ui.tabs.storage_problem and any(
-        tab.unsent.drafts or ui.tabs.on_their_way(tab) for tab in ui.tabs.all
-    ):
+    has_unsent = any(tab.unsent.drafts or ui.tabs.on_their_way(tab) for tab in ui.tabs.all)
+    if unsaved := has_unsent and ui.tabs.storage_problem:
         text = _("What you have not sent would be lost, since it cannot be saved: {problem}")
-        losses.append(text.format(problem=translated(ui.tabs.storage_problem)))
+        losses.append(text.format(problem=translated(unsaved)))
     sheet = Sheet(_("Quit?"), options, about=" ".join(losses), placeholder="", start=not unsaved)
-    if losses and not await ui.ask(sheet):
-        return
-    ui.exit()
+    if not losses or await ui.ask(sheet):
+        ui.exit()
 
 
-def _option(session: Session, snippet: str | None, current: str | None) -> Option:
+def _option(session: Session, snippet: str, current: str | None) -> Option:
     state = [word(session.activity)] * (session.activity != "idle") + [_("current")] * (session.id == current)
     aside = " · ".join([*state, posixpath.basename(session.project), age(session.times.get("updated", 0))])
-    return Option(
-        session.id, session.title or _("Untitled"), snippet if snippet and snippet != session.title else "", aside
-    )
+    return Option(session.id, session.title or _("Untitled"), "" if snippet == session.title else snippet, aside)
 
 
 async def _browse(ui: Ui, path: str) -> str | None:
@@ -163,15 +155,11 @@ async def _browse(ui: Ui, path: str) -> str | None:
         names = [each for each in listing["folders"] if name.startswith(".") or not each.startswith(".")]
         inside = [Option((posixpath.join(here, each), False), f"{each}/") for each in names]
         inside = [Option((listing["parent"], False), "../")] * bool(listing["parent"]) + inside
-        return (
-            matching(inside, name)
-            if name
-            else [Option((here, True), _("Work in {here}").format(here=folder(here))), *inside]
-        )
+        stay = Option((here, True), _("Work in {here}").format(here=folder(here)))
+        return matching(inside, name) if name else [stay, *inside]
 
-    while chosen := await ui.ask(
-        Sheet(_("Workspace of a new session"), search, placeholder=_("Filter, or type a path"))
-    ):
+    title = _("Workspace of a new session")
+    while chosen := await ui.ask(Sheet(title, search, placeholder=_("Filter, or type a path"))):
         path, done = chosen
         if done:
             return str(path)

@@ -14,21 +14,8 @@ from yuuki_runtime.protocol.wording import MODES, SCOPES, grants_in_words
 from yuuki_runtime.system.text import revealed
 from yuuki_runtime.terminal.actions import models
 from yuuki_runtime.terminal.drawing.formatting import folder
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BAD,
-    BOLD,
-    FAINT,
-    GOOD,
-    WARNING,
-    Line,
-    cells,
-    exposed,
-    hang,
-    prose,
-    spread,
-    wrap,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, cells, exposed, hang, prose, spread, wrap
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BAD, BOLD, FAINT, GOOD, WARNING
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.panel import Option
 from yuuki_runtime.terminal.widgets.sheet import Sheet

@@ -7,8 +7,9 @@ from rich.segment import Segment
 
 from yuuki_runtime.language import N_, _
 from yuuki_runtime.terminal import dictation
-from yuuki_runtime.terminal.actions import models, prompting, review, runs, sessions, setup
-from yuuki_runtime.terminal.drawing.lines import ACCENT, clip, padded
+from yuuki_runtime.terminal.actions import dictating, models, prompting, review, runs, sessions, setup
+from yuuki_runtime.terminal.drawing.lines import clip, padded
+from yuuki_runtime.terminal.drawing.styles import ACCENT
 from yuuki_runtime.terminal.ui import Ui
 from yuuki_runtime.terminal.widgets.sheet import Sheet
 
@@ -80,7 +81,7 @@ ACTIONS = {
     "paste": PaletteAction(N_("Attach the clipboard's image"), prompting.attach_clipboard, "ctrl+v"),
     "detach": PaletteAction(N_("Remove the attachments"), prompting.detach),
     "dictate": PaletteAction(
-        N_("Start or finish dictating into the draft"), prompting.dictate, dictation.KEY, needs="speech.start"
+        N_("Start or finish dictating into the draft"), dictating.toggle, dictation.KEY, needs="speech.start"
     ),
     "stop": PaletteAction(N_("Stop the run"), prompting.stop, "esc"),
     "withdraw": PaletteAction(N_("Take back the last steer or queued prompt"), prompting.withdraw),

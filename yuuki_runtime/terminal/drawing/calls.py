@@ -13,23 +13,8 @@ from yuuki_runtime.protocol.records import Job, ToolCall
 from yuuki_runtime.protocol.values import word
 from yuuki_runtime.system.text import needs_file_names, without_crlf
 from yuuki_runtime.terminal.drawing.code import diff
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BAD,
-    BOLD,
-    FAINT,
-    GOOD,
-    PLAIN,
-    WARNING,
-    Line,
-    cells,
-    clip,
-    exposed,
-    hang,
-    padded,
-    prose,
-    wrap,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, exposed, hang, padded, prose, remark, wrap
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING
 
 FOLDED_LINES = 5
 FOLDED_DIFF_LINES = 16
@@ -60,14 +45,12 @@ def call_block(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
     if call.status not in ("pending", "waiting"):
         lines += hang(_BAR, _body(call, width - 4, unfolded), _BAR)
     if call.ending:
-        lines += hang(Segment("  "), prose(call.ending, width - 2, mark.style or PLAIN))
-    if call.status == "unknown":
-        verdict = _("Check whether it happened, then say so with /settle.")
-        if call.resolution:
-            verdict = (
-                _("You said that it happened.") if call.resolution.happened else _("You said that it did not happen.")
-            )
-        lines += hang(Segment("  "), prose(verdict, width - 2, FAINT if call.resolution else WARNING))
+        lines += remark(call.ending, width, mark.style or PLAIN)
+    if call.status == "unknown" and (said := call.resolution):
+        verdict = _("You said that it happened.") if said.happened else _("You said that it did not happen.")
+        lines += remark(verdict, width)
+    elif call.status == "unknown":
+        lines += remark(_("Check whether it happened, then say so with /settle."), width, WARNING)
     return lines
 
 
@@ -118,9 +101,8 @@ def _body(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
             return rows + (_output(call.output, width, unfolded) if unfolded else [])
         case displays.ExcerptDisplay() | displays.FilesDisplay() | displays.InfoDisplay() | displays.ImageDisplay():
             return _output(call.output, width, unfolded) if unfolded else []
-    given = []
-    if call.display is None and call.input:
-        given = prose(json.dumps(call.input, ensure_ascii=False), width, FAINT) if unfolded else []
+    shows_input = unfolded and call.display is None and call.input
+    given = prose(json.dumps(call.input, ensure_ascii=False), width, FAINT) if shows_input else []
     return given + _output(call.output, width, unfolded, tail=isinstance(call.display, displays.CommandDisplay))
 
 

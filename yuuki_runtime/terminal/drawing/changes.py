@@ -10,23 +10,8 @@ from yuuki_runtime.protocol.records import ChangeCounts, FileReport, NotUndone
 from yuuki_runtime.protocol.results import FileDiff, Rewound
 from yuuki_runtime.protocol.values import word
 from yuuki_runtime.system.text import revealed
-from yuuki_runtime.terminal.drawing.lines import (
-    BAD,
-    BOLD,
-    CHOSEN,
-    FAINT,
-    GOOD,
-    PLAIN,
-    WARNING,
-    Line,
-    cells,
-    exposed,
-    hang,
-    padded,
-    prose,
-    spread,
-    wrap,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, cells, exposed, hang, padded, prose, spread, wrap
+from yuuki_runtime.terminal.drawing.styles import BAD, BOLD, CHOSEN, FAINT, GOOD, PLAIN, WARNING
 
 _LETTERS = {"added": Segment("A ", GOOD), "changed": Segment("M "), "removed": Segment("D ", BAD)}
 _UNCERTAIN = N_("This may be your own work: it changed while a command ran and nothing shows that the command did it.")

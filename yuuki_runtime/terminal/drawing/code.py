@@ -13,20 +13,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from yuuki_runtime.system.text import revealed, without_crlf
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BAD,
-    BOLD,
-    FAINT,
-    GOOD,
-    PLAIN,
-    WARNING,
-    Line,
-    exposed,
-    hang,
-    plain,
-    wrap,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, exposed, hang, plain, wrap
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BAD, BOLD, FAINT, GOOD, PLAIN, WARNING
 
 # Lexers are regular expressions, and some take far longer than linear time.
 MAX_COLOURED_CHARACTERS = 20_000
@@ -78,18 +66,13 @@ class ColouredDiff:
         rows = [row for row in _diff_rows(without_crlf(text)) if not _says_nothing(row)]
         self._digits = max(len(str(max((row.number for row in rows), default=0))), 3)
         self._language = _language_of(PurePosixPath(path).name) if rows else ""
-        self._laid_out: dict[tuple[int, int], list[Line]] = {}
+        self.lines = cache(lambda block, width: list(self._lay_out(self.blocks[block], width)))
         self.blocks: list[list[DiffRow]] = []
         for row in rows:
             # A string that one hunk leaves open must not colour the next.
             if not self.blocks or row.kind == "gap" or len(self.blocks[-1]) == BLOCK_ROWS:
                 self.blocks.append([])
             self.blocks[-1].append(row)
-
-    def lines(self, block: int, width: int) -> list[Line]:
-        if (block, width) not in self._laid_out:
-            self._laid_out[block, width] = list(self._lay_out(self.blocks[block], width))
-        return self._laid_out[block, width]
 
     def _lay_out(self, rows: list[DiffRow], width: int) -> Iterator[Line]:
         """Removed lines are all red, so only the file as it is now goes through the lexer."""

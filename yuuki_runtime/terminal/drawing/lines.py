@@ -1,26 +1,16 @@
 """Lines of styled text. Whatever is not our own passes through `wrap` or `clip`, which make it inert."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
 from yuuki_runtime.system.text import inert, revealed_parts
-
-# Only the terminal's own colours, so that its theme holds, whether light or dark.
-PLAIN = Style()
-BOLD = Style(bold=True)
-FAINT = Style(dim=True)
-ASIDE = Style(dim=True, italic=True)
-ACCENT = Style(color="cyan")
-CHOSEN = Style(color="cyan", bold=True)
-GOOD = Style(color="green")
-BAD = Style(color="red")
-WARNING = Style(color="yellow")
-HIDDEN = Style(color="red", reverse=True)
-
+from yuuki_runtime.terminal.drawing.styles import FAINT, HIDDEN, PLAIN
 
 Line = list[Segment]
 
@@ -75,6 +65,11 @@ def hang(first: Segment, lines: Iterable[Line], rest: Segment | None = None) -> 
     return [[rest if number else first, *line] for number, line in enumerate(lines)]
 
 
+def remark(text: str, width: int, style: Style = FAINT) -> list[Line]:
+    """Indented, below what it is about."""
+    return hang(Segment("  "), prose(text, width - 2, style))
+
+
 def exposed(text: str, style: Style = PLAIN) -> Line:
     """For what a person approves: each character that cannot be seen is spelled out, and marked."""
     return [Segment(part, HIDDEN if hidden else style) for part, hidden in revealed_parts(text) if part]
@@ -88,16 +83,13 @@ def cells(line: Line) -> int:
     return sum(span.cell_length for span in line)
 
 
-def _paragraphs(spans: Iterable[Segment]) -> Iterator[Line]:
-    paragraph: Line = []
-    for span in spans:
-        for number, part in enumerate(_LINE_BREAK.split(inert(span.text).replace("\t", "    "))):
-            if number:
-                yield paragraph
-                paragraph = []
-            if part:
-                paragraph.append(Segment(part, span.style))
-    yield paragraph
+def _paragraphs(spans: Iterable[Segment]) -> list[Line]:
+    paragraphs: list[Line] = [[]]
+    for text, style, _ in spans:
+        first, *rest = _LINE_BREAK.split(inert(text).replace("\t", "    "))
+        paragraphs[-1].append(Segment(first, style))
+        paragraphs += [[Segment(part, style)] for part in rest]
+    return paragraphs
 
 
 def _rows(text: str, width: int) -> list[str]:
@@ -118,19 +110,9 @@ def _rows(text: str, width: int) -> list[str]:
 
 
 def _divided(paragraph: Line, rows: list[str], verbatim: bool) -> Iterator[Line]:
-    waiting = paragraph[::-1]
-
-    def take(count: int) -> Line:
-        taken = []
-        while count and waiting:
-            text, style, _ = waiting.pop()
-            taken.append(Segment(text[:count], style))
-            if len(text) > count:
-                waiting.append(Segment(text[count:], style))
-            count -= len(taken[-1].text)
-        return taken
-
-    for row in rows:
-        kept = len(row if verbatim else row.rstrip(" "))
-        yield take(kept)
-        take(len(row) - kept)
+    starts = list(accumulate((len(span.text) for span in paragraph), initial=0))
+    for begin, row in zip(accumulate(map(len, rows), initial=0), rows, strict=False):
+        end = begin + len(row if verbatim else row.rstrip(" "))
+        touched = slice(bisect_right(starts, begin) - 1, bisect_left(starts, end))
+        spans = zip(starts[touched], paragraph[touched], strict=True)
+        yield [Segment(span.text[max(begin - start, 0) : end - start], span.style) for start, span in spans]

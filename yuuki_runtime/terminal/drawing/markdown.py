@@ -13,19 +13,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from yuuki_runtime.terminal.drawing.code import source
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BOLD,
-    CHOSEN,
-    FAINT,
-    PLAIN,
-    Line,
-    cells,
-    hang,
-    plain,
-    prose,
-    wrap,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, cells, hang, plain, prose, wrap
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BOLD, CHOSEN, FAINT, PLAIN
 
 _EMPHASIS = {"strong": BOLD, "em": Style(italic=True), "s": Style(strike=True), "link": Style(underline=True)}
 # CommonMark leaves the stars of bold text that ends in punctuation unless a space follows, and Chinese has none.

@@ -1,7 +1,6 @@
 """A pending approval or question, above the composer. No letter answers it, and no key that was on its way."""
 
 import time
-from asyncio import TimerHandle
 from collections.abc import Callable
 
 from rich.segment import Segment
@@ -11,24 +10,9 @@ from yuuki_runtime.protocol.records import Approval, Question
 from yuuki_runtime.protocol.wording import SCOPES, access_lines, as_shown, grants_in_words, risk_in_words, where_it_runs
 from yuuki_runtime.system.text import needs_file_names, without_crlf
 from yuuki_runtime.terminal.drawing.code import diff
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BAD,
-    BOLD,
-    CHOSEN,
-    FAINT,
-    PLAIN,
-    WARNING,
-    Line,
-    clip,
-    exposed,
-    hang,
-    padded,
-    plain,
-    prose,
-    wrap,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, clip, exposed, hang, padded, plain, prose, wrap
 from yuuki_runtime.terminal.drawing.markdown import markdown
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BAD, BOLD, CHOSEN, FAINT, PLAIN, WARNING
 from yuuki_runtime.terminal.timers import after
 from yuuki_runtime.terminal.widgets.panel import Option, Panel
 
@@ -59,7 +43,6 @@ class Card(Panel):
         self._drafting, self._changed = drafting, changed
         self._chosen = self._scope = self._scrolled = self._room = self._rows = 0
         self._ready_at = 0.0
-        self._timer: TimerHandle | None = None
         self._subject: tuple[object, list[Line], list[Line]] = None, [], []
 
     @property
@@ -101,9 +84,8 @@ class Card(Panel):
     def hold(self) -> None:
         """Start the wait for quiet again."""
         self._ready_at = time.monotonic() + QUIET_SECONDS
-        if self._timer:
-            self._timer.cancel()
-        self._timer = after(QUIET_SECONDS + 0.01, self, self._wake) if self.asked else None
+        if self.asked:
+            after(QUIET_SECONDS + 0.01, self, self._wake)
 
     def step(self, by: int) -> None:
         self._chosen = (self._chosen + by) % len(self.options)
@@ -176,7 +158,7 @@ class Card(Panel):
         return "…"
 
     def _wake(self) -> None:
-        self.takes_text |= isinstance(self.asked, Question) and (self.aimed or not self._drafting())
+        self.takes_text |= isinstance(self.asked, Question) and self.listens()
         self._changed()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from textual import events
+from textual import events, on
 from textual.widgets import TextArea
 
 from yuuki_runtime.system.text import inert
@@ -11,13 +11,16 @@ MAX_ROWS = 10
 
 
 class Composer(TextArea):
-    """`claim_key` and `claim_paste` see each event first, and return whether they have dealt with it."""
+    """`claim_key` and `claim_paste` see each event first, and return whether they have dealt with it.
+
+    `edited` is called at once after each change, and is told whether the user typed it.
+    """
 
     def __init__(
         self,
         claim_key: Callable[[events.Key], bool],
         claim_paste: Callable[[str], bool],
-        edited: Callable[[], None],
+        edited: Callable[[bool], None],
     ) -> None:
         super().__init__(compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
@@ -33,15 +36,24 @@ class Composer(TextArea):
         self.load_text(inert(text))
         self.move_cursor(self.document.end)
         self.fit()
+        self._edited(False)
 
     def add(self, text: str) -> None:
         """At the cursor, as if typed."""
         self.replace(inert(text), *self.selection, maintain_selection_offset=False)
 
+    def append(self, text: str) -> None:
+        """At the end. The cursor stays where the user is typing."""
+        cursor = self.selection
+        self.insert(inert(text), self.document.end)
+        self.selection = cursor
+        self._edited(False)
+
     def erase(self, count: int) -> None:
         row, column = self.cursor_location
         self.delete((row, column - count), (row, column), maintain_selection_offset=False)
 
+    @on(TextArea.Changed)
     def fit(self) -> None:
         rows = min(self.wrapped_document.height, MAX_ROWS)
         if not self.styles.height or self.styles.height.value != rows:
@@ -50,9 +62,6 @@ class Composer(TextArea):
 
     def on_resize(self) -> None:
         self.call_later(self.fit)
-
-    def on_text_area_changed(self) -> None:
-        self.fit()
 
     async def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -64,11 +73,11 @@ class Composer(TextArea):
         elif active := self.screen.active_bindings.get(event.key):
             # Textual would let it bubble up first, and the letters typed after a backspace would overtake it.
             await self.app.run_action(active.binding.action, active.node)
-        self._edited()
+        self._edited(True)
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
         if not self._claim_paste(event.text):
             self.add(event.text.replace("\r\n", "\n").replace("\r", "\n"))
-        self._edited()
+        self._edited(True)

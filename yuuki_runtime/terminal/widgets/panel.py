@@ -9,7 +9,8 @@ from rich.segment import Segment
 from textual.strip import Strip
 from textual.widget import Widget
 
-from yuuki_runtime.terminal.drawing.lines import CHOSEN, FAINT, PLAIN, Line, spread
+from yuuki_runtime.terminal.drawing.lines import Line, spread
+from yuuki_runtime.terminal.drawing.styles import CHOSEN, FAINT, PLAIN
 
 CACHED_STRIPS = 512
 

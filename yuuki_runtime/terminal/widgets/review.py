@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.segment import Segment
-from textual import events, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.geometry import Region
 from textual.screen import ModalScreen
@@ -19,22 +19,12 @@ from yuuki_runtime.protocol.results import Changes, FileDiff
 from yuuki_runtime.protocol.status import is_open
 from yuuki_runtime.terminal.drawing.changes import changed, file_heading, file_row, total, unlisted_lines
 from yuuki_runtime.terminal.drawing.code import ColouredDiff
-from yuuki_runtime.terminal.drawing.lines import (
-    ACCENT,
-    BAD,
-    CHOSEN,
-    FAINT,
-    WARNING,
-    Line,
-    cells,
-    clip,
-    prose,
-    spread,
-)
+from yuuki_runtime.terminal.drawing.lines import Line, cells, clip, prose, spread
+from yuuki_runtime.terminal.drawing.styles import ACCENT, BAD, CHOSEN, FAINT, WARNING
 from yuuki_runtime.terminal.tabs import SessionTab
 from yuuki_runtime.terminal.widgets.panel import Panel, first_shown
+from yuuki_runtime.terminal.widgets.scroll import WHEEL_LINES, Place, Scroll
 from yuuki_runtime.terminal.widgets.sheet import Sheet
-from yuuki_runtime.terminal.widgets.transcript import WHEEL_LINES
 
 # From this width on, the list stands beside the diff and not above it.
 WIDE_COLUMNS = 118
@@ -42,6 +32,7 @@ LIST_COLUMNS = 40
 # Below this height, the rules and the lesser hints give way.
 ROOMY_ROWS = 14
 
+_HEADING = -1
 _FILE_STEPS = {"up": -1, "down": 1}
 _LINE_STEPS = {"k": -1, "j": 1, "shift+up": -1, "shift+down": 1}
 _PAGE_STEPS = {"pageup": -1, "pagedown": 1, "left": -1, "right": 1}
@@ -59,53 +50,26 @@ Undo = Callable[[ReviewSpan, list[str] | None], Awaitable[bool]]
 
 
 class _Reader:
-    """The place in one file's diff, as a block and a line of it. Block 0 is the file's heading."""
+    """One file's diff below its heading, and the place in it."""
 
-    def __init__(self, file: FileDiff) -> None:
-        self.file, self._diff = file, ColouredDiff(file.diff, file.path)
-        self._block = self._line = 0
-        self._width = 80
-
-    def update(self, file: FileDiff) -> None:
-        """The same file, as it is now. The place stays."""
-        self.file, self._diff = file, ColouredDiff(file.diff, file.path)
-        self._block = min(self._block, len(self._diff.blocks))
+    def __init__(self, file: FileDiff, top: Place | None = (_HEADING, 0)) -> None:
+        self.file, self.top, self._diff = file, top, ColouredDiff(file.diff, file.path)
+        self._scroll = Scroll(range(_HEADING, len(self._diff.blocks)), self._lines)
+        self._width = self._height = 1
 
     def page(self, width: int, height: int) -> tuple[list[Line], bool]:
         """The lines to show, and whether more follow."""
-        self._width = width
-        lines = self._from_here(height + 1)
-        if len(lines) < height and (self._block or self._line):
-            self.move(len(lines) - height)
-            lines = self._from_here(height + 1)
-        return lines[:height], len(lines) > height
+        self._width, self._height = width, height
+        rows = self._scroll.screen(self.top, height)[1]
+        # It does not follow the end of a file that grows.
+        self.top = rows[0].place
+        return [row.line for row in rows], self._scroll.screen(self.top, height + 1)[0] is not None
 
-    def move(self, lines: int) -> None:
-        self._line += lines
-        while self._line < 0 and self._block:
-            self._block -= 1
-            self._line += len(self._lines(self._block))
-        while self._block < len(self._diff.blocks) and self._line >= len(self._lines(self._block)):
-            self._line -= len(self._lines(self._block))
-            self._block += 1
-        self._line = max(min(self._line, len(self._lines(self._block))), 0)
-
-    def jump(self, *, to_end: bool) -> None:
-        self._block = len(self._diff.blocks) if to_end else 0
-        self._line = len(self._lines(self._block)) if to_end else 0
-
-    def _from_here(self, count: int) -> list[Line]:
-        # A wider window leaves the block fewer lines.
-        self.move(0)
-        lines = self._lines(self._block)[self._line : self._line + count]
-        for block in range(self._block + 1, len(self._diff.blocks) + 1):
-            if len(lines) >= count:
-                break
-            lines += self._lines(block)[: count - len(lines)]
-        return lines
+    def move(self, lines: int, pages: int = 0) -> None:
+        self.top = self._scroll.moved(self.top, self._height, lines + pages * max(self._height - 1, 1))
 
     def _lines(self, block: int) -> list[Line]:
-        return self._diff.lines(block - 1, self._width) if block else file_heading(self.file, self._width)
+        return file_heading(self.file, self._width) if block == _HEADING else self._diff.lines(block, self._width)
 
 
 class ReviewScreen(ModalScreen[None]):
@@ -126,7 +90,7 @@ class ReviewScreen(ModalScreen[None]):
         self._loading, self._undoing = True, False
         self._load_error = self._problem = ""
         self._panel = Panel()
-        self._list_area, self._first_listed, self._page_rows = Region(), 0, 1
+        self._list_area, self._first_listed = Region(), 0
 
     def compose(self) -> ComposeResult:
         yield self._panel
@@ -134,9 +98,6 @@ class ReviewScreen(ModalScreen[None]):
     def on_mount(self) -> None:
         self._load()
         self._follow()
-        self._draw()
-
-    def on_resize(self) -> None:
         self._draw()
 
     def on_key(self, event: events.Key) -> None:
@@ -164,12 +125,6 @@ class ReviewScreen(ModalScreen[None]):
             self._on_file_key(key)
         return self._draw()
 
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._wheel(event, -1)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._wheel(event, 1)
-
     def on_click(self, event: events.Click) -> None:
         event.stop()
         number = self._first_listed + event.screen_offset.y - self._list_area.y
@@ -195,11 +150,14 @@ class ReviewScreen(ModalScreen[None]):
         elif key == "x":
             self._start_undo([file.path])
         elif self._reader and key in ("home", "end"):
-            self._reader.jump(to_end=key == "end")
+            self._reader.top = None if key == "end" else (_HEADING, 0)
         elif self._reader:
-            self._reader.move(_LINE_STEPS.get(key, 0) + _PAGE_STEPS.get(key, 0) * self._page_rows)
+            self._reader.move(_LINE_STEPS.get(key, 0), _PAGE_STEPS.get(key, 0))
 
-    def _wheel(self, event: events.MouseEvent, step: int) -> None:
+    @on(events.MouseScrollUp)
+    @on(events.MouseScrollDown)
+    def _wheel(self, event: events.MouseEvent) -> None:
+        step = -1 if isinstance(event, events.MouseScrollUp) else 1
         if self._list_area.contains_point(event.screen_offset):
             self._chosen = max(min(self._chosen + step, len(self._files) - 1), 0)
         elif self._reader:
@@ -295,6 +253,7 @@ class ReviewScreen(ModalScreen[None]):
             # By then the outline has taken the record too.
             self.call_later(self._draw)
 
+    @on(events.Resize)
     def _draw(self) -> None:
         width, height = self.app.size.width - 2, self.app.size.height
         roomy = height >= ROOMY_ROWS
@@ -330,10 +289,8 @@ class ReviewScreen(ModalScreen[None]):
             file_row(file, columns, chosen=number == self._chosen, ticked=self._is_ticked(file))
             for number, file in enumerate(self._files[first : first + limit], first)
         ]
-        file = self._files[self._chosen]
-        reader = self._reader_of(file)
+        reader = self._reader_of(self._files[self._chosen])
         room = rows if wide else rows - limit - len(rule)
-        self._page_rows = max(room - 1, 1)
         lines, more = reader.page(width - columns - 3 if wide else width, room)
         if not wide:
             return [*listed, *rule, *lines], more
@@ -345,7 +302,7 @@ class ReviewScreen(ModalScreen[None]):
         if not self._reader or self._reader.file.path != file.path:
             self._reader = _Reader(file)
         elif self._reader.file != file:
-            self._reader.update(file)
+            self._reader = _Reader(file, self._reader.top)
         if file.note == "cut" and file.path not in self._asked_whole and not self._loading:
             self._asked_whole.add(file.path)
             self._load_whole(self._files, self._chosen)

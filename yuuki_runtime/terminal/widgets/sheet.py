@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from rich.segment import Segment
-from textual import events, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -13,7 +13,8 @@ from textual.widgets import Input
 from yuuki_runtime.language import N_, _, translated
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.text import inert
-from yuuki_runtime.terminal.drawing.lines import BAD, CHOSEN, FAINT, Line, clip, prose
+from yuuki_runtime.terminal.drawing.lines import Line, clip, prose
+from yuuki_runtime.terminal.drawing.styles import BAD, CHOSEN, FAINT
 from yuuki_runtime.terminal.widgets.panel import Option, Panel, option_rows
 
 MAX_ROWS = 12
@@ -74,15 +75,6 @@ class Sheet(ModalScreen[Any]):
         self._draw()
         self._follow_query()
 
-    def on_resize(self) -> None:
-        self._draw()
-
-    def on_input_changed(self) -> None:
-        self._follow_query()
-
-    def on_input_submitted(self) -> None:
-        self._submit()
-
     def on_key(self, event: events.Key) -> None:
         if event.key in ("escape", "ctrl+c"):
             self._finish(None)
@@ -95,10 +87,12 @@ class Sheet(ModalScreen[Any]):
         event.stop()
         self._draw()
 
+    @on(Input.Changed)
     @work(exclusive=True)
     async def _follow_query(self) -> None:
         await self._search()
 
+    @on(Input.Submitted)
     @work(exclusive=True, group="submit")
     async def _submit(self) -> None:
         if self._source is None:
@@ -111,9 +105,8 @@ class Sheet(ModalScreen[Any]):
             self.dismiss(result)
 
     async def _search(self) -> None:
-        if (
-            query := self._field.value if self._field.placeholder else ""
-        ) == self._answered_query or self._source is None:
+        query = self._field.value if self._field.placeholder else ""
+        if query == self._answered_query or self._source is None:
             return
         try:
             self.options = await self._source(query) if callable(self._source) else matching(self._source, query)
@@ -125,6 +118,7 @@ class Sheet(ModalScreen[Any]):
         self._answered_query = query
         self._draw()
 
+    @on(events.Resize)
     def _draw(self) -> None:
         width, height = self.app.size.width - 2, self.app.size.height
         rows = option_rows(self.options, self._chosen, width, max(min(MAX_ROWS, height - 12), 3))
@@ -135,15 +129,11 @@ class Sheet(ModalScreen[Any]):
             about = prose(about, width, FAINT) if about else []
         room = max(height - len(rows) - 8, 2)
         self._scrolled = max(min(self._scrolled, len(about) - room), 0)
-        keys = (
-            [_("↑↓ choose")] * (len(self.options) > 1)
-            + [_("enter confirm")] * bool(self._source or self._field.placeholder)
-            + [_("esc back")]
-        )
+        keys = [_("↑↓ choose")] * (len(self.options) > 1)
+        keys += [_("enter confirm"), _("esc back")] if self._source or self._field.placeholder else [_("esc back")]
         keys += [f"{self._chosen + 1}/{len(self.options)}"] * (len(self.options) > max(len(rows), 1))
         keys += [_("pgup pgdn scroll {count:,} lines").format(count=len(about))] * (len(about) > room)
         title = clip([Segment(self.heading, CHOSEN)], width)
         self._head.show([title, *about[self._scrolled : self._scrolled + room], []])
-        self._list.show(
-            [*rows, *([[]] if rows or self._field.placeholder else []), clip([Segment(" · ".join(keys), FAINT)], width)]
-        )
+        gap: list[Line] = [[]] if rows or self._field.placeholder else []
+        self._list.show([*rows, *gap, clip([Segment(" · ".join(keys), FAINT)], width)])
