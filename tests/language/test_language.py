@@ -141,7 +141,7 @@ def test_a_sub_agents_approval_gives_its_reason_in_chinese(spawn_host, model):
     host = spawn_host(env=CHINESE)
     model.calls("delegate", tasks=[{"title": "A", "prompt": "Write"}]).calls("write_file", path="a", content="a")
     host.submit("Go")
-    assert host.until("approval", status="pending")["reason"] == "子代理“A”：它会修改 a。"
+    assert host.until("approval", status="pending")["reason"] == "子智能体“A”：它会修改 a。"
 
 
 def work_through(host, model):
