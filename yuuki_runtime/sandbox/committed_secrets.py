@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from io import BytesIO
 
@@ -13,8 +14,21 @@ from yuuki_runtime.system.places import Places
 
 MAX_OLD_VERSIONS = 200
 RECENT_COMMITS = 1000
-# By repository, the commits whose whole history has been searched for secrets.
-_SEARCHED: dict[str, set[str]] = {}
+REMEMBERED_REPOSITORIES = 64
+
+
+@dataclass
+class _Searched:
+    """How much of a repository's history has been searched for secrets."""
+
+    recent: bool = False
+    # With all that they descend from.
+    tips: set[str] = field(default_factory=set)
+
+
+@lru_cache(maxsize=REMEMBERED_REPOSITORIES)
+def _searched(top: str) -> _Searched:
+    return _Searched()
 
 
 @lru_cache(maxsize=128)
@@ -27,16 +41,16 @@ def learn_committed(top: str, paths: frozenset[str]) -> None:
 
 def learn_recent_history(top: str, places: Places) -> None:
     """Once, since a script may run git. A version that is committed later is learned from the disk."""
-    if top not in _SEARCHED:
+    if not (searched := _searched(top)).recent:
         if commits := (ask_git(top, "rev-list", f"-{RECENT_COMMITS}", "--all", "--reflog") or "").split():
             _learn_versions(top, places, "--no-walk", commits)
-        _SEARCHED.setdefault(top, set())
+        searched.recent = True
 
 
 def learn_history(top: str, places: Places) -> None:
     """In all commits that have not been searched yet."""
     tips = {*(ask_git(top, "rev-list", "--no-walk", "--all", "--reflog") or "").split()}
-    if not tips <= (searched := _SEARCHED.setdefault(top, set())):
+    if not tips <= (searched := _searched(top).tips):
         _learn_versions(top, places, "--do-walk", [*tips, *(f"^{tip}" for tip in searched.copy())])
         # Also if git ran out of time, or every later command would wait as long.
         searched |= tips

@@ -150,15 +150,17 @@ GIT_CONFIG_PARAMETERS=$YUUKI_GIT_PARAMETERS exec "$YUUKI_GIT_HOOKS/${0##*/}" "$@
 class GitWrapper:
     """One command's. It may change the settings of the `repositories`, which it can write."""
 
-    def __init__(self, scratch: Scratch, repositories: Sequence[Repository], announce: Callable[[str], object]) -> None:
-        self._scratch = scratch
+    def __init__(
+        self, layout: Layout, scratch: Scratch, repositories: Sequence[Repository], announce: Callable[[str], object]
+    ) -> None:
+        self._layout, self._scratch = layout, scratch
         self._folders = {repository.common for repository in repositories}
         self._announce = announce
         self._requests = f"{scratch.path}/git-{os.urandom(4).hex()}"
         self.notes: list[str] = []
 
     @asynccontextmanager
-    async def serve(self, layout: Layout, env: Mapping[str, str], read_only: bool) -> AsyncIterator[dict[str, str]]:
+    async def serve(self, env: Mapping[str, str], read_only: bool) -> AsyncIterator[dict[str, str]]:
         """Adds its folders to the layout, and yields the command's environment."""
         path = env.get("PATH", "")
         if read_only or os.pathsep in self._scratch.path or not shutil.which("git", path=path):
@@ -169,7 +171,7 @@ class GitWrapper:
         os.mkdir(self._requests, 0o700)
         os.mkfifo(f"{self._requests}/queue", 0o600)
         queue = os.open(f"{self._requests}/queue", os.O_RDWR | os.O_NONBLOCK)
-        layout.rules |= {programs: "read", self._requests: "write"}
+        self._layout.rules |= {programs: "read", self._requests: "write"}
         try:
             async with in_background() as start:
                 start(self._answer_all, queue)
@@ -238,7 +240,7 @@ class GitWrapper:
             with open(draft, "rb") as file:
                 overwrite(path, content := file.read())
             for masks in False, True:
-                show_settings(self._scratch, common, content, masks=masks)
+                show_settings(self._layout, self._scratch, common, content, masks=masks)
         finally:
             for leftover in f"{path}.lock", draft:
                 with suppress(OSError):

@@ -24,7 +24,7 @@ def is_stub(path: str | os.PathLike[str]) -> bool:
     return os.path.basename(path) in STUB_NAMES and os.path.lexists(path) and is_vacant(os.fspath(path))
 
 
-@dataclass
+@dataclass(eq=False)
 class Layout:
     """A path has the access of the nearest rule at or above it. All paths are real."""
 

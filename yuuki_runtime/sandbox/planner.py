@@ -145,21 +145,23 @@ class Planner:
         for top, repository in self._repositories.items():
             for path in tracked_among(repository, masks[top]).intersection(masks[top]) if masks[top] else ():
                 with suppress(FileNotFoundError):
-                    layout.sources[path] = stand_ins.file(path, os.stat(path))
+                    layout.sources[path] = stand_ins.file(layout, path, os.stat(path))
             for path in stubs[top]:
                 if os.path.basename(path) in GUARDED and is_vacant(path):
                     layout.sources[path] = scratch.empty_repository()
             conceal(layout, scratch, repository, stubs[top], masks[top] + crowded[top])
-        layout.sources |= {path: stand_ins.file(path, None) for path in masked if path not in layout.sources}
+        layout.sources |= {path: stand_ins.file(layout, path, None) for path in masked if path not in layout.sources}
         for crowd in self._crowds:
-            layout.sources[crowd.folder] = stand_ins.mirror(crowd.folder, crowd.files, crowd.secrets, crowd.kept)
+            layout.sources[crowd.folder] = stand_ins.mirror(
+                layout, crowd.folder, crowd.files, crowd.secrets, crowd.kept
+            )
         for folder in [path for path, access in layout.rules.items() if access == "hidden"]:
             if folder not in layout.sources:
                 below = (
                     path for path in layout.rules if path != "/" and layout.ruling(os.path.dirname(path)) == folder
                 )
                 links = {link: target for link, target in layout.links.items() if layout.ruling(link) == folder}
-                layout.sources[folder] = stand_ins.folder(folder, below, links)
+                layout.sources[folder] = stand_ins.folder(layout, folder, below, links)
 
     def hide_from_git(self, scratch: Scratch, env: Mapping[str, str]) -> dict[str, str]:
         """For a sandbox without mounts: the variables with which git passes over the untracked masked files."""

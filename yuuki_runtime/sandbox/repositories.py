@@ -136,7 +136,7 @@ def also_ignoring(patterns: bytes, layout: Layout, scratch: Scratch, env: Mappin
     default = f"{env.get('XDG_CONFIG_HOME') or env.get('HOME', '') + '/.config'}/git/ignore"
     named = (ask_git(layout.workspace, "config", "--path", "core.excludesFile") or "").removesuffix("\n")
     own = os.path.realpath(os.path.join(layout.workspace, named or default))
-    file = scratch.file(((layout.is_visible(own) and read_small(own)) or b"") + patterns)
+    file = scratch.file(layout, ((layout.is_visible(own) and read_small(own)) or b"") + patterns)
     layout.rules[file] = "read"
     return with_git_setting(env, "core.excludesFile", file)
 
@@ -152,7 +152,7 @@ def conceal(layout: Layout, scratch: Scratch, repository: Repository, stubs: lis
             layout.stubs |= {info: None, path: b""}
         elif original is None:
             return
-        layout.rules[path], layout.sources[path] = "read", scratch.file((original or b"") + addition)
+        layout.rules[path], layout.sources[path] = "read", scratch.file(layout, (original or b"") + addition)
 
     info = f"{repository.common}/info"
     if not layout.is_visible(info) or os.path.islink(info) or os.path.isfile(info):
@@ -164,12 +164,13 @@ def conceal(layout: Layout, scratch: Scratch, repository: Repository, stubs: lis
     settings = f"{repository.common}/config"
     if (masks or layout.access(repository.common) == "write") and (content := read_small(settings)) is not None:
         layout.rules[settings] = "read"
-        layout.sources[settings] = show_settings(scratch, repository.common, content, masks=bool(masks))
+        layout.sources[settings] = show_settings(layout, scratch, repository.common, content, masks=bool(masks))
 
 
-def show_settings(scratch: Scratch, common: str, content: bytes, *, masks: bool) -> str:
+def show_settings(layout: Layout, scratch: Scratch, common: str, content: bytes, *, masks: bool) -> str:
     """The file that commands see as a repository's settings. Those that are running see this content too."""
-    return scratch.changing_file(f"{masks} {common}", content + _MASK_SETTINGS * masks + b"\n" + _NO_UPSTREAMS)
+    shown = content + _MASK_SETTINGS * masks + b"\n" + _NO_UPSTREAMS
+    return scratch.changing_file(layout, f"{masks} {common}", shown)
 
 
 def _path_in(file: str, pattern: bytes, base: str) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import anyio
 from anyio import to_thread
@@ -37,7 +38,8 @@ from yuuki_runtime.system.tracing import TraceAnswer
 SELF_TEST_SECONDS = 15
 
 
-Backups = dict[Repository, HistoryBackup]
+# One that has a copy is held by its timer, and one that is in use by a sandbox.
+Backups = WeakValueDictionary[Repository, HistoryBackup]
 Announce = Callable[[str], object]
 
 
@@ -220,8 +222,9 @@ class Sandbox:
     async def _keeping_history(self, request: CommandRequest, planner: Planner, layout: Layout) -> AsyncIterator[None]:
         begun: list[HistoryBackup] = []
         try:
-            if planner.opened:
-                await to_thread.run_sync(self._keep_history, planner.opened, layout, begun)
+            if backups := {each: self._backups.setdefault(each, HistoryBackup(each)) for each in planner.opened}:
+                self._backed_up.update(backups.values())
+                await to_thread.run_sync(self._keep_history, backups, layout, begun)
             yield
         finally:
             if not request.read_only:
@@ -234,9 +237,9 @@ class Sandbox:
         self, request: CommandRequest, planner: Planner, layout: Layout, env: dict[str, str]
     ) -> AsyncIterator[None]:
         """Adds to `env` what leads the command to the wrapper."""
-        git = GitWrapper(self._scratch, planner.opened, request.announce)
+        git = GitWrapper(layout, self._scratch, planner.opened, request.announce)
         try:
-            async with git.serve(layout, env, request.read_only) as served:
+            async with git.serve(env, request.read_only) as served:
                 env.update(served)
                 yield
         finally:
@@ -258,10 +261,11 @@ class Sandbox:
             announce(note)
         return aside
 
-    def _keep_history(self, repositories: list[Repository], layout: Layout, begun: list[HistoryBackup]) -> None:
-        for repository in repositories:
+    def _keep_history(
+        self, backups: dict[Repository, HistoryBackup], layout: Layout, begun: list[HistoryBackup]
+    ) -> None:
+        for repository, backup in backups.items():
             try:
-                self._backed_up.add(backup := self._backups.setdefault(repository, HistoryBackup(repository)))
                 backup.begin()
                 begun.append(backup)
                 layout.rules[f"{repository.common}/{BACKUPS}"] = "read"
@@ -352,7 +356,7 @@ class Sandboxes:
         self._caches = caches_folder(data_folder)
         self._scratch: Scratch | None = None
         self._backend: Backend | None = None
-        self._backups: Backups = {}
+        self._backups = Backups()
         self._networks = Networks()
         self._testing = anyio.Lock(fast_acquire=True)
 
@@ -379,8 +383,8 @@ class Sandboxes:
         if scratch:
             with anyio.CancelScope(shield=True):
                 await self._networks.aclose()
-                while self._backups:
-                    await to_thread.run_sync(self._backups.popitem()[1].close)
+                for backup in list(self._backups.values()):
+                    await to_thread.run_sync(backup.close)
                 await to_thread.run_sync(scratch.close)
 
     async def _choose(self) -> str:
@@ -402,7 +406,7 @@ class Sandboxes:
 
         async def run(places: Places, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
             sandbox = Sandbox(
-                backend, scratch, f"{top}/own", Confinement(places, (), network=False), {}, self._networks
+                backend, scratch, f"{top}/own", Confinement(places, (), network=False), Backups(), self._networks
             )
             async with aclosing(sandbox), sandbox.start(CommandRequest(argv, env, read_only=False)) as child:
                 return await child.read_all()

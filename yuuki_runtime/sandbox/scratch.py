@@ -8,6 +8,8 @@ import threading
 from collections import Counter
 from contextlib import suppress
 
+from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.sources import Sources
 from yuuki_runtime.sandbox.stand_ins import StandIns
 from yuuki_runtime.system.git_settings import overwrite
 from yuuki_runtime.system.stubs import lock
@@ -52,26 +54,17 @@ class Scratch:
             os.mkdir(self.path, 0o700)
             descriptor = lock(self.path, fcntl.LOCK_EX)
         self._descriptor = descriptor
-        self._files: dict[object, str] = {}
+        self._sources = Sources(self.path)
         self._writing = threading.Lock()
-        self.stand_ins = StandIns(self.path)
+        self.stand_ins = StandIns(self._sources)
 
-    def file(self, content: bytes) -> str:
-        with self._writing:
-            if content not in self._files or not os.path.exists(self._files[content]):
-                os.makedirs(self.path, 0o700, exist_ok=True)
-                path = f"{self.path}/file-{os.urandom(8).hex()}"
-                with open(path, "xb") as file:
-                    file.write(content)
-                self._files[content] = path
-            return self._files[content]
+    def file(self, layout: Layout, content: bytes) -> str:
+        return self._sources.take(layout, content, lambda path: overwrite(path, content))
 
-    def changing_file(self, subject: str, content: bytes) -> str:
+    def changing_file(self, layout: Layout, subject: str, content: bytes) -> str:
         """The one file for a subject. Commands that have it mounted see each new content."""
         with self._writing:
-            path = self._files.setdefault(subject, f"{self.path}/file-{os.urandom(8).hex()}")
-            os.makedirs(self.path, 0o700, exist_ok=True)
-            overwrite(path, content)
+            overwrite(path := self._sources.take(layout, subject, lambda new: overwrite(new, b"")), content)
         return path
 
     def program(self, name: str, script: str) -> str:

@@ -11,6 +11,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from yuuki_runtime.sandbox.layout import Layout
+from yuuki_runtime.sandbox.sources import Sources
+
 if TYPE_CHECKING:
     from inotify_simple import INotify
 
@@ -25,73 +28,79 @@ MAX_WATCHED_FOLDERS = 64
 class StandIns:
     """One for a process. No thread waits for events: the kernel queues them until somebody asks."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._made: dict[object, str] = {}
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
         self._lock = threading.Lock()
         self._watched: dict[int, str] = {}
-        self._reads: Counter[str] = Counter()
+        self._reads: Counter[tuple[int, str]] = Counter()
 
-    def file(self, path: str, like: os.stat_result | None) -> str:
+    def file(self, layout: Layout, path: str, like: os.stat_result | None) -> str:
         """With `like`, it has the size, the time and the executable bit by which git tells that nothing changed."""
-        key = path, like and (like.st_size, like.st_mtime_ns, like.st_mode)
-        with self._lock:
-            if not (made := self._existing(key)):
-                _write_mask(made := self._new_path(), like)
-                self._watch(made, path)
-                self._made[key] = made
-            return made
 
-    def folder(self, path: str, below: Iterable[str], links: Mapping[str, str]) -> str:
+        def make(made: str) -> None:
+            _write_mask(made, like)
+            self._watch(made, path)
+
+        return self._sources.take(layout, (path, like and (like.st_size, like.st_mtime_ns, like.st_mode)), make)
+
+    def folder(self, layout: Layout, path: str, below: Iterable[str], links: Mapping[str, str]) -> str:
         """It has nothing but `links`, and the places to mount on that bubblewrap makes for the paths `below` it."""
-        key = path, frozenset((each, os.path.isdir(each)) for each in below), frozenset(links.items())
-        with self._lock:
-            if not (made := self._existing(key)):
-                os.mkdir(made := self._new_path())
-                for link, target in links.items():
-                    os.makedirs(os.path.dirname(inner := made + link.removeprefix(path)), exist_ok=True)
-                    os.symlink(target, inner)
-                self._watch(made, path)
-                self._made[key] = made
-            return made
 
-    def mirror(self, path: str, files: Mapping[str, os.stat_result], secrets: Collection[str], below: list[str]) -> str:
+        def make(made: str) -> None:
+            os.mkdir(made)
+            for link, target in links.items():
+                os.makedirs(os.path.dirname(inner := made + link.removeprefix(path)), exist_ok=True)
+                os.symlink(target, inner)
+            self._watch(made, path)
+
+        key = path, frozenset((each, os.path.isdir(each)) for each in below), frozenset(links.items())
+        return self._sources.take(layout, key, make)
+
+    def mirror(
+        self, layout: Layout, path: str, files: Mapping[str, os.stat_result], secrets: Collection[str], below: list[str]
+    ) -> str:
         """A copy of these `files` of a folder, with stand-ins for the `secrets`."""
+
+        def make(made: str) -> None:
+            os.mkdir(made)
+            for file, info in files.items():
+                os.makedirs(os.path.dirname(inner := made + file.removeprefix(path)), exist_ok=True)
+                if file in secrets:
+                    _write_mask(inner, info)
+                else:
+                    shutil.copy2(file, inner, follow_symlinks=False)
+            for folder in sorted({os.path.dirname(file) for file in secrets})[:MAX_WATCHED_FOLDERS]:
+                self._watch(made + folder.removeprefix(path), folder)
+
         key = path, hash((*files, *(info.st_ctime_ns for info in files.values()), *below, len(secrets)))
-        with self._lock:
-            if not (made := self._existing(key)):
-                os.mkdir(made := self._new_path())
-                for file, info in files.items():
-                    os.makedirs(os.path.dirname(inner := made + file.removeprefix(path)), exist_ok=True)
-                    if file in secrets:
-                        _write_mask(inner, info)
-                    else:
-                        shutil.copy2(file, inner, follow_symlinks=False)
-                for folder in sorted({os.path.dirname(file) for file in secrets})[:MAX_WATCHED_FOLDERS]:
-                    self._watch(made + folder.removeprefix(path), folder)
-                self._made[key] = made
-            return made
+        return self._sources.take(layout, key, make)
 
     def reads(self) -> Counter[str]:
-        """How often each hidden path has been read or listed so far."""
+        """How often each hidden path has been read or listed so far, through a stand-in that still exists."""
         with self._lock:
-            for event in self._events.read(timeout=0) if self._watched and self._events else ():
-                if path := self._watched.get(event.wd):
-                    self._reads[f"{path}/{event.name}" if event.name else path] += 1
-            return self._reads.copy()
+            if self._watched and self._events:
+                self._count(self._events)
+            counts = Counter[str]()
+            for (watch, name), count in self._reads.items():
+                counts[f"{self._watched[watch]}/{name}" if name else self._watched[watch]] += count
+            return counts
 
-    def _existing(self, key: object) -> str | None:
-        return made if (made := self._made.get(key)) and os.path.exists(made) else None
+    def _count(self, events: "INotify") -> None:
+        from inotify_simple import flags
 
-    def _new_path(self) -> str:
-        os.makedirs(self._folder, 0o700, exist_ok=True)
-        return f"{self._folder}/hidden-{os.urandom(8).hex()}"
+        for event in events.read(timeout=0):
+            # The kernel ends a watch when its stand-in is removed.
+            if event.mask & flags.IGNORED:
+                self._watched.pop(event.wd, None)
+            else:
+                self._reads[event.wd, event.name] += 1
+        self._reads = Counter({read: count for read, count in self._reads.items() if read[0] in self._watched})
 
     def _watch(self, made: str, path: str) -> None:
         from inotify_simple import flags
 
         # Not OPEN, which bubblewrap itself causes on older kernels.
-        with suppress(OSError):
+        with self._lock, suppress(OSError):
             if self._events:
                 self._watched[self._events.add_watch(made, flags.ACCESS)] = path
 
