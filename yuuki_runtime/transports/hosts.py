@@ -12,6 +12,7 @@ from yuuki_runtime.engine.engine import Engine
 from yuuki_runtime.language import N_
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.system.environ import Variables
+from yuuki_runtime.system.spare_memory import SpareMemory
 from yuuki_runtime.system.tasks import Tasks
 from yuuki_runtime.transports.lines import CommandLines
 
@@ -30,6 +31,7 @@ class DaemonHosts:
         # Clear while the keys for hosts that bring no variables are being looked for.
         self.ready_for_devices = asyncio.Event()
         self.ready_for_devices.set()
+        self.memory = SpareMemory()
 
     def add(
         self,
@@ -132,6 +134,7 @@ class DaemonHost:
             self._hosts.engine.remove(self.connection)
 
     def _pass_on(self, lines: bytes) -> None:
+        self._hosts.memory.note_work()
         if self._reachable:
             self._write(lines)
 
