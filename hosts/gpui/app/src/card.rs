@@ -226,7 +226,7 @@ impl Render for Card {
         let head = row()
             .child(icon(name, theme.warning))
             .child(rest().font_semibold().child(request.text("title").to_owned()))
-            .children(request.has("childId").then(|| tag(t("From a sub-agent", "来自子代理"), cx)))
+            .children(request.has("childId").then(|| tag(t("From a sub-agent", "来自子智能体"), cx)))
             .children(sandbox);
         let asked = div().id("asked").max_h(window.viewport_size().height * 0.28).overflow_y_scroll();
         let asked = asked.track_scroll(&self.scroll).child(subject(request, cx));

@@ -32,7 +32,7 @@ pub fn status(status: &str) -> &str {
         "denied" => t("Denied", "已拒绝"),
         "cancelling" => t("Stopping…", "正在停止…"),
         "cancelled" => t("Cancelled", "已取消"),
-        "not_run" => t("Not run", "未执行"),
+        "not_run" => t("Not run", "未运行"),
         "unknown" => t("Outcome unknown", "结果未知"),
         "exited" => t("Exited", "已退出"),
         "stopped" => t("Stopped", "已停止"),

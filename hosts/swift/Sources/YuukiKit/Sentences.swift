@@ -46,7 +46,7 @@ struct Sentences {
 
     var runEnded: String { pick("The run has ended.", "任务已结束。") }
     var runWaits: String { pick("Yuuki needs your answer.", "Yuuki 在等你处理。") }
-    var fromSubagent: String { pick("From a sub-agent", "来自子代理") }
+    var fromSubagent: String { pick("From a sub-agent", "来自子智能体") }
     var hiddenCharacters: String { pick("This has hidden characters, which are spelled out.", "其中含有隐藏字符，已经标出。") }
 
     func scopes(isPlan: Bool) -> [Choice] {
@@ -69,7 +69,7 @@ struct Sentences {
         case "failed": pick("Failed", "失败")
         case "denied": pick("Denied", "已拒绝")
         case "cancelled": pick("Cancelled", "已取消")
-        case "not_run": pick("Not run", "未执行")
+        case "not_run": pick("Not run", "未运行")
         case "unknown": pick("Outcome unknown", "结果未知")
         case "exited": pick("Exited", "已退出")
         case "stopped": pick("Stopped", "已停止")

@@ -124,7 +124,7 @@ export const zh: typeof en = {
   denyNote: "如果拒绝，可以说明原因（选填）",
   hiddenCharacters: "其中含有隐藏字符，已在上方标出。",
   adminApproves: "只有管理员设备可以允许此操作。",
-  fromSubagent: "来自子代理",
+  fromSubagent: "来自子智能体",
   yourAnswer: "输入你的回答",
   answer: "回答",
   skip: "跳过",
