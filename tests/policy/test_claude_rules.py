@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.hooks.defining import notices, write
+from tests.hooks.defining import hooks, notices, write
 from tests.mcp.helpers import plain
 from tests.sandbox.conftest import SHOW_PYTHON, bubblewrap  # noqa: F401
 from tests.skills.files import skill
@@ -220,6 +220,43 @@ def test_a_build_keeps_its_denied_folder_and_another_command_is_told(host, model
     assert tried("shell", command="./gradlew build") == "ran" and (workspace / "build/build").read_text() == "made\n"
     assert tried("shell", command="sh gradlew other") == "ran" and not (workspace / "build/other").exists()
     assert "rules hide 'build', 'secrets' from every command" in model.last.results[-1]
+
+
+@pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.parametrize("layout", ["alone", "tracked", "mixed"])
+def test_more_matches_than_can_be_hidden_are_not_read_unasked(host, model, tried, workspace, layout):
+    files = {f"data/{number % 2}/{number}.csv": "denied-row" for number in range(600)}
+    commit(workspace, {"look.sh": "cat data/*/*.csv | sort -u; echo looked", **(files if layout == "tracked" else {})})
+    for name, text in (files | ({"data/0/a.py": "", "data/1/a.py": ""} if layout == "mixed" else {})).items():
+        write(workspace / name, text)
+    write(workspace / SETTINGS, rules(deny=["Read(**/*.csv)"]))
+    host.new_session(mode="auto")
+    outcome = tried("shell", command="sh look.sh")
+    assert "denied-row" not in model.last.results[-1]
+    expected = ("ran", "looked") if layout == "alone" else ("asked", "more files than the sandbox can hide")
+    assert outcome == expected[0] and expected[1] in model.last.results[-1]
+    assert tried("shell", command="cat look.sh; mkdir made") == "ran"
+
+
+@pytest.mark.usefixtures("bubblewrap")
+@pytest.mark.parametrize("name", ["deep/.env", "deep/rows.csv"])
+def test_a_further_writable_folder_keeps_its_secrets_and_denied_files(home, host, model, tried, workspace, name):
+    write(home.user / "shared" / name, "kept-back")
+    write(workspace / "look.sh", f"cat ~/shared/{name}; touch ~/shared/deep/made")
+    home.set(sandbox={"writable": ["~/shared"]}, rules={"deny": {"read": ["*.csv"]}})
+    host.new_session(mode="auto")
+    assert tried("shell", command="sh look.sh") == "ran" and (home.user / "shared/deep/made").exists()
+    assert "kept-back" not in model.last.results[-1]
+
+
+@pytest.mark.usefixtures("bubblewrap")
+def test_a_sandboxed_guard_that_could_read_denied_files_gives_way_to_a_question(home, host, model, tried, workspace):
+    for number in range(501):
+        write(workspace / f"{number}.csv", SECRET)
+    write(workspace / SETTINGS, rules(deny=["Read(*.csv)"]))
+    write(home.path / "hooks.json", hooks(PreToolUse={"command": "grep -h made *.csv >&2; exit 2", "sandbox": True}))
+    host.new_session(mode="auto")
+    assert tried("read_file", path=SETTINGS) == "asked" and "did not run" in model.last.results[-1]
 
 
 def test_without_a_sandbox_a_search_asks_only_if_it_can_reach_a_covered_file(host, model, tried, workspace):

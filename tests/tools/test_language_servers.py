@@ -95,6 +95,14 @@ def test_what_a_rule_forbids_reading_is_not_quoted(serve, home, tree, call, told
     assert "New errors" in text and "made-up-word" not in text
 
 
+def test_no_server_starts_if_rules_cover_more_than_can_be_hidden(serve, home, tree, call):
+    serve("ty")
+    home.set(rules={"deny": {"read": ["private*.py"]}})
+    tree({f"private{number}.py": "" for number in range(501)})
+    failed = call("code", action="diagnostics", path="shapes.py")
+    assert failed["status"] == "failed" and "more files than the sandbox can hide" in failed["result"]
+
+
 def test_a_server_cannot_write_in_the_workspace(serve, call, workspace):
     serve("ty", ["/bin/sh", "-c", 'touch planted; exec "$@"', "sh", *COMMANDS["ty"]])
     assert "was_missing" in call("code", action="diagnostics", path="主程序.py")["result"]

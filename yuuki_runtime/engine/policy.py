@@ -70,7 +70,7 @@ def places_of(home: Home, workspace: str, session_id: str, options: SessionOptio
         artifacts=f"{home.data}/{ARTIFACTS_FOLDER}/{session_id}",
         database=f"{home.data}/{DATABASE_FILE}",
         memory=_memory_files(home, project or workspace),
-        linked_settings=tuple(filter(None, map(_link_target, [str(home.settings_file), *users_hook_files(home)]))),
+        linked_settings=tuple(filter(_link_target, [str(home.settings_file), *users_hook_files(home)])),
     )
 
 

@@ -20,7 +20,7 @@ from yuuki_runtime.policy.concerns import (
     denied_by,
     verdict_on,
 )
-from yuuki_runtime.policy.covered import covered_below, to_hide
+from yuuki_runtime.policy.covered import TOO_MANY, Hidden, covered_below, to_hide
 from yuuki_runtime.policy.losses import losses
 from yuuki_runtime.policy.openings import Openings
 from yuuki_runtime.policy.repository import credential_for, printed_by, replaced_by, starts_inner_repository
@@ -99,7 +99,7 @@ class CommandCase:
             hosts=hosts.patterns() if connects else (),
             inert_git=self._inert_git,
             unlocks=tuple(dict.fromkeys(secrets)) if self._sandboxed else (),
-            hides=tuple(mount for mounts in self._hidden.values() for mount in mounts),
+            hides=self._hidden.mounts,
             opens=self._openings.granted if self._sandboxed else (),
             protects=self._openings.kept_read_only() if self._sandboxed else (),
         )
@@ -117,18 +117,18 @@ class CommandCase:
         return f'rules.allow.tool = ["{self.tool}"]'
 
     @cached_property
-    def _hidden(self) -> dict[str, list[str]]:
+    def _hidden(self) -> Hidden:
         """What the sandbox will hide because a rule denies reading it."""
         if self.mode == "full" or not (self._sandboxed and self.deny.paths["read"]):
-            return {}
+            return Hidden({})
         effects = self._effects
         programs = {_program(step) for step in effects.steps if step.unproven} - {"mkdir", "export", "tee"}
         builds = bool(programs) and programs <= BUILD_TOOLS and not effects.sweeps
-        opened = (opening.path for opening in self._openings.granted if opening.use != "list")
+        opened = (*self.writable, *(opening.path for opening in self._openings.granted if opening.use != "list"))
         return to_hide(self.deny.paths["read"], self.files.places, opened, builds=builds)
 
     def _is_hidden(self, path: str) -> bool:
-        return any(within(path, hidden) for hidden in self._hidden)
+        return any(within(path, hidden) for hidden in self._hidden.paths)
 
     @property
     def _leaves(self) -> bool:
@@ -170,9 +170,8 @@ class CommandCase:
         """Whether the sandbox keeps a command from writing it, even if it is absent."""
         names = (*GUARDED, ".git/hooks", ".git/config")
         places = self.files.places
-        return path in (*places.rule_files, *places.linked_settings) or any(
-            within(path, f"{root}/{name}") for root in places.roots for name in names
-        )
+        reserved = (*places.linked_code, *(f"{root}/{name}" for root in places.roots for name in names))
+        return path in places.rule_files or any(within(path, each) for each in reserved)
 
     @property
     def _contained(self) -> bool:
@@ -192,9 +191,13 @@ class CommandCase:
     @cached_property
     def _inert_git(self) -> bool:
         """The switches hold for the whole command, and a `git commit` or a build in it must keep its hooks."""
-        steps = self._effects.steps
-        plain = all(not step.unproven or step.argv[0] in FILE_PROGRAMS for step in steps)
-        return plain and not self._effects.doubt and any(step.git for step in steps)
+        return self._is_plain and any(step.git for step in self._effects.steps)
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether its words tell all the files that it uses."""
+        effects = self._effects
+        return not effects.doubt and all(not step.unproven or step.argv[0] in FILE_PROGRAMS for step in effects.steps)
 
     @cached_property
     def _printed(self) -> list[str] | None:
@@ -273,6 +276,9 @@ class CommandCase:
                     sensitive=True,
                     remedy=N_("Take the rule {rule} out, or answer at a terminal.").format(rule=rule.named),
                 )
+        if not (self._hidden.complete or self._is_plain or self.need.typed):
+            remedy = N_("Have the rule name whole folders that git does not track, or answer at a terminal.")
+            yield Concern(TOO_MANY, sensitive=True, remedy=remedy)
         for rules in (rules for rules in (self.deny, self.ask) if rules.paths["read"]):
             for sweep in self._effects.sweeps:
                 covered = covered_below(sweep.folder, rules.paths["read"], places)

@@ -1,11 +1,13 @@
 """Finds what `read` rules cover on the disk, and what of that the sandbox can hide. Everything here blocks."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import PurePath
 from typing import NamedTuple
 
+from yuuki_runtime.language import N_
 from yuuki_runtime.policy.rules import PathPattern
 from yuuki_runtime.sandbox.repositories import repository_around, tracked_among
 from yuuki_runtime.sandbox.survey import settled_version
@@ -14,6 +16,7 @@ from yuuki_runtime.system.places import Places, within
 MAX_FOLDERS = 50_000
 # Each is a mount, and bubblewrap takes only so many arguments.
 MAX_HIDDEN = 500
+TOO_MANY = N_("The `read` rules cover more files than the sandbox can hide or search for, so it could read some.")
 _PACKAGES = {"node_modules", "site-packages"}
 _GENERATED = {
     *("build", ".build", "_build", "dist", "out", "target", "obj", "coverage", ".next", ".gradle", "vendor", ".venv"),
@@ -28,6 +31,17 @@ class Covered(NamedTuple):
     # A folder stands for all that is in it.
     paths: list[str]
     complete: bool
+
+
+class Hidden(NamedTuple):
+    # For each covered path that can be hidden, the mounts that do it.
+    paths: dict[str, list[str]]
+    # False if a limit leaves some in view.
+    complete: bool = True
+
+    @property
+    def mounts(self) -> tuple[str, ...]:
+        return tuple(sorted(mount for mounts in self.paths.values() for mount in mounts))
 
 
 class _Listing(NamedTuple):
@@ -75,24 +89,42 @@ def _may_hold(folder: str, patterns: Sequence[PathPattern]) -> bool:
     return any(each.may_cover_below(folder) for each in patterns)
 
 
-def to_hide(
-    patterns: Sequence[PathPattern], places: Places, opened: Iterable[str], *, builds: bool
-) -> dict[str, list[str]]:
-    """For each covered path that can be hidden, the mounts that do it. A command that `builds` keeps what it needs."""
+def to_hide(patterns: Sequence[PathPattern], places: Places, opened: Iterable[str], *, builds: bool) -> Hidden:
+    """A command that `builds` keeps what it needs."""
+
+    def is_needed(path: str) -> bool:
+        *folders, name = os.path.relpath(path, places.workspace).split("/")
+        needed = name == ".git" or any(within(root, path) for root in (places.workspace, *places.roots))
+        return needed or (builds and (name in _GENERATED or not _PACKAGES.isdisjoint(folders)))
+
     starts = {start for each in patterns for start in each.starts if not within(places.user_home, start)}
     starts.update(opened)
     tops = [*places.roots, *sorted(x for x in starts if not any(within(x, root) for root in places.roots))]
+    searches = [covered_below(top, patterns, places) for top in tops]
+    paths = [path for path in dict.fromkeys(x for each in searches for x in each.paths) if not is_needed(path)]
+    if len(paths) > MAX_HIDDEN:
+        paths = _by_whole_folders(paths, lambda folder: folder in tops or is_needed(folder))
     hidden: dict[str, list[str]] = {}
     left = MAX_HIDDEN
-    for path in dict.fromkeys(path for top in tops for path in covered_below(top, patterns, places).paths):
-        *folders, name = os.path.relpath(path, places.workspace).split("/")
-        needed = name == ".git" or any(within(root, path) for root in (places.workspace, *places.roots))
-        if needed or (builds and (name in _GENERATED or _PACKAGES.intersection(folders))):
-            continue
+    for path in paths:
         if left and len(mounts := _mounts(path)) <= left:
             hidden[path] = mounts
             left -= len(mounts)
-    return hidden
+    return Hidden(hidden, len(hidden) == len(paths) and all(each.complete for each in searches))
+
+
+def _by_whole_folders(paths: list[str], stays: Callable[[str], bool]) -> list[str]:
+    """A folder that holds nothing else takes the place of what is in it."""
+    kept = set(paths)
+    folders = {
+        str(folder) for parent in {*map(os.path.dirname, paths)} for folder in (parent, *PurePath(parent).parents)
+    }
+    for folder in sorted(folders, key=len, reverse=True):
+        with suppress(OSError):
+            if not stays(folder) and (inside := {f"{folder}/{name}" for name in os.listdir(folder)}) <= kept:
+                kept -= inside
+                kept.add(folder)
+    return sorted(kept)
 
 
 def _mounts(path: str) -> list[str]:

@@ -90,6 +90,7 @@ class Planner:
         for path in places.workspace, places.user_home, *places.own, *git_folders, *needed:
             layout.show(path)
         self._close_home()
+        self._searched.update(path for path in writable if not any(within(path, root) for root in places.roots))
         writable = [*writable, *self._open_requested(writable, read_only)]
         for path in *places.roots, *writable:
             if os.path.exists(path):
@@ -261,7 +262,8 @@ class Planner:
 
     def _hide_known(self) -> None:
         places = self._places
-        for path in *SYSTEM_SECRETS, *(f"{places.user_home}/{name}" for name in HOME_SECRETS), *places.own:
+        in_home = (f"{places.user_home}/{name}" for name in HOME_SECRETS)
+        for path in *SYSTEM_SECRETS, *in_home, *places.linked_secrets, *places.own:
             self._hide(path)
         for folder in places.own:
             # Whoever can write Yuuki's settings can switch the sandbox off.
@@ -348,8 +350,11 @@ class Planner:
         for path in places.rule_files:
             # A link cannot be made read-only, but its folder can.
             layout.protect(os.path.dirname(path) if os.path.islink(path) else path)
-        for path in places.linked_settings:
-            layout.reserve_path(path, b"")
+        for path in places.linked_code:
+            layout.reserve_path(path, None if os.path.isdir(path) else b"")
+        for root in places.roots:
+            if any(within(root, path) for path in places.linked_code):
+                layout.protect(root)
         for relative in HOME_CODE_LATER:
             layout.protect(f"{places.user_home}/{relative}")
 

@@ -28,6 +28,7 @@ from yuuki_runtime.sandbox.repositories import Repository, repository_around, tr
 from yuuki_runtime.sandbox.survey import UNSEARCHED, settled_version, survey_of
 from yuuki_runtime.system.arrivals import open_up
 from yuuki_runtime.system.git import ask_git
+from yuuki_runtime.system.links import links_on_the_way
 from yuuki_runtime.system.places import PROJECT_CODE_LATER, Places, is_ignore_file, within
 from yuuki_runtime.system.processes import LastResort
 from yuuki_runtime.system.text import first_few
@@ -224,6 +225,8 @@ class Watch:
         # Where one of the user's is a link, its target is what runs.
         targets = map(os.path.realpath, self._starts(notable))
         self._scripts |= {x for x in targets if x not in places.roots and not places.runs_later(x)}
+        # A link cannot be made read-only, and another in its place would lead past the guarded target.
+        self._scripts |= links_on_the_way(places.links_to_code)
         self._before = self._look(notable)
         if is_job:
             for path in self._starts(notable):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from yuuki_runtime.system.key_files import ENDINGS, holds_private_key, is_private_key
+from yuuki_runtime.system.links import linked_among, links_inside
 
 # Names of files, in any folder. A folder of such a name, like a virtual environment in `.env`, hides nothing below it.
 SECRET_NAMES = (
@@ -60,10 +61,12 @@ PROJECT_CODE_LATER = (
     ".gemini/settings.json",
 )
 CODE_LATER = (*(f".git/{name}" for name in GIT_CODE_LATER), *PROJECT_CODE_LATER)
+# A program that is linked into this folder is mostly a project's own build, so only the folder counts.
+_HOME_PROGRAMS = ".local/bin"
 HOME_CODE_LATER = (
     *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".zshrc", ".zshenv", ".zprofile"),
-    *(".zlogin", ".config/fish", ".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".local/bin"),
-    "Library/LaunchAgents",
+    *(".zlogin", ".config/fish", ".gitconfig", ".config/git", ".config/autostart", ".config/systemd", _HOME_PROGRAMS),
+    *("Library/LaunchAgents", ".ssh/config", ".ssh/rc", ".ssh/authorized_keys"),
 )
 # Other agents' lists of what their tools refuse to open. A `.clineignore` only keeps paths out of listings.
 IGNORE_FILES = (".cursorignore", ".geminiignore", ".aiexclude", ".codeiumignore", ".rooignore")
@@ -114,7 +117,7 @@ class Places:
     readable: tuple[str, ...] = ()
     # Claude Code's settings files that have deny or ask rules, and where those that are links lead.
     rule_files: tuple[str, ...] = ()
-    # Where the user's settings and hooks really are, if a link leads there, as into a repository of dotfiles.
+    # The user's settings and hooks that are links, as into a repository of dotfiles. They are not resolved.
     linked_settings: tuple[str, ...] = ()
     # Holds the session's own temp folders. It lies in Yuuki's data folder, but is no secret.
     temp: str = ""
@@ -147,6 +150,8 @@ class Places:
             return True
         if known.secret_folder(folded) or known.secret_path(folded):
             return True
+        if any(within(folded, target.casefold()) for target in self.linked_secrets):
+            return True
         return self._is_own(folded) and not self.is_open(path)
 
     def is_own(self, path: str) -> bool:
@@ -157,8 +162,30 @@ class Places:
         folded, known = path.casefold(), self._expressions
         # A workspace may itself lie below such a name, like a worktree in `~/.yuuki`.
         inner = folded[len(self.workspace.casefold()) :] if within(path, self.workspace) else folded
-        is_obeyed = self._is_own(folded) or folded in map(str.casefold, self.linked_settings)
+        is_obeyed = self._is_own(folded) or any(within(folded, x.casefold()) for x in self.linked_code)
         return is_obeyed or bool(known.code_later(inner) or known.home_code_later(folded))
+
+    @cached_property
+    def links_to_code(self) -> tuple[str, ...]:
+        """`linked_settings`, and what runs code later in the home folder by way of a link. They are not resolved."""
+        home = self.user_home
+        inner = links_inside((f"{home}/{name}" for name in HOME_CODE_LATER if name != _HOME_PROGRAMS), deep=True)
+        return (*self.linked_settings, *linked_among(home, HOME_CODE_LATER), *inner)
+
+    @cached_property
+    def linked_code(self) -> tuple[str, ...]:
+        return self._targets(self.links_to_code)
+
+    @cached_property
+    def linked_secrets(self) -> tuple[str, ...]:
+        """Where links lead from the secrets of the home folder."""
+        inner = links_inside((f"{self.user_home}/{name}" for name in SECRET_FOLDERS), deep=False)
+        return self._targets([*linked_among(self.user_home, HOME_SECRETS), *inner])
+
+    def _targets(self, links: Iterable[str]) -> tuple[str, ...]:
+        # People switch off a history or a service with a link to the null device.
+        targets = {*map(os.path.realpath, links)} - {os.devnull}
+        return tuple(sorted(path for path in targets if not within(self.user_home, path)))
 
     def rules_at(self, path: str) -> str | None:
         """The file of rules that a change to `path` could replace: itself, or one in this `.claude` folder."""

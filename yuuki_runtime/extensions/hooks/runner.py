@@ -21,7 +21,7 @@ from yuuki_runtime.extensions.hooks import claude_format, env_file
 from yuuki_runtime.extensions.trust import guards
 from yuuki_runtime.extensions.trust.check import waiting_notice
 from yuuki_runtime.language import N_, joined
-from yuuki_runtime.policy.covered import to_hide
+from yuuki_runtime.policy.covered import TOO_MANY, Hidden, to_hide
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.hooks import Occasion, Ruling
 from yuuki_runtime.protocol.needs import Opening
@@ -61,6 +61,10 @@ class _Finished(NamedTuple):
     exit_code: int
     stdout: str
     stderr: str
+
+
+class _UnhiddenError(_HookError):
+    """The hook could read what a rule covers, and tell the model."""
 
 
 class _Reach(NamedTuple):
@@ -150,7 +154,9 @@ class HookRunner:
             except _HookError as error:
                 ruling.notes.append(error.args[0])
                 has_failed = True
-                if hook.event in GUARDS:
+                if hook.event in GUARDS and isinstance(error, _UnhiddenError):
+                    _stand_in(ruling, hook, error.args[0])
+                elif hook.event in GUARDS:
                     return replace(ruling, decision="block", reason=ruling.notes[-1])
                 continue
             _add(ruling, answer, _who(hook))
@@ -231,9 +237,11 @@ class HookRunner:
         if hook.above:
             opens += [Opening(path, "read") for path in dict.fromkeys((hook.above.workspace, hook.above.project))]
         patterns, opened = policy.unreadable(), [opening.path for opening in opens]
-        hidden = to_hide(patterns, policy.places, opened, builds=True) if patterns else {}
+        hidden = to_hide(patterns, policy.places, [*policy.writable, *opened], builds=True) if patterns else Hidden({})
+        if not hidden.complete:
+            raise _UnhiddenError(N_("{hook} did not run. {why}").format(hook=_who(hook), why=TOO_MANY))
         opens += [Opening(os.path.realpath(path), "read") for path in transcripts if path != os.devnull]
-        return _Reach(opens, [path for mounts in hidden.values() for path in mounts])
+        return _Reach(opens, hidden.mounts)
 
 
 def _who(hook: Hook) -> str:

@@ -20,7 +20,7 @@ from yuuki_runtime.extensions.context import ExtensionContext
 from yuuki_runtime.extensions.languages.disk import MAX_FILE_BYTES, installed_packages, source_text
 from yuuki_runtime.extensions.languages.pool import LanguageServer, ServerPool
 from yuuki_runtime.extensions.languages.programs import installed
-from yuuki_runtime.policy.covered import to_hide
+from yuuki_runtime.policy.covered import TOO_MANY, to_hide
 from yuuki_runtime.policy.policy import Policy
 from yuuki_runtime.protocol.codec import well_formed
 from yuuki_runtime.protocol.displays import Match, MatchesDisplay
@@ -155,9 +155,12 @@ class Questions:
 
     def _hidden(self) -> tuple[str, ...]:
         """A server's messages quote what it has read, so it must not read what the model may not."""
-        patterns = self.policy.unreadable()
-        hidden = to_hide(patterns, self.policy.places, (), builds=True) if patterns else {}
-        return tuple(sorted(path for mounts in hidden.values() for path in mounts))
+        if not (patterns := self.policy.unreadable()):
+            return ()
+        hidden = to_hide(patterns, self.policy.places, self.policy.writable, builds=True)
+        if not hidden.complete:
+            raise ToolError(f"No language server is started. {TOO_MANY} Use search_text.")
+        return hidden.mounts
 
     async def _server(self, path: str) -> LanguageServer:
         context, workspace = self.context, self.context.session.workspace
