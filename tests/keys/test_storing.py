@@ -89,3 +89,20 @@ def test_a_refused_key_is_traced_to_where_it_came_from(home, host, model):
         model.fails(401)
         message = host.run("Hi")["error"]["message"]
         assert f"came from {origin}" in message and "MOCK_KEY" not in message
+
+
+def test_doctor_refuses_the_keys_that_a_run_refuses(home, host, model, cli):
+    def both_say(words):
+        run, doctor = cli("run", "Hi"), cli("doctor")
+        said = next(line for line in doctor.stdout.splitlines() if line.split()[1:2] == ["model"])
+        level, _, text = said.split(maxsplit=2)
+        assert (level, doctor.code) == ("problem", 1) and words in text and text in run.stderr
+
+    home.set(model="deepseek/scripted")
+    host.request("key.set", provider="deepseek", key=KEY)
+    home.provider("deepseek", base_url=model.url)
+    both_say("stored for https://api.deepseek.com")
+    home.env["DEEPSEEK_API_KEY"] = "made-up-密钥-0123456789"
+    both_say("characters that no key has")
+    home.env["DEEPSEEK_API_KEY"] = OTHER
+    assert "DEEPSEEK_API_KEY is set" in cli("doctor").stdout

@@ -1,5 +1,6 @@
 """`yuuki doctor`: checks what Yuuki depends on. Only `--workday` and `--live` use the network."""
 
+import os
 import sys
 from argparse import ArgumentParser
 from collections import Counter
@@ -11,7 +12,7 @@ from typing import Literal, NamedTuple
 from yuuki_runtime.cli.arguments import CommandParser
 from yuuki_runtime.cli.process import complain, run_async
 from yuuki_runtime.cli.wording import padded
-from yuuki_runtime.config.credentials import credentials_of
+from yuuki_runtime.config.credentials import credentials_of, key_variable, trimmed
 from yuuki_runtime.config.home import Home
 from yuuki_runtime.config.loading import PROJECT_FILE
 from yuuki_runtime.config.settings import Settings
@@ -27,6 +28,7 @@ from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.commands import SessionOptions
 from yuuki_runtime.protocol.errors import YuukiError
 from yuuki_runtime.protocol.values import in_words
+from yuuki_runtime.providers.auth import refuse_unusable_key
 from yuuki_runtime.providers.catalogue import default_model, key_names, key_origin, resolve
 from yuuki_runtime.sandbox.sandbox import Sandboxes
 from yuuki_runtime.store import queries
@@ -204,6 +206,10 @@ def _model(home: Home, settings: Settings) -> Check:
         model = settings.model or default_model(settings, home)[0]
         provider, _unused = resolve(model, settings, home.settings_file)
         if provider and (origin := key_origin(home, provider, provider.key_variables)):
+            stored_for = credentials_of(home).stored_for(provider.name, provider.key_variables)
+            variable = key_variable(provider.key_variables)
+            # Reading a stored key could open the keyring's dialog.
+            refuse_unusable_key(provider, stored_for, trimmed(os.environ[variable]) if variable else None)
             return Check("ok", N_("{model}; {origin}").format(model=model, origin=origin))
     except YuukiError as error:
         return Check("problem", error.message)

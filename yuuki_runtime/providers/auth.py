@@ -19,6 +19,21 @@ class Auth(Protocol):
         """The provider has refused the credential. True if the request is worth sending once more."""
 
 
+def refuse_unusable_key(provider: Provider, stored_for: str, key: str | None) -> None:
+    """`key` is None for a stored one that has not been read."""
+    if stored_for and stored_for != (server := server_at(provider)):
+        message = N_(
+            "The key for {name} was stored for {stored_for}, so it is not sent to {server}. Run "
+            "`yuuki key set {name}` to store one for this server, or `yuuki key delete {name}` if it needs none."
+        )
+        raise ModelError("auth", message.format(name=provider.name, stored_for=stored_for, server=server))
+    if key and not is_usable(key):
+        raise ModelError(
+            "auth",
+            N_("The key for {name} holds characters that no key has. Copy it again.").format(name=provider.name),
+        )
+
+
 class ApiKeyAuth:
     def __init__(self, provider: Provider, wire: Wire, credentials: Credentials) -> None:
         self._provider, self._wire, self._credentials = provider, wire, credentials
@@ -27,7 +42,7 @@ class ApiKeyAuth:
         provider = self._provider
         try:
             key = await self._credentials.key(provider.name, provider.key_variables)
-            stored_for = key and self._credentials.stored_for(provider.name, provider.key_variables)
+            stored_for = self._credentials.stored_for(provider.name, provider.key_variables) if key else ""
         except CredentialError as error:
             remedy = N_("Restart Yuuki to try again, or run `yuuki key set {name}`.").format(name=provider.name)
             if provider.key_variables:
@@ -36,12 +51,6 @@ class ApiKeyAuth:
                 name=provider.name, error=error, remedy=remedy
             )
             raise ModelError("key_storage", message) from None
-        if key and stored_for and stored_for != (server := server_at(provider)):
-            message = N_(
-                "The key for {name} was stored for {stored_for}, so it is not sent to {server}. Run "
-                "`yuuki key set {name}` to store one for this server, or `yuuki key delete {name}` if it needs none."
-            )
-            raise ModelError("auth", message.format(name=provider.name, stored_for=stored_for, server=server))
         if key is None and provider.api_key_env:
             remedy = N_("Set {api_key_env}, or run `yuuki key set {name}`.").format(
                 api_key_env=provider.api_key_env, name=provider.name
@@ -49,11 +58,8 @@ class ApiKeyAuth:
             raise ModelError(
                 "missing_key", N_("{name} needs an API key. {remedy}").format(name=provider.name, remedy=remedy)
             )
-        if key and not is_usable(key):
-            raise ModelError(
-                "auth",
-                N_("The key for {name} holds characters that no key has. Copy it again.").format(name=provider.name),
-            )
+        if key:
+            refuse_unusable_key(provider, stored_for, key)
         return {provider.key_header: key} if provider.key_header and key else self._wire.headers(key)
 
     async def renew(self) -> bool:
