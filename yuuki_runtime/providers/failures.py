@@ -12,6 +12,7 @@ from yuuki_runtime.config.redaction import KNOWN
 from yuuki_runtime.language import N_, joined
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.providers.catalogue import CATALOGUE, Provider
+from yuuki_runtime.providers.error_pages import without_page
 from yuuki_runtime.providers.model import ModelError
 
 MAX_QUOTED_CHARACTERS = 2000
@@ -184,9 +185,10 @@ def provider_failure(body: bytes, status: int | None = None, headers: Mapping[st
         message, codes, stated = _words(codec.decode(_ANY, body))
     except (msgspec.DecodeError, RecursionError):
         message, codes, stated = body.decode(errors="replace").strip(), "", None
-    message = KNOWN.redact(message)[:MAX_QUOTED_CHARACTERS]
+    whole = KNOWN.redact(message)
+    message = without_page(whole)[:MAX_QUOTED_CHARACTERS]
     headers = headers or {}
-    text = f"{message} {codes} {headers.get('x-amzn-errortype', '').partition(':')[0]}".lower()
+    text = f"{whole[:MAX_QUOTED_CHARACTERS]} {codes} {headers.get('x-amzn-errortype', '').partition(':')[0]}".lower()
     code = _code(status or stated or (400 if re.search(_OUR_FAULT, text) else 500), text)
     retryable = code in ("rate_limit", "provider_error")
     if code not in ("quota", "context_overflow", "content_refused") and "x-should-retry" in headers:
