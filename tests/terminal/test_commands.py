@@ -196,3 +196,18 @@ def test_a_session_that_is_deleted_elsewhere_takes_its_draft_along(tmux, home, h
         tmux.sees("exit status 137")
     assert cli("sessions", "delete", sessions["to be erased"]).code == 0
     assert is_saved(home, "to be kept") and not is_saved(home, "to be erased")
+
+
+def test_the_keys_that_quit_do_what_the_help_says(tmux):
+    tmux.start()
+    tmux.sees("Ask anything")
+    tmux.submit("/help")
+    tmux.sees("ctrl+q       Quit", "ctrl+d       Quit; in a draft, delete the next character")
+    tmux.press("Escape")
+    tmux.sees("Ask anything")
+    tmux.type("draft!")
+    tmux.press("C-d", "Left", "C-d")
+    tmux.type("?")
+    assert "draft?!" not in tmux.sees("❯ draft?")
+    tmux.press("C-q")
+    tmux.sees("exit status 0")

@@ -38,6 +38,12 @@ _TYPING_KEYS = {
     "ctrl+c": N_("Clear the draft, stop the run, or quit"),
     N_("click, drag"): N_("Unfold a block; copy text"),
 }
+# These say more than their actions do, since a draft takes the key for itself.
+_KEYS_WITH_DRAFT = {
+    "home": N_("Jump to the session's start; in a draft, ctrl+home"),
+    "end": N_("Jump to the latest; in a draft, ctrl+end"),
+    "ctrl+d": N_("Quit; in a draft, delete the next character"),
+}
 
 
 def offered(ui: Ui) -> dict[str, PaletteAction]:
@@ -46,6 +52,7 @@ def offered(ui: Ui) -> dict[str, PaletteAction]:
 
 async def _help(ui: Ui, _argument: str) -> None:
     keys = _TYPING_KEYS | {action.key: action.summary for action in offered(ui).values() if action.key}
+    keys |= _KEYS_WITH_DRAFT
     lines = [clip([Segment(padded(_(key), 13), ACCENT), Segment(_(does))], ui.line_width) for key, does in keys.items()]
     await ui.ask(Sheet(_("Keys"), about=lines, placeholder=""))
 
@@ -101,5 +108,5 @@ ACTIONS = {
     "update": PaletteAction(N_("Check for a newer Yuuki"), _check_for_update, needs="update.check"),
     "reconnect": PaletteAction(N_("Start the runtime again"), sessions.reconnect),
     "quit": PaletteAction(N_("Quit"), sessions.leave, "ctrl+d"),
-    "exit": PaletteAction(N_("Quit"), sessions.leave),
+    "exit": PaletteAction(N_("Quit"), sessions.leave, "ctrl+q"),
 }
