@@ -290,3 +290,28 @@ db.executescript(row + "PRAGMA wal_checkpoint(TRUNCATE);" + row)
     sandboxed("python3 fill.py")
     left = reasons(agent.rewind())
     assert (rows(), left.get("app.db")) == ((1, None) if closes else (3, "database"))
+
+
+def changed_files(host):
+    return {x["path"]: x for x in host.request("session.diff", sessionId=host.session_id)["files"]}
+
+
+@pytest.mark.parametrize("name", ["model.pt", "data/large.bin"])
+@pytest.mark.parametrize("script", ["echo more >>{}", "echo short >{}", "echo short >new; mv new {}", "rm {}"])
+def test_a_file_that_its_spare_put_back_is_no_longer_a_change(agent, host, user, large, sandboxed, script, name):
+    user("truncate -s 17M data/large.bin")
+    sandboxed(script.format(name) + "; echo 1 >other")
+    assert changed_files(host).keys() == {name, "other"}
+    assert "Undo" not in changed_files(host)[name]["remark"]
+    assert agent.rewind(paths=[name], chat=False)["restored"] == [name]
+    assert changed_files(host).keys() == {"other"}
+    sandboxed(f"echo more >>{name}")
+    assert changed_files(host).keys() == {name, "other"}
+    assert agent.rewind(paths=[name], chat=False)["restored"] == [name]
+    assert changed_files(host).keys() == {"other"}
+
+
+def test_the_diff_says_which_large_file_cannot_go_back(agent, host):
+    agent.does(shell("truncate -s 17M big"))
+    assert changed_files(host)["big"]["remark"].endswith("too large to compare. Undo leaves this file as it is.")
+    assert reasons(agent.rewind(all=True)) == {"big": "large"}

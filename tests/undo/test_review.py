@@ -95,8 +95,9 @@ def test_what_cannot_be_shown_has_a_note_and_no_content(agent, host, user, works
     agent.does(shell(script))
 
     files = listed(host)
-    notes = {"gbk.txt": "encoding", "wide.txt": "encoding", "bin": "binary", ".env": "secret", "big": "large"}
+    notes = {"gbk.txt": "encoding", "wide.txt": "encoding", "bin": "binary", "big": "large"}
     assert {path: file["note"] for path, file in files.items()} == notes
+    assert [(x["path"], x["reason"]) for x in diff(host)["unlisted"]] == [(".env", "secret")]
     assert files["bin"]["remark"] == "There is no diff: it is not text."
     assert {(x["diff"], x["added"], x["removed"]) for x in files.values()} == {("", 0, 0)}
 
@@ -174,9 +175,10 @@ def test_a_device_gets_only_what_it_may_read(home, spawn_host, model):
     admin.run("Do it")
     device = spawn_host(transport="http", admin=False)
 
-    assert list(listed(admin)) == [".env", str(home.user / "notes.txt"), "a.txt"]
-    assert (listed(admin)[".env"]["status"], listed(admin)[".env"]["note"]) == ("added", "secret")
-    assert [x["path"] for x in device.request("session.diff", sessionId=admin.session_id)["files"]] == ["a.txt"]
+    assert list(listed(admin)) == [str(home.user / "notes.txt"), "a.txt"]
+    assert [(x["path"], x["reason"]) for x in diff(admin)["unlisted"]] == [(".env", "secret")]
+    seen = device.request("session.diff", sessionId=admin.session_id)
+    assert ([x["path"] for x in seen["files"]], seen["unlisted"]) == (["a.txt"], [])
 
 
 def test_an_unknown_run_is_refused_and_an_empty_session_has_no_changes(host):
@@ -340,3 +342,20 @@ def test_ignored_files_are_listed_without_their_folders(agent, host, user):
         "data/edited": ("changed", "ignored"),
         "data/sub/new": ("added", "ignored"),
     }
+
+
+@pytest.mark.parametrize("call", [edit(".env", "A=1", "A=2"), shell("echo B=2 >> .env"), shell("rm .env")])
+def test_a_secret_file_is_named_apart_from_the_files_that_hosts_tick(agent, host, user, call):
+    user("echo A=1 > .env")
+    agent.does(call, write("a.txt", "a\n"))
+    changes = diff(host)
+    assert [file["path"] for file in changes["files"]] == ["a.txt"]
+    assert [(x["path"], x["why"]) for x in changes["unlisted"]] == [(".env", "secrets are never copied")]
+    assert diff(host, path="a.txt")["unlisted"] == []
+
+
+def test_a_secret_file_that_was_only_renamed_is_listed_since_it_can_go_back(agent, host, user):
+    user("echo A=1 > .env")
+    agent.does(shell("mv .env .env.local"))
+    assert (list(listed(host)), diff(host)["unlisted"]) == ([".env", ".env.local"], [])
+    assert agent.rewind()["restored"] == [".env"] and diff(host)["files"] == diff(host)["unlisted"] == []

@@ -142,3 +142,15 @@ def test_a_copy_from_before_there_was_a_key_is_restored(file, agent, home, host)
     home.env["PGPASSWORD"] = PASSWORD
     host.restart()
     assert agent.rewind()["restored"] == ["配置.py"] and file.read_bytes() == content
+
+
+@pytest.mark.parametrize(("name", "warns"), [(".env", True), ("settings.ini", False)])
+def test_the_approval_of_a_write_says_if_it_cannot_be_undone(host, model, workspace, name, warns):
+    (workspace / name).write_text("PORT=1\n")
+    model.calls("edit_file", path=name, old_text="PORT=1", new_text="PORT=2").says("Done.")
+    host.new_session(mode="ask")
+    run_id = host.submit("Change the port")
+    approval = host.respond(True)
+    host.ending(run_id)
+    assert ("cannot be undone" in approval["reason"]) == warns
+    assert approval["diff"].endswith("@@\n-PORT=1\n+PORT=2\n")

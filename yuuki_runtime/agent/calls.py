@@ -279,7 +279,7 @@ def approval_of(call: ToolCall, prepared: Prepared) -> Approval:
         run_id=call.run_id,
         tool_id=call.id,
         status="pending",
-        reason=codec.well_formed(verdict.reason),
+        reason=codec.well_formed(_reason(prepared)),
         scopes=scopes,
         kind="plan" if isinstance(need, LeavePlanMode) else None,
         access=_access(need) if isinstance(need, RunCommand) else None,
@@ -294,6 +294,14 @@ def approval_of(call: ToolCall, prepared: Prepared) -> Approval:
         url=need.url if isinstance(need, FetchUrl) else None,
         text=need.plan if isinstance(need, LeavePlanMode) else need.arguments if isinstance(need, CallOut) else None,
     )
+
+
+def _reason(prepared: Prepared) -> str:
+    _, verdict, action, places = prepared
+    if action and places and any(places.is_secret(write.intent.path) for write in action.writes):
+        text = N_("{reason} Yuuki keeps no copy of a secret file, so a change to one cannot be undone.")
+        return text.format(reason=verdict.reason)
+    return verdict.reason
 
 
 def _path(need: Need) -> str | None:

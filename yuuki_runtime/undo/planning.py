@@ -3,7 +3,7 @@
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -76,12 +76,24 @@ async def plan_files(
     """`paths` limits the plan. Uncertain changes are taken back only for those, or with `everything`."""
     chosen = None if paths is None else await to_thread.run_sync(choose, history, workspace, paths)
     plan = FilePlan(left=dict(history.left), commands=list(history.commands))
-    await to_thread.run_sync(_judge_all, plan, history)
+    await to_thread.run_sync(_judge_all, plan, history, history.chains)
     await to_thread.run_sync(_use_spares, plan, history, [*map(store.artifacts.spares, history.session_ids)])
     await _leave_what_cannot_be_loaded(plan, history, store.database)
     await _merge_conflicts(plan, history, store.database)
     await to_thread.run_sync(_narrow, plan, history, workspace, chosen, everything)
     return plan
+
+
+def plan_uncopied(history: FileHistory, store: Store) -> tuple[dict[str, str], set[str]]:
+    """Of the paths that lack a copy: those that no rewind can put back, with the reason, and those that are back."""
+    paths = {path for path, chain in history.chains.items() if _why_uncopied(chain)}
+    if not paths:
+        return {}, set()
+    plan = FilePlan()
+    _judge_all(plan, history, paths)
+    _use_spares(plan, history, [*map(store.artifacts.spares, history.session_ids)])
+    left = {path: why for path, why in plan.left.items() if path not in plan.moves}
+    return left, paths - plan.left.keys() - plan.moves.keys() - plan.conflicts
 
 
 def choose(history: FileHistory, workspace: str, paths: Sequence[str]) -> set[str]:
@@ -129,10 +141,11 @@ async def _merge_conflicts(plan: FilePlan, history: FileHistory, database: Datab
                 plan.moves[path], plan.merged[path] = (merged.now.state, merged.undone.state), merged.undone.data
 
 
-def _judge_all(plan: FilePlan, history: FileHistory) -> None:
+def _judge_all(plan: FilePlan, history: FileHistory, paths: Iterable[str]) -> None:
     spellings = Spellings(history.chains)
-    for path, chain in history.chains.items():
-        _judge(plan, path, chain, spellings)
+    plan.earlier = {path: chain[0].old for path, chain in history.chains.items()}
+    for path in paths:
+        _judge(plan, path, history.chains[path], spellings)
     plan.renames = renamed_files(history, spellings)
     for old, new in plan.renames.items():
         plan.moves[old] = ABSENT if spellings.is_alias(old) else look(old), plan.earlier[old]
@@ -167,9 +180,7 @@ def _use_spares(plan: FilePlan, history: FileHistory, folders: list[Path]) -> No
 
 def _judge(plan: FilePlan, path: str, chain: list[Change], spellings: Spellings) -> None:
     earlier, latest = chain[0].old, chain[-1].new
-    plan.earlier[path] = earlier
-    kinds = (state.kind for change in chain for state in (change.old, change.new) if state != UNSURE)
-    if why := next((kind for kind in kinds if kind not in RESTORABLE), None):
+    if why := _why_uncopied(chain):
         if not _is_as_before(path, earlier, spellings):
             plan.left[path] = why
         return
@@ -183,6 +194,11 @@ def _judge(plan: FilePlan, path: str, chain: list[Change], spellings: Spellings)
         plan.conflicts.add(path)
     else:
         plan.moves[path] = now, earlier
+
+
+def _why_uncopied(chain: list[Change]) -> str | None:
+    kinds = (state.kind for change in chain for state in (change.old, change.new) if state != UNSURE)
+    return next((kind for kind in kinds if kind not in RESTORABLE), None)
 
 
 def _is_as_before(path: str, earlier: State, spellings: Spellings) -> bool:

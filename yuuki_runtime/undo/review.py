@@ -1,7 +1,7 @@
 """What the agent changed, as diffs and as counts. It changes nothing."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from yuuki_runtime.config.redaction import KNOWN
+from yuuki_runtime.language import N_
 from yuuki_runtime.protocol import codec
 from yuuki_runtime.protocol.displays import AgentsDisplay
 from yuuki_runtime.protocol.limits import KIB, OUTPUT_LINE_BYTES
@@ -18,6 +19,7 @@ from yuuki_runtime.protocol.results import Changes, DiffNote, FileDiff
 from yuuki_runtime.protocol.status import is_open
 from yuuki_runtime.store import queries, undo
 from yuuki_runtime.store.database import Database
+from yuuki_runtime.store.store import Store
 from yuuki_runtime.store.undo import Change, State
 from yuuki_runtime.system.places import within
 from yuuki_runtime.system.spelling import Spellings
@@ -25,6 +27,7 @@ from yuuki_runtime.undo import contents
 from yuuki_runtime.undo.history import ChildWork, FileHistory, read_history
 from yuuki_runtime.undo.merging import is_agents, is_shared, merge_back
 from yuuki_runtime.undo.patches import Patch, Side, patch
+from yuuki_runtime.undo.planning import plan_uncopied
 from yuuki_runtime.undo.states import ABSENT, RESTORABLE, SecretsNeededError, look, same, same_file
 
 # Both are measured as JSON. The rest of the line is for `unlisted`.
@@ -66,7 +69,7 @@ async def subagents_in(database: Database, records: Sequence[Record]) -> dict[st
 
 
 async def diff_page(
-    database: Database,
+    store: Store,
     history: FileHistory,
     workspace: str,
     only: str | None,
@@ -74,8 +77,13 @@ async def diff_page(
     may_read: Callable[[str], bool],
 ) -> Changes:
     """`only` is an absolute path."""
-    entries = _entries(history, workspace, only, after or "", may_read)
-    unlisted = _unlisted(history, workspace, only, may_read)
+    database = store.database
+    left, back = await to_thread.run_sync(plan_uncopied, history, store, abandon_on_cancel=True)
+    # Hosts offer to undo each of `files`, and a secret file has neither a diff nor a way back.
+    secrets = {path: why for path, why in sorted(left.items()) if why == "secret" and _stretches(history.chains[path])}
+    restored = {path for path in back if _was_replaced(history.chains[path])}
+    entries = _entries(history, workspace, only, after or "", may_read, without=restored | secrets.keys())
+    unlisted = _unlisted(history, secrets, workspace, only, may_read)
     files: list[FileDiff] = []
     room = PAGE_BYTES
     while some := await to_thread.run_sync(lambda: list(islice(entries, _FILES_AT_ONCE))):
@@ -96,6 +104,8 @@ async def diff_page(
             if shared:
                 file = replace(file, certain=bool(merged) and is_agents(chain), conflict=not merged)
             file = with_remark(_fitted(file, PAGE_BYTES if only else LISTED_DIFF_BYTES))
+            if path in left and file.remark:
+                file = replace(file, remark=N_("{remark} Undo leaves this file as it is.").format(remark=file.remark))
             if (room := room - len(codec.encode_line(file))) < 0 and files:
                 return Changes(files, more=True, unlisted=unlisted)
             files.append(file)
@@ -171,14 +181,29 @@ def _is_back(change: Change) -> bool:
     return bool(change.old.digest) and same_file(change.old, change.new)
 
 
+def _was_replaced(chain: Sequence[Change]) -> bool:
+    """If not, an uncopied file that looks as before may yet have changed, in its mode for example."""
+    return not all(same_file(chain[0].old, change.new) for change in chain)
+
+
 def _entries(
-    history: FileHistory, workspace: str, only: str | None, after: str, may_read: Callable[[str], bool]
+    history: FileHistory,
+    workspace: str,
+    only: str | None,
+    after: str,
+    may_read: Callable[[str], bool],
+    without: Collection[str],
 ) -> Iterator[_Entry]:
     """Each path that still differs, in the order of their names. It blocks."""
     named = sorted((_name(path, workspace), path) for path in _file_chains(history) if not only or within(path, only))
     spellings = Spellings(history.chains)
     for name, path in named:
-        if name <= after or not (stretches := _stretches(history.chains[path])) or not may_read(path):
+        if (
+            name <= after
+            or path in without
+            or not (stretches := _stretches(history.chains[path]))
+            or not may_read(path)
+        ):
             continue
         old, new = stretches[0].old, stretches[-1].new
         certain = len(stretches) == 1 and stretches[0].certain and new.kind != "unsure"
@@ -199,11 +224,11 @@ def _name(path: str, workspace: str) -> str:
 
 
 def _unlisted(
-    history: FileHistory, workspace: str, only: str | None, may_read: Callable[[str], bool]
+    history: FileHistory, secrets: dict[str, str], workspace: str, only: str | None, may_read: Callable[[str], bool]
 ) -> list[NotUndone]:
     paths = (
         NotUndone(reason=why, path=_name(path, workspace)[:UNLISTED_CHARACTERS])
-        for path, why in history.left.items()
+        for path, why in (secrets | history.left).items()
         if (not only or within(path, only)) and may_read(path)
     )
     commands = (

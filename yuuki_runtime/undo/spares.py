@@ -151,8 +151,17 @@ def set_aside(path: str, folder: Path) -> None:
 
 
 def _names(folders: Iterable[Path], identity: bytes) -> Iterator[Path]:
-    for path in (folder / kind / identity.hex() for folder in folders for kind in (_GONE, _OVERWRITTEN) if identity):
-        yield path.with_name(os.readlink(path)) if path.is_symlink() else path
+    """A copy that was put back may have got a spare in turn, which then stands for the first file too."""
+    places = [folder / kind for folder in folders for kind in (_GONE, _OVERWRITTEN)]
+    names = [identity.hex()] if identity else []
+    for name in names:
+        for path in (place / name for place in places):
+            if not path.is_symlink():
+                yield path
+                continue
+            yield path.with_name(own := os.readlink(path))
+            if own not in names:
+                names.append(own)
 
 
 def _sort_out(folder: Path) -> bool:

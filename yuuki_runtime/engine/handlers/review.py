@@ -45,7 +45,12 @@ async def diff(engine: Engine, host: Host, command: SessionDiff) -> Changes:
     places = session_places(engine.home, session, chosen)
     only = os.path.normpath(os.path.join(session.workspace, command.path)) if command.path else None
     page = await diff_page(
-        database, history, session.workspace, only, command.after, lambda x: host.admin or rights.may_read(x, places)
+        sessions.store,
+        history,
+        session.workspace,
+        only,
+        command.after,
+        lambda x: host.admin or rights.may_read(x, places),
     )
     return replace(page, target_id=start.id)
 

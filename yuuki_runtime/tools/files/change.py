@@ -64,11 +64,19 @@ def _stage_discreetly(ctx: ToolContext, change: _Change) -> Action:
     path = change.path
     if str(path) in ctx.seen or ctx.may_read(str(path)) or not path.exists():
         return _stage(ctx, change, None)
-    preview = replace(diff_display(ctx.shown(path), *change.own), withheld=True)
+    preview = replace(diff_display(ctx.shown(path), *_as_lines(change)), withheld=True)
     try:
         return _stage(ctx, change, preview)
     except ToolError as error:
         return Action(partial(_fail, ToolError(_without_excerpts(str(error)))), preview)
+
+
+def _as_lines(change: _Change) -> tuple[str, str]:
+    """An edit's text may stop anywhere in a line, which a diff would take for a file without a last line ending."""
+    old, new = change.own
+    if change.whole or all(text.endswith("\n") for text in change.own if text):
+        return old, new
+    return old and f"{old}\n", new and f"{new}\n"
 
 
 def _without_excerpts(told: str) -> str:
