@@ -1,5 +1,5 @@
 import type { Notice, Op } from "@yuuki/client";
-import { type ComponentType, useState } from "react";
+import { Activity, type ComponentType, useState } from "react";
 import { t } from "../labels";
 import { Button } from "../parts/controls";
 import { can } from "../state/connection";
@@ -38,7 +38,11 @@ function SettingsDialog({ first }: { first: Tab }) {
     ));
   return (
     <Dialog title={t.settings} size="tabbed" tabs={<nav className="tabs">{tabs}</nav>}>
-      <Page />
+      {/* Only this tab has choices that wait to be saved. The others ask afresh each time they are shown. */}
+      <Activity mode={shown === "general" ? "visible" : "hidden"}>
+        <General />
+      </Activity>
+      {shown !== "general" && <Page />}
     </Dialog>
   );
 }

@@ -10,11 +10,15 @@ export const JUMP_EVENT = "yuuki-jump";
 /** Where the reader was in each transcript that they left while scrolled up. */
 const places = new Map<string, { offset: number; sizes: VirtualItem[] }>();
 
+const distanceFromEnd = (box: HTMLElement) => box.scrollHeight - box.scrollTop - box.clientHeight;
+const atEnd = (box: HTMLElement) => distanceFromEnd(box) <= 2;
+const placeOf = (box: HTMLElement) => ({ top: box.scrollTop, size: `${box.clientHeight} of ${box.scrollHeight}` });
+
 /** A virtual list that follows its end until the reader scrolls up, and then keeps what they read still. */
 export function useScrolling(name: string, rows: string[]) {
   const [left] = useState(() => places.get(name));
   const [following, showFollowing] = useState(!left);
-  const now = useRef({ following, top: 0 });
+  const now = useRef({ following, top: 0, size: "" });
   const { scroller, list } = useVirtualList(rows.length, TYPICAL_ROW_PX, {
     getItemKey: useCallback((index: number) => rows[index] ?? index, [rows]),
     anchorTo: "end",
@@ -32,23 +36,26 @@ export function useScrolling(name: string, rows: string[]) {
   }, []);
   const stick = useCallback(() => {
     const box = scroller.current;
-    if (!box || !now.current.following) return;
-    box.scrollTop = box.scrollHeight;
-    now.current.top = box.scrollTop;
-  }, [scroller]);
+    if (!box) return;
+    if (now.current.following) box.scrollTop = box.scrollHeight;
+    // Fewer rows or more room can bring the end in sight without any scrolling.
+    else if (atEnd(box)) follow(true);
+    else return;
+    Object.assign(now.current, placeOf(box));
+  }, [scroller, follow]);
   const jump = useCallback(() => {
     follow(true);
     stick();
   }, [follow, stick]);
 
-  const distanceFromEnd = (box: HTMLElement) => box.scrollHeight - box.scrollTop - box.clientHeight;
-
   function onScroll() {
     const box = scroller.current as HTMLElement;
     const movedUp = box.scrollTop < now.current.top;
-    now.current.top = box.scrollTop;
-    // Shrinking content also moves the box up, but leaves it at the end.
-    if (movedUp && distanceFromEnd(box) > 2) follow(false);
+    const resized = placeOf(box).size !== now.current.size;
+    Object.assign(now.current, placeOf(box));
+    // The browser also moves the box up when a card or a row goes, and by now another may have come.
+    if (resized && now.current.following) stick();
+    else if (movedUp && !atEnd(box)) follow(false);
     else if (!movedUp && distanceFromEnd(box) < NEAR_END_PX) follow(true);
   }
 
@@ -74,7 +81,7 @@ export function useScrolling(name: string, rows: string[]) {
   /** Stops following, unless the end turns out to be still in sight. */
   function letGo() {
     now.current.following = false;
-    setTimeout(() => scroller.current && follow(distanceFromEnd(scroller.current) <= 2), 150);
+    setTimeout(() => scroller.current && follow(atEnd(scroller.current)), 150);
   }
 
   // Only when the height changes: any other render would undo a move whose scroll event is still on its way.

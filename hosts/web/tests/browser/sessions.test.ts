@@ -2,8 +2,8 @@ import { steps } from "@yuuki/client/testing";
 import type { Locator } from "playwright-core";
 import { expect, test } from "vitest";
 import { countOf, inShell, textOf, typedIn } from "../support/fixtures";
+import { fromEnd } from "../support/user";
 
-const fromEnd = (box: Locator) => box.evaluate((x) => x.scrollHeight - x.scrollTop - x.clientHeight);
 const recordCount = async (box: Locator) => Number(await box.getAttribute("data-records"));
 
 /** The first message that starts in sight, and where. */

@@ -1,4 +1,6 @@
-import type { Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
+
+export const fromEnd = (box: Locator) => box.evaluate((x) => x.scrollHeight - x.scrollTop - x.clientHeight);
 
 /** The page, in the words of someone who uses it. */
 export function userOf(page: Page) {
