@@ -195,7 +195,9 @@ async def test_many_files_are_paged_and_a_long_diff_is_laid_out_as_it_is_read(te
 async def test_keys_and_the_wheel_move_through_a_diff(terminal, model):
     writes(model, {"a.md": "".join(f"line {number}.\n" for number in range(1, 501))})
     async with terminal(mode="auto", size=(80, 24)) as user:
-        await run(user, "Write")
+        # The long diff pushes the prompt off the screen, so `run` might never see it.
+        user.submit("Write")
+        await user.sees("Done ·")
         user.submit("/diff")
         await user.sees("Whole session", "a.md  added", "line 1.", "↓ more")
         user.press("j", "j")
