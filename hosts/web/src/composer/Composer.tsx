@@ -1,6 +1,7 @@
 import type { Run } from "@yuuki/client";
 import { ArrowUp, ChevronDown, ListEnd, Square } from "lucide-react";
 import { memo } from "react";
+import { useShallow } from "zustand/react/shallow";
 import { Chooser } from "../dialogs/Dialog";
 import { ModeDialog } from "../dialogs/ModeDialog";
 import { ModelDialog } from "../dialogs/ModelDialog";
@@ -8,7 +9,7 @@ import { ReasoningButton } from "../dialogs/ReasoningDialog";
 import { t } from "../labels";
 import { IconButton, WideButton } from "../parts/controls";
 import { useConnected } from "../state/connection";
-import { isBlank, NEW, useDraft } from "../state/drafts";
+import { draftOf, isBlank, NEW, useDrafts } from "../state/drafts";
 import { useChoices } from "../state/place";
 import { lacksModel, useSetup } from "../state/setup";
 import { AttachButton, Attachments } from "./Attachments";
@@ -18,23 +19,27 @@ import { Editor } from "./Editor";
 import { thenType } from "./focus";
 import { shownQuestion, stop, submit, useStopping } from "./send";
 
+/** What the buttons need to know of a draft. Most keys change none of it, and draw only the editor again. */
+function outlineOf(draftKey: string) {
+  const draft = draftOf(draftKey);
+  const canSteer = draft.attachments.length === 0 && !draft.text.startsWith("!") && !commandIn(draft.text);
+  return { attachments: draft.attachments, sendable: !isBlank(draft), canSteer, question: shownQuestion() };
+}
+
 export function Composer({ sessionId, run }: { sessionId?: string; run?: Run }) {
   const draftKey = sessionId ?? NEW;
-  const draft = useDraft(draftKey);
+  const { attachments, sendable, canSteer, question } = useDrafts(useShallow(() => outlineOf(draftKey)));
   const connected = useConnected();
-  const sendable = !isBlank(draft);
   // Only for the buttons' names. The runtime decides.
-  const steers =
-    run && !run.kind && draft.attachments.length === 0 && !draft.text.startsWith("!") && !commandIn(draft.text);
-  const question = shownQuestion();
+  const steers = run && !run.kind && canSteer;
   const placeholder = question ? t.answerPlaceholder : run ? t.steerPlaceholder : t.placeholder;
   const stopping = useStopping(run);
 
   return (
     <fieldset className="composer">
       <DictationStatus />
-      <Attachments draftKey={draftKey} attachments={draft.attachments} />
-      <Editor draftKey={draftKey} text={draft.text} placeholder={placeholder} />
+      <Attachments draftKey={draftKey} attachments={attachments} />
+      <Editor draftKey={draftKey} placeholder={placeholder} />
       <div className="toolbar">
         <AttachButton />
         <Choices />

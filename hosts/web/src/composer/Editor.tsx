@@ -2,14 +2,15 @@ import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { t } from "../labels";
 import { Button, isComposing } from "../parts/controls";
-import { editDraft, setComposing } from "../state/drafts";
+import { editDraft, setComposing, useDraft } from "../state/drafts";
 import { attach } from "./Attachments";
 import { actionIn } from "./actions";
 import { COMPOSER_ID, focusComposer, touch } from "./focus";
 import { shownQuestion, submit } from "./send";
 import { type Suggestion, useSuggestions } from "./suggestions";
 
-export function Editor({ draftKey, text, placeholder }: { draftKey: string; text: string; placeholder: string }) {
+export function Editor({ draftKey, placeholder }: { draftKey: string; placeholder: string }) {
+  const { text } = useDraft(draftKey);
   const area = useRef<HTMLTextAreaElement>(null);
   // Negative while there are to be no suggestions.
   const [caret, setCaret] = useState(-1);

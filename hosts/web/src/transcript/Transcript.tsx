@@ -7,7 +7,7 @@ import { client } from "../state/connection";
 import { usePlace } from "../state/place";
 import { useIds } from "../state/records";
 import { Row } from "./Row";
-import { rowsOf } from "./rows";
+import { growingRows } from "./rows";
 import { useScrolling } from "./scrolling";
 
 const LOAD_AHEAD_ROWS = 10;
@@ -17,7 +17,8 @@ export function Transcript({ sessionId, toolsOnly }: { sessionId: string; toolsO
   const paging = client.openSessions.get(sessionId);
   // A page arrives oldest first. Drawn before it is whole, it would push the reader's place away.
   const from = (paging?.more && paging.before) || 0;
-  const rows = useMemo(() => rowsOf(client.view, ids, from, toolsOnly), [ids, from, toolsOnly]);
+  const rowsFor = useMemo(() => growingRows(client.view, from, toolsOnly), [from, toolsOnly]);
+  const rows = useMemo(() => rowsFor(ids), [rowsFor, ids]);
   const { scroller, list, height, following, jump, handlers } = useScrolling(`${sessionId} ${toolsOnly}`, rows);
   const items = list.getVirtualItems();
 

@@ -1,4 +1,7 @@
-import type { View } from "@yuuki/client";
+import type { AnyRecord, View } from "@yuuki/client";
+
+const callAskedAbout = (record?: AnyRecord) =>
+  (record?.type === "approval" || record?.type === "question") && record.toolId;
 
 /**
  * The ids to draw. Records keep their `pos` order, but a run's row tells how it ended, so it follows the run's
@@ -22,8 +25,9 @@ export function rowsOf(view: View, ids: readonly string[], fromPos: number, tool
       ended.add(runId);
       rows.push(runId);
     }
-    if ((record.type === "approval" || record.type === "question") && record.toolId) {
-      asked.set(record.toolId, [...(asked.get(record.toolId) ?? []), record.id]);
+    const callId = callAskedAbout(record);
+    if (callId) {
+      asked.set(callId, [...(asked.get(callId) ?? []), record.id]);
     } else if (record.type !== "run") {
       rows.push(...(asked.get(record.id) ?? []), record.id);
       asked.delete(record.id);
@@ -31,4 +35,18 @@ export function rowsOf(view: View, ids: readonly string[], fromPos: number, tool
   }
   // Their calls are on a page that has not been loaded.
   return rows.concat(...asked.values()).reverse();
+}
+
+/** `rowsOf` for a transcript that grows. Where records were only added at its end, it reads those alone. */
+export function growingRows(view: View, fromPos: number, toolsOnly: boolean) {
+  let last = { ids: [] as readonly string[], rows: [] as string[] };
+  return (ids: readonly string[]): string[] => {
+    const added = ids.slice(last.ids.length);
+    const atEnd = last.ids.every((id, index) => id === ids[index]) && !added.some((id) => callAskedAbout(view.get(id)));
+    const fresh = new Set(rowsOf(view, atEnd ? added : ids, fromPos, toolsOnly));
+    // A run's row moves down with its newest record.
+    const kept = atEnd ? last.rows.filter((id) => !fresh.has(id)) : [];
+    last = { ids, rows: kept.concat([...fresh]) };
+    return last.rows;
+  };
 }
