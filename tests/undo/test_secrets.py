@@ -91,7 +91,7 @@ def fingerprint(value, content):
 def test_nothing_in_the_store_or_an_export_confirms_a_guess(file, agent, home, host, cli, user, workspace):
     user("git add .; git commit -qm First")
     patch = "*** Begin Patch\n*** Delete File: copy.py\n*** End Patch"
-    first = agent.does(steps.call("read_file", path="配置.py"), shell("sed -i s/port/host/ 配置.py"))
+    first = agent.does(steps.call("read_file", path="配置.py"), shell("perl -pi -e s/port/host/ 配置.py"))
     agent.does(edit("配置.py", "host = 1", "host = 2"), shell("cp 配置.py copy.py"))
     agent.does(steps.call("apply_patch", patch=patch))
     assert {x["status"] for x in host.records("tool")} == {"succeeded"}

@@ -105,6 +105,6 @@ class Rescue:
             raise OSError("no room")
         self._room -= size
         with open(source, "rb") as original, open(target, "xb") as copy:
-            while copy.tell() < size and os.sendfile(copy.fileno(), original.fileno(), None, _CHUNK_BYTES):
+            while copy.tell() < size and os.sendfile(copy.fileno(), original.fileno(), copy.tell(), _CHUNK_BYTES):
                 if self._is_stopped():
                     raise StoppedError
