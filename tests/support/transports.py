@@ -46,8 +46,10 @@ class Daemon:
     @property
     def process(self):
         """None unless it runs."""
-        pid = daemon_pid(self._data)
-        return pid and psutil.Process(pid)
+        # One that is stopping may go between the two looks.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return (pid := daemon_pid(self._data)) and psutil.Process(pid)
+        return None
 
     def __call__(self, *args):
         """What `yuuki daemon ... --json` prints."""
