@@ -108,11 +108,14 @@ def main() -> int:
             with ThreadPoolExecutor(args.hosts) as pool:
                 total += sum(pool.map(visits, [end - REST_SECONDS] * args.hosts), Counter())
             time.sleep(REST_SECONDS)
-            held = daemon.memory_info().rss / 2**20, daemon.num_fds(), daemon.num_threads(), len(daemon.children(True))
+            # The system may drop mapped files' pages, which would hide growth in the rest.
+            sizes = (memory := daemon.memory_info()).rss / 2**20, (memory.rss - memory.shared) / 2**20
+            held = *sizes, daemon.num_fds(), daemon.num_threads(), len(daemon.children(True))
             rows.append([str(round((time.monotonic() - began) / 60)), total["hosts"], total["features"], *held])
             print(*rows[-1], file=sys.stderr, flush=True)
         print(system.machine(load), f"Features that failed: {total['failed']}.\n")
-        print(markdown(["Minute", "Hosts", "Features used", "RSS (MiB)", "Descriptors", "Threads", "Children"], rows))
+        columns = "RSS (MiB)", "Without mapped files", "Descriptors", "Threads", "Children"
+        print(markdown(["Minute", "Hosts", "Features used", *columns], rows))
         return bool(total["failed"])
     finally:
         system.reap(keep=mock.process.pid)
