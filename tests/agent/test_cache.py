@@ -37,6 +37,7 @@ def read_until_full(model, workspace):
 
 
 @pytest.mark.parametrize("name", ["deepseek-flash", "gpt-6.2-sol"])
+@pytest.mark.skipif("config.getoption('mac_disk')", reason="over FUSE, git's status can outlast the survey's budget")
 def test_the_prompt_and_all_the_tools_take_less_than_12000_bytes(spawn_host, home, model, workspace, tmp_path, name):
     commit(workspace, {f"module_{number}.py": "" for number in range(60)})
     for path in workspace.glob("*.py"):

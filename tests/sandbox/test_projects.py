@@ -23,6 +23,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("system", ["as it is", "on an older kernel"])
+@pytest.mark.skipif("config.getoption('mac_disk')", reason="over FUSE, a removed file that is still open has no status")
 def test_pytest_and_git_commit_work(sh, workspace):
     commit(
         workspace, {"test_it.py": "def test_it(tmp_path): (tmp_path / 'x').touch()", "pool.py": SHARING.format("fork")}

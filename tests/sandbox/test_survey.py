@@ -42,6 +42,7 @@ def test_a_change_is_found_and_so_is_the_next(tmp_path, script):
         last = found
 
 
+@pytest.mark.skipif("config.getoption('mac_disk')", reason="FUSE's events are not relied on")
 def test_folders_that_have_not_changed_are_not_looked_at(tmp_path, monkeypatch):
     root = tmp_path.resolve()
     for number in range(2 * WATCHED_FROM_FOLDERS):

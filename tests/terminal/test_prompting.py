@@ -88,9 +88,12 @@ async def test_steers_and_queued_prompts_come_back_to_the_draft(terminal, model)
         await user.sees("Stopped", without=["Stopping…"])
         await user.sees("came back: steered", "came back: queued")
         assert user.draft == "withdrawn"
-        for text in "steered", "queued":
+        # They come back at different moments of a cancel, so their order depends on whether one frame shows both.
+        waiting = {"steered", "queued"}
+        while waiting:
             user.press("ctrl+c", "up")
-            await user.until(lambda: user.draft == text)  # noqa: B023
+            await user.until(lambda: user.draft in waiting)
+            waiting.remove(user.draft)
 
 
 async def test_pasting_editing_completing_and_recalling(terminal, model, workspace):
