@@ -6,6 +6,9 @@ import re
 from PIL import Image
 
 from tests.support import steps
+from yuuki_runtime.client.view import View
+from yuuki_runtime.terminal.outline import Outline
+from yuuki_runtime.terminal.tabs import SessionTab
 
 
 async def test_keys_on_their_way_never_answer_an_approval(terminal, model, workspace):
@@ -88,12 +91,28 @@ async def test_steers_and_queued_prompts_come_back_to_the_draft(terminal, model)
         await user.sees("Stopped", without=["Stopping…"])
         await user.sees("came back: steered", "came back: queued")
         assert user.draft == "withdrawn"
-        # They come back at different moments of a cancel, so their order depends on whether one frame shows both.
-        waiting = {"steered", "queued"}
-        while waiting:
+        for text in "steered", "queued":
             user.press("ctrl+c", "up")
-            await user.until(lambda: user.draft in waiting)
-            waiting.remove(user.draft)
+            await user.until(lambda: user.draft == text)  # noqa: B023
+
+
+def test_they_come_back_in_order_while_the_view_is_ahead_of_the_screen(host, model):
+    model.holds(steps.text("First"))
+    run_id = host.submit("Go")
+    host.until_shown("message", text="First")
+    host.request("run.steer", runId=run_id, text="steered", key="s")
+    host.submit("queued", key="q")
+    host.request("run.cancel", runId=run_id)
+    host.ending(run_id)
+    lines, ahead, behind = [line for line in host.lines if line["type"] in ("run", "steer")], View(), View()
+    for line in lines:
+        ahead.put(line)
+    tab, returned = SessionTab(Outline(ahead), keys={"s", "q"}), []
+    for line in lines:
+        behind.put(line)
+        tab.take(behind[line["id"]])
+        returned += [record.text for record in tab.collect_handed_back()]
+    assert returned == ["steered", "queued"]
 
 
 async def test_pasting_editing_completing_and_recalling(terminal, model, workspace):

@@ -72,6 +72,10 @@ class Outline:
         waiting = (record for record in self.open_records() if isinstance(record, Run | Steer))
         return [record for record in waiting if record.status in ("queued", "pending")]
 
+    def awaits_steer(self) -> bool:
+        """By what it has been given, since the view can be some records ahead."""
+        return any(isinstance(self._view[each], Steer) for each in self.open_ids if each in self._view)
+
     def _place(self, record: Record) -> None:
         pos = self._last_of_run.get(record.id, record.pos)
         if isinstance(record, Approval | Question) and record.tool_id:

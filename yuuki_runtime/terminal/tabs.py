@@ -63,7 +63,7 @@ class SessionTab:
     def collect_handed_back(self) -> list[Run | Steer]:
         """What has come back since the last call, in the order that it was written."""
         # A cancel hands back the queued prompts a moment before the steers.
-        if not self._handed_back or any(isinstance(record, Steer) for record in self.outline.unsent()):
+        if not self._handed_back or self.outline.awaits_steer():
             return []
         records, self._handed_back = self._handed_back, {}
         return [records[pos] for pos in sorted(records)]
